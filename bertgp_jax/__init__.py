@@ -1,0 +1,42 @@
+"""Evolves job-shop scheduling rules by attention-guided genetic programming.
+
+    import bertgp_jax
+
+    result = bertgp_jax.run(bertgp_jax.get_config("quick:HH"), "runs/quick")
+
+Import this package before the first JAX computation: it sets XLA up for the simulator.
+"""
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.errors import InputError
+from bertgp_jax.formats.rules import read_rules
+from bertgp_jax.jobshop.instance import from_arrays
+from bertgp_jax.jobshop.objectives import Objective
+from bertgp_jax.jobshop.scenarios import Scenario
+from bertgp_jax.jobshop.terminals import Terminal
+from bertgp_jax.runs.config import get_config
+from bertgp_jax.runs.plugins import NamedScenario, Operator
+from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.rules import evaluate, schedule
+from bertgp_jax.runs.runner import run
+from bertgp_jax.trees.primitives import Function
+
+__version__ = "0.1.0"
+__all__ = [
+    "Function",
+    "InputError",
+    "NamedScenario",
+    "Objective",
+    "Operator",
+    "Result",
+    "Scenario",
+    "Terminal",
+    "evaluate",
+    "from_arrays",
+    "get_config",
+    "read_rules",
+    "run",
+    "schedule",
+]
+
+runtime.configure()

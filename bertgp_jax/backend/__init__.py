@@ -1,0 +1,1 @@
+"""How work reaches the hardware: XLA settings, indexing, batching and sharding."""

@@ -1,0 +1,16 @@
+"""The error that marks a user's mistake."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A bad setting, rule or file. The command line prints it and exits with status 2."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the likeliest correction."""
+    names = {option.lower(): option for option in known}
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    hint = f"did you mean {names[close[0]]!r}? " if close else ""
+    return InputError(f"unknown {kind} {name!r} ({hint}known: {', '.join(names.values())})")

@@ -1,0 +1,1 @@
+"""The one generation step and its parts. A genome is any pytree."""

@@ -1,0 +1,74 @@
+"""The one generation step: breed, draw fresh data, evaluate."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from bertgp_jax.backend.batching import batched, sharded
+from bertgp_jax.evolution.types import Algorithm, Breeder, Genomes, Info, Population, Problem, State
+
+
+def evolution(
+    problem: Problem,
+    sample: Callable[[Array], Any],
+    breeder: Breeder,
+    size: int,
+    devices: Sequence[Any] | None = None,
+) -> Algorithm:
+    """Generational evolution. Every individual, elites too, meets each generation's new data.
+
+    Breeding, sampling and evaluation are compiled apart: the first two run on one device
+    and evaluation on all. `init` and `step` are pure, so `jit` and `vmap` apply to them too.
+
+    Args:
+        problem: Draws the data and evaluates genomes on it.
+        sample: Draws one genome from a key.
+        breeder: Proposes the next generation.
+        size: The number of individuals.
+        devices: Where to evaluate; every local device by default.
+    """
+
+    def score(genomes: Genomes, data: Any) -> tuple[Array, Any]:
+        objectives, extras = problem.evaluate(genomes, data)
+        chex.assert_rank(objectives, 2)
+        return jnp.where(jnp.isnan(objectives), jnp.inf, objectives), extras
+
+    @jax.jit
+    def draw(key: Array) -> Any:
+        return problem.sample(jax.random.split(key, 3)[0])
+
+    @jax.jit
+    def first_generation(key: Array) -> Genomes:
+        return batched(sample)(jax.random.split(jax.random.split(key, 3)[1], size))
+
+    @jax.jit
+    def start_breeder(key: Array, population: Population) -> Any:
+        return breeder.init(jax.random.split(key, 3)[2], population)
+
+    @jax.jit
+    def next_generation(key: Array, state: State) -> tuple[Genomes, Any, Info]:
+        return breeder.propose(jax.random.split(key, 3)[1], state.breeder, state.population, size)
+
+    evaluate = sharded(score, devices)
+
+    def init(key: Array) -> State:
+        genomes = first_generation(key)
+        population = Population(genomes, *evaluate(genomes, draw(key)))
+        return State(population, start_breeder(key, population))
+
+    def step(key: Array, state: State) -> tuple[State, Info]:
+        data = draw(key)
+        genomes, breeder_state, info = next_generation(key, state)
+        return State(Population(genomes, *evaluate(genomes, data)), breeder_state), info
+
+    return Algorithm(init, step)
+
+
+@jax.jit
+def generation_key(seed: Any, generation: Any) -> Array:
+    """A generation's key depends on nothing else, so a resumed run repeats the whole one."""
+    return jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), generation)

@@ -1,0 +1,22 @@
+"""Choosing parents and elites."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from bertgp_jax.evolution.types import Population, SelectFn
+
+
+def tournament(size: int) -> SelectFn:
+    """Picks the best of `size` rivals, drawn uniformly with replacement."""
+
+    def select(key: Array, population: Population, n: int) -> Array:
+        rivals = jax.random.randint(key, (n, size), 0, len(population.fitness))
+        return rivals[jnp.arange(n), population.fitness[rivals].argmin(axis=1)]
+
+    return select
+
+
+def best(population: Population, n: int) -> Array:
+    """The indices of the `n` fittest; among equals, the earlier first."""
+    return jnp.argsort(population.fitness, stable=True)[:n]

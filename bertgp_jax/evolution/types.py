@@ -1,0 +1,75 @@
+"""The core types. A method is a composition of these, never a flag in the loop.
+
+Axes: `P` population, `M` objectives. Everything is minimised, and an invalid individual
+scores +inf, never NaN.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jax import Array
+
+Genomes = Any
+"""Any pytree whose leaves have the individuals on their first axis."""
+Info = dict[str, Array]
+"""Scalars that describe one step. They reach the run's metrics and are not carried on."""
+
+
+class Population(NamedTuple):
+    genomes: Genomes
+    objectives: Array  # [P, M]
+    extras: Any = ()  # whatever else the problem measured
+
+    @property
+    def fitness(self) -> Array:
+        """[P] The first objective."""
+        return self.objectives[:, 0]
+
+
+class Problem(NamedTuple):
+    """`sample(key) -> data` and `evaluate(genomes, data) -> (objectives, extras)`."""
+
+    sample: Callable[[Array], Any]
+    evaluate: Callable[[Genomes, Any], tuple[Array, Any]]
+
+
+class Breeder(NamedTuple):
+    """`init(key, population) -> state`; `propose(key, state, population, n)` gives `n` genomes."""
+
+    init: Callable[[Array, Population], Any]
+    propose: Callable[[Array, Any, Population, int], tuple[Genomes, Any, Info]]
+
+
+class Model(NamedTuple):
+    """`init(key, population) -> state`; `update(key, state, population)` fits a generation."""
+
+    init: Callable[[Array, Population], Any]
+    update: Callable[[Array, Any, Population], tuple[Any, Info]]
+
+
+class Surrogate(NamedTuple):
+    """A model with `predict(state, genomes) -> [n]`, an estimate that ranks like the fitness."""
+
+    init: Callable[[Array, Population], Any]
+    update: Callable[[Array, Any, Population], tuple[Any, Info]]
+    predict: Callable[[Any, Genomes], Array]
+
+
+class State(NamedTuple):
+    """All that one generation hands to the next."""
+
+    population: Population
+    breeder: Any
+
+
+class Algorithm(NamedTuple):
+    """`init(key) -> state` and `step(key, state) -> (state, info)`."""
+
+    init: Callable[[Array], State]
+    step: Callable[[Array, State], tuple[State, Info]]
+
+
+SelectFn = Callable[[Array, Population, int], Array]
+"""`select(key, population, n)` gives the indices of `n` parents."""
+VaryFn = Callable[[Array, Any, Any], Any]
+"""`vary(key, first, second)` gives one child of two parents."""

@@ -1,0 +1,1 @@
+"""Readers and writers for shops, rules and schedules."""

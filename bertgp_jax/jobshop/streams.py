@@ -1,0 +1,42 @@
+"""Random numbers that no jax version or float width changes.
+
+`jax.random` is free to change its streams between releases, and draws other numbers in
+float64. The built-in scenarios use the Threefry hash directly, so the test set stays put.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.extend.random import threefry_2x32
+
+from bertgp_jax.backend.indexing import pick
+
+_HELD_OUT = {"validation": 0x76616C69, "test": 0x74657374}
+SPLITS = tuple(_HELD_OUT)
+
+
+def held_out_keys(split: str, numbers: Array) -> Array:
+    """The keys of these instances of the validation or test set.
+
+    Training keys are hashes of the run's seed, which meet one of these with a chance of 2^-64.
+    """
+    numbers = jnp.asarray(numbers, jnp.uint32)
+    data = jnp.stack([jnp.full_like(numbers, _HELD_OUT[split]), numbers], axis=1)
+    return jax.random.wrap_key_data(data, impl="threefry2x32")
+
+
+def uniforms(key: Array, *shapes: tuple[int, ...]) -> list[Array]:
+    """An array of each shape, uniform in (0, 1) on a grid that float32 holds exactly."""
+    sizes = [math.prod(shape) for shape in shapes]
+    words = jax.random.key_data(key)
+    bits = threefry_2x32((words[0], words[1]), jnp.arange(sum(sizes), dtype=jnp.uint32))
+    flat = ((bits >> 9).astype(float) + 0.5) / 2**23
+    parts = jax.lax.split(flat, sizes)
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def integers(uniform: Array, low: int, high: int) -> Array:
+    """Uniform integers from `low` to `high`, both included."""
+    return low + pick(uniform, high - low + 1)

@@ -1,0 +1,1 @@
+"""Methods, as compositions over the generation step."""

@@ -1,0 +1,1 @@
+"""The packaged configs. Each module has a `get_config`, and states only its differences."""

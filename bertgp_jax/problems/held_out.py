@@ -1,0 +1,100 @@
+"""Measures given rules in float64: on a scenario's test or validation set, or on one shop."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bertgp_jax.backend.batching import rows, sharded
+from bertgp_jax.jobshop import objectives as measures
+from bertgp_jax.jobshop import streams
+from bertgp_jax.jobshop.instance import Instance, Job, from_jobs
+from bertgp_jax.jobshop.objectives import Objective
+from bertgp_jax.jobshop.scenarios import Scenario
+from bertgp_jax.jobshop.schedule import RECORD_SCHEDULE, Schedule, together
+from bertgp_jax.problems.scheduling import Language, assemble_pair, measure, run_pair
+from bertgp_jax.trees.tree import Tree
+
+Pairs = Sequence[tuple[str, str]]
+_PAIRS = 64
+"""Pairs are padded to a multiple of this, so that one program serves; padding is not run."""
+_CHUNK_BYTES = 16_000_000
+"""How much of a held-out set a device holds at a time."""
+
+
+def exact_devices() -> list[Any]:
+    """The CPU cores where there are any: a TPU has no float64, and this work is small."""
+    try:
+        return jax.local_devices(backend="cpu")
+    except RuntimeError:
+        return jax.local_devices()
+
+
+def held_out(
+    scenario: Scenario, language: Language, objectives: Sequence[Objective]
+) -> Callable[[Pairs, str, int], np.ndarray]:
+    """Gives `evaluate(pairs, split, count)`: `[P, count, M]` objectives, with no queue limit.
+
+    The set is drawn and run in chunks, so its size costs no memory. Keep the function to
+    reuse its compiled programs, which serve any number of pairs.
+    """
+    devices = exact_devices()
+    with jax.enable_x64(True):
+        shapes = jax.eval_shape(scenario.sample, jax.eval_shape(jax.random.key, 0))
+    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+    chunk = len(devices) * min(max(_CHUNK_BYTES // size, 1), 125)
+
+    @functools.cache
+    def program(split: str, max_depth: int) -> Callable[[Any, Any], Array]:
+        def run(numbers: Array, shared: tuple[Tree, Array]) -> Array:
+            genomes, real = shared
+            instances = jax.vmap(scenario.sample)(streams.held_out_keys(split, numbers))
+
+            def add(i: Array, table: Array) -> Array:
+                pair = rows(genomes, i[None])
+                values = measure(language, objectives, pair, instances, max_depth=max_depth)
+                return table.at[:, i].set(values[0])
+
+            table = jnp.zeros((len(numbers), len(genomes.tokens), len(objectives)))
+            return jax.lax.fori_loop(0, real, add, table)
+
+        return sharded(run, devices)
+
+    def evaluate(pairs: Pairs, split: str, count: int) -> np.ndarray:
+        with jax.enable_x64(True), jax.default_device(devices[0]):
+            run = program(split, language.depth(pairs))
+            genomes = language.parse([*pairs, *[("PT", "PT")] * (-len(pairs) % _PAIRS)])
+            parts = [
+                np.asarray(run(np.arange(start, start + chunk), (genomes, len(pairs))))[
+                    :, : len(pairs)
+                ]
+                for start in range(0, count, chunk)
+            ]
+        return np.concatenate(parts)[:count].swapaxes(0, 1)
+
+    return evaluate
+
+
+def schedule_jobs(
+    language: Language,
+    objectives: Sequence[Objective],
+    pair: tuple[str, str],
+    jobs: Sequence[Job],
+    machine_count: int | None = None,
+) -> tuple[Schedule, np.ndarray]:
+    """One shop's schedule, with the operations in the jobs' order, and its `[M]` objectives."""
+    depth = language.depth([pair])
+
+    @jax.jit
+    def run(genomes: Tree, instance: Instance) -> tuple[Schedule, Array]:
+        observer = together(RECORD_SCHEDULE, measures.tally(objectives))
+        programs = assemble_pair(language, rows(genomes, 0))
+        (schedule, totals), _ = run_pair(language, depth, programs, instance, observer)
+        return rows(schedule, slice(-1)), measures.values(objectives, totals, instance)
+
+    with jax.enable_x64(True), jax.default_device(exact_devices()[0]):
+        return jax.device_get(run(language.parse([pair]), from_jobs(jobs, machine_count)))

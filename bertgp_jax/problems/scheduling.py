@@ -1,0 +1,208 @@
+"""Job-shop scheduling as a problem for GP: a genome is a routing and a sequencing tree.
+
+Axes: `P` rule pairs, `I` instances, `M` objectives.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.backend.batching import batch_size, batched, rows
+from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.types import Problem
+from bertgp_jax.jobshop import objectives as measures
+from bertgp_jax.jobshop.instance import Instance
+from bertgp_jax.jobshop.objectives import Objective
+from bertgp_jax.jobshop.scenarios import Scenario
+from bertgp_jax.jobshop.simulator import Layout, Observer, Priority, simulate
+from bertgp_jax.jobshop.terminals import (
+    ALIASES,
+    ROUTING_RULES,
+    SEQUENCING_RULES,
+    TERMINALS,
+    Candidates,
+    Terminal,
+)
+from bertgp_jax.trees import text
+from bertgp_jax.trees.interpreter import Program, assemble, execute
+from bertgp_jax.trees.primitives import FUNCTIONS, Function, Primitives
+from bertgp_jax.trees.tree import Tree, member
+
+ROLES = ("routing", "sequencing")
+BOUNDED_QUEUE = 32
+"""Under `vmap` a queue is this many lanes; the few runs that need more are repeated."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Language:
+    """What rules are written in: by default, every built-in terminal and function."""
+
+    terminals: tuple[Terminal, ...] = tuple(TERMINALS.values())
+    functions: tuple[Function, ...] = tuple(FUNCTIONS.values())
+
+    @property
+    def primitives(self) -> Primitives:
+        return Primitives(tuple(terminal.name for terminal in self.terminals), self.functions)
+
+    def with_builtins(self) -> "Language":
+        """This language, followed by the built-in terminals and functions that it lacks."""
+        names = self.primitives.names
+        return Language(
+            self.terminals + tuple(t for t in TERMINALS.values() if t.name not in names),
+            self.functions + tuple(f for f in FUNCTIONS.values() if f.name not in names),
+        )
+
+    def features(self, candidates: Candidates) -> list[Array]:
+        """Each terminal's value: `[W]`, or a scalar where the candidates share it."""
+        values = [jnp.asarray(terminal.value(candidates), float) for terminal in self.terminals]
+        for terminal, value in zip(self.terminals, values, strict=True):
+            if value.shape not in ((), candidates.time.shape):
+                raise InputError(
+                    f"terminal {terminal.name!r} must give a scalar or one value for each "
+                    f"candidate, not an array of shape {value.shape}"
+                )
+        return values
+
+    def read(self, role: str, rule: str) -> list[text.Node]:
+        """The nodes of a rule that is given by its name or as an s-expression."""
+        own, other = (ROUTING_RULES, SEQUENCING_RULES)[:: 1 if role == "routing" else -1]
+        name = rule.strip()
+        if name not in self.primitives.terminals:
+            rule = own.get(name.upper(), rule)
+        try:
+            return text.read_nodes(self.primitives, rule, ALIASES)
+        except InputError as error:
+            misplaced = f"; {name} is not a {role} rule" if name.upper() in other else ""
+            names = f"{misplaced}; the named rules are {', '.join(own)}"
+            raise InputError(f"{role} rule: {error}{names * name.isalnum()}") from None
+
+    def parse(self, pairs: Sequence[tuple[str, str]], length: int | None = None) -> Tree:
+        """`[P, 2, L]` genomes from (routing, sequencing) pairs of names or s-expressions."""
+        nodes = self._read_all(pairs)
+        # A few lengths serve all rules, so that compiled programs are found again.
+        length = length or max(256, 1 << (max(map(len, nodes)) - 1).bit_length())
+        trees = text.from_nodes(nodes, length)
+        return jax.tree.map(lambda field: field.reshape(len(pairs), 2, -1), trees)
+
+    def depth(self, pairs: Sequence[tuple[str, str]]) -> int:
+        """A `max_depth` that holds these pairs; like the length, it takes few values."""
+        deepest = max(depth for nodes in self._read_all(pairs) for _, _, depth in nodes)
+        return -(-deepest // 8) * 8
+
+    def write(self, genome: Tree) -> tuple[str, str]:
+        """The s-expressions of one `[2, L]` genome."""
+        routing, sequencing = (text.to_text(self.primitives, member(genome, k)) for k in (0, 1))
+        return routing, sequencing
+
+    def _read_all(self, pairs: Sequence[tuple[str, str]]) -> list[list[text.Node]]:
+        return [self.read(*named) for pair in pairs for named in zip(ROLES, pair, strict=True)]
+
+
+def assemble_pair(language: Language, genome: Tree) -> list[Program]:
+    """The routing and the sequencing program of one genome."""
+    return [assemble(language.primitives, member(genome, role)) for role in (0, 1)]
+
+
+def run_pair(
+    language: Language,
+    max_depth: int,
+    programs: Sequence[Program],
+    instance: Instance,
+    observer: Observer,
+    layout: Layout = Layout(),
+) -> tuple[Any, Array]:
+    """`simulate` with an assembled pair of trees, no deeper than `max_depth`."""
+
+    def priority(program: Program) -> Priority:
+        return lambda candidates: execute(
+            language.primitives,
+            program,
+            language.features(candidates),
+            max_depth,
+            layout.branchless,
+        )
+
+    return simulate(instance, priority(programs[0]), priority(programs[1]), observer, layout)
+
+
+def measure(
+    language: Language,
+    objectives: Sequence[Objective],
+    genomes: Tree,
+    instances: Instance,
+    *,
+    max_depth: int,
+    queue_limit: int | None = None,
+    vectorised: bool = False,
+) -> Array:
+    """`[P, I, M]` The objectives of every pair on every instance.
+
+    A pair that lets a queue pass `queue_limit`, or is deeper than `max_depth`, scores +inf.
+    """
+    programs = batched(lambda genome: assemble_pair(language, genome), vectorised)(genomes)
+
+    def run(layout: Layout, pair: list[Program], instance: Instance) -> tuple[Array, Array]:
+        observer = measures.tally(objectives)
+        totals, overflow = run_pair(language, max_depth, pair, instance, observer, layout)
+        return jnp.where(overflow, jnp.inf, measures.values(objectives, totals, instance)), overflow
+
+    def run_all(layout: Layout, pairs: list[Program]) -> tuple[Array, Array]:
+        # Instances are the outer loop, because taking one from the batch copies it.
+        def on(instance: Instance) -> tuple[Array, Array]:
+            return batched(lambda pair: run(layout, pair, instance), vectorised)(pairs)
+
+        return jax.tree.map(lambda x: x.swapaxes(0, 1), batched(on, vectorised)(instances))
+
+    if vectorised:
+        exact = Layout(queue_limit, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
+        bounded = exact._replace(capacity=min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE))
+        values, overflow = run_all(bounded, programs)
+        at_once = -(-batch_size(genomes) // 4)
+
+        def repeat(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            values, pending = carry
+            chosen = jnp.argsort(~pending)[:at_once]
+            chosen = jnp.where(pending[chosen], chosen, chosen[0])
+            again, _ = run_all(exact, rows(programs, chosen))
+            return values.at[chosen].set(again), pending.at[chosen].set(False)
+
+        values, _ = lax.while_loop(lambda c: c[1].any(), repeat, (values, overflow.any(axis=1)))
+    else:
+        values, _ = run_all(Layout(queue_limit), programs)
+    too_deep = genomes.depths.max(axis=(1, 2)) > max_depth
+    return jnp.where(too_deep[:, None, None], jnp.inf, values)
+
+
+def scheduling(
+    scenario: Scenario,
+    language: Language,
+    objectives: Sequence[Objective],
+    *,
+    instances: int = 2,
+    max_depth: int = 8,
+    vectorised: bool = False,
+) -> Problem:
+    """Each generation draws `instances` shops; an objective is its mean over them."""
+
+    def sample(key: Array) -> Instance:
+        return jax.vmap(scenario.sample)(jax.random.split(key, instances))
+
+    def evaluate(genomes: Tree, data: Instance) -> tuple[Array, tuple[()]]:
+        values = measure(
+            language,
+            objectives,
+            genomes,
+            data,
+            max_depth=max_depth,
+            queue_limit=scenario.queue_limit,
+            vectorised=vectorised,
+        )
+        # A running sum, because the order of a reduction can depend on the batch's size.
+        total, _ = lax.scan(lambda a, b: (a + b, None), values[:, 0], values[:, 1:].swapaxes(0, 1))
+        return total / instances, ()
+
+    return Problem(sample, evaluate)

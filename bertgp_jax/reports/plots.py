@@ -1,0 +1,49 @@
+"""Plots, as PNG bytes. They use no global Matplotlib state, so a notebook's stays as it is."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """An empty figure, in inches."""
+    from matplotlib.figure import Figure  # slow to import, and most commands draw nothing
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def png(figure: "Figure") -> bytes:
+    out = io.BytesIO()
+    figure.savefig(out, format="png", dpi=110)
+    return out.getvalue()
+
+
+def literal(text: str) -> str:
+    """Text that Matplotlib will not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str) -> bytes:
+    """A run's training fitness and rule sizes, by generation."""
+    figure = new_figure(9, 3.6)
+    fitness, nodes = figure.subplots(1, 2)
+    generations = [row["generation"] for row in history]
+    for axes, label, columns in (
+        (fitness, f"training {objective}", {"best": "champion", "median": "median"}),
+        (nodes, "nodes in both rules", {"champion_nodes": "champion", "mean_nodes": "mean"}),
+    ):
+        for column, name in columns.items():
+            values = np.array([row[column] for row in history], float)
+            axes.plot(generations, np.where(np.isfinite(values), values, np.nan), ".-", label=name)
+        axes.set(xlabel="generation", ylabel=literal(label.replace("_", " ")))
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.grid(alpha=0.3)
+        axes.legend()
+    fitness.set_title("each generation meets new instances", fontsize="small")
+    figure.suptitle(literal(title))
+    return png(figure)

@@ -1,0 +1,120 @@
+"""Finds a config, applies overrides, and turns it into plain data."""
+
+import ast
+import copy
+import importlib
+import runpy
+import sys
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.presets import gp
+
+PRESETS = ("gp", "knn_gp", "bert_ssgp", "quick")
+
+
+def get_config(
+    name: str | Path = "bert_ssgp", overrides: Mapping[str, Any] | None = None
+) -> ConfigDict:
+    """The config of a preset or a Python file, such as `gp:HL` or `configs/mine.py:HH`.
+
+    Args:
+        name: A preset or a file with a `get_config`; the text after a colon is its argument.
+        overrides: New values by dotted key, such as `{"encoder.width": 64}`.
+    """
+    return with_overrides(load(str(name), PRESETS), overrides or {})
+
+
+def load(name: str, presets: tuple[str, ...]) -> ConfigDict:
+    """Calls the `get_config` of one of these presets, or of a file."""
+    source, colon, argument = name.rpartition(":")
+    if not colon or argument.endswith(".py"):  # a Windows drive has a colon too
+        source, argument = name, ""
+    arguments = [argument] if argument else []
+    if source in presets:
+        return importlib.import_module(f"bertgp_jax.presets.{source}").get_config(*arguments)
+    if not source.endswith(".py"):
+        raise InputError(f"{unknown('preset', source, presets)}; a config file ends in .py")
+    path = Path(source).resolve()
+    if not path.is_file():
+        raise InputError(f"{source}: no such config file")
+    sys.path.insert(0, str(path.parent))  # so that it can import the files beside it
+    try:
+        make = runpy.run_path(str(path), run_name="bertgp_config").get("get_config")
+        config = make(*arguments) if callable(make) else None
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        raise InputError(
+            f"{source}{''.join(lines[-1:])}: {type(error).__name__}: {error}"
+        ) from error
+    finally:
+        sys.path.remove(str(path.parent))
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"{source}: it must define get_config(), returning a ConfigDict")
+    return config
+
+
+def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The values by dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        nested = isinstance(value, ConfigDict | Mapping)
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
+def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
+    """A complete copy of `config` with new values. Text, as flags give it, is converted.
+
+    Raises:
+        InputError: For a key that does not exist, or a value of the wrong type.
+    """
+    result = gp.get_config()
+    defaults = flatten(result)
+    for key, value in (flatten(config) | dict(overrides)).items():
+        *parents, leaf = key.split(".")
+        if key not in defaults and parents != ["rates"]:  # plug-in operators have rates too
+            close = [name for name in defaults if name.split(".")[-1] == leaf]
+            if close:
+                raise InputError(f"unknown config key {key!r} (did you mean {close[0]!r}?)")
+            siblings = [name for name in defaults if name.split(".")[:-1] == parents]
+            raise unknown("config key", key, siblings or defaults)
+        group = result[parents[0]] if parents else result
+        kind = group.get_type(leaf) if key in defaults else float
+        if value is not None or defaults.get(key, 0) is not None:
+            value = _converted(key, value, kind)
+        group[leaf] = copy.copy(value)
+    return result
+
+
+def _converted(key: str, value: Any, kind: type) -> Any:
+    given = value
+    if isinstance(value, str) and kind is tuple:
+        parts = value.strip().removeprefix("(").removesuffix(")").strip("[]").split(",")
+        value = tuple(_literal(part.strip()) for part in parts if part.strip())
+    elif isinstance(value, str) and kind is not str:
+        value = _literal(value)
+    elif kind is tuple and isinstance(value, list):
+        value = tuple(value)
+    elif hasattr(value, "item") and getattr(value, "ndim", None) == 0:  # a NumPy scalar
+        value = value.item()
+    if kind is float and type(value) is int and abs(value) < 1e300:
+        value = float(value)
+    if type(value) is not kind:
+        wanted = {int: "a whole number", float: "a number", str: "text", tuple: "a tuple"}[kind]
+        raise InputError(f"config.{key} must be {wanted}, not {given!r:.80}")
+    return value
+
+
+def _literal(text: str) -> Any:
+    """A number or a quoted string; any other text as it is."""
+    try:
+        return ast.literal_eval(text) if len(text) < 100 else text
+    except (ValueError, SyntaxError):
+        return text

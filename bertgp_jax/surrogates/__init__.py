@@ -1,0 +1,1 @@
+"""Cheap stand-ins for simulation: phenotypes, nearest neighbours and the encoder."""

@@ -1,0 +1,99 @@
+"""The small BERT that scores an individual, and whose attention scores its nodes.
+
+It follows the paper's Figure 2: token, position and segment embeddings, a bidirectional
+encoder, a sum over the real tokens and a feed-forward head. The paper gives no sizes.
+"""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.surrogates.sequences import Sequence
+from bertgp_jax.trees.primitives import PAD
+
+# Positions start small: fifty examples cannot average out hundreds of random vectors.
+_TABLE_SCALES = {"token": 0.2, "segment": 0.2, "position": 0.02}
+
+
+class Block(nn.Module):
+    """Self-attention, then a feed-forward layer, each followed by a residual layer norm."""
+
+    heads: int
+    feed_forward: int
+
+    @nn.compact
+    def __call__(self, x: Array, real: Array) -> tuple[Array, Array]:
+        length, width = x.shape
+        projected = nn.Dense(3 * width, name="query_key_value")(x)
+        query, key, value = projected.reshape(length, 3, self.heads, -1).swapaxes(0, 1)
+        logits = jnp.einsum("qhd,khd->hqk", query * query.shape[-1] ** -0.5, key)
+        weights = nn.softmax(jnp.where(real, logits, -1e30))
+        mixed = jnp.einsum("hqk,khd->qhd", weights, value).reshape(length, width)
+        x = nn.LayerNorm(name="attention_norm")(x + nn.Dense(width, name="output")(mixed))
+        hidden = nn.relu(nn.Dense(self.feed_forward, name="expand")(x))
+        return nn.LayerNorm(name="norm")(x + nn.Dense(width, name="contract")(hidden)), weights
+
+
+class Encoder(nn.Module):
+    """Maps one sequence to its score (lower is better) and its attention maps.
+
+    Attributes:
+        vocabulary: The number of tokens.
+        max_length: The longest sequence, so that none is ever truncated.
+        segments: The trees of an individual.
+    """
+
+    vocabulary: int
+    max_length: int
+    segments: int = 2
+    width: int = 32
+    layers: int = 1
+    heads: int = 8
+    feed_forward: int = 64
+
+    @nn.compact
+    def __call__(self, sequence: Sequence) -> tuple[Array, Array]:
+        """The score, and the `[layers, heads, query, key]` attention weights."""
+        real = sequence.tokens != PAD
+
+        def table(name: str, rows: int) -> Array:
+            draw = nn.initializers.normal(_TABLE_SCALES[name])
+            return self.param(name, draw, (rows, self.width), jnp.float32)
+
+        x = table("position", self.max_length)[: len(real)]
+        x += nn.one_hot(sequence.tokens, self.vocabulary) @ table("token", self.vocabulary)
+        x += nn.one_hot(sequence.segments, self.segments) @ table("segment", self.segments)
+        x = nn.LayerNorm(name="embedding_norm")(x)
+        maps = []
+        for number in range(self.layers):
+            x, weights = Block(self.heads, self.feed_forward, name=f"block_{number}")(x, real)
+            maps.append(weights)
+        # The constant brings the sum of a typical individual to the scale that the head expects.
+        pooled = jnp.where(real[:, None], x, 0).sum(axis=0) / 32
+        hidden = nn.relu(nn.Dense(self.width, name="head")(pooled))
+        return nn.Dense(1, name="score")(hidden)[0], jnp.stack(maps)
+
+
+def initial_parameters(key: Array, encoder: Encoder) -> Any:
+    """Like `encoder.init`, but from one normal draw. A draw for each array compiles slowly."""
+    shapes = jax.eval_shape(lambda: encoder.init(key, Sequence(*jnp.ones((2, 1), jnp.int32))))
+    named, structure = jax.tree.flatten_with_path(shapes)
+    sizes = [leaf.size for _, leaf in named]
+    draws = lax.optimization_barrier(jax.random.normal(key, (sum(sizes),), jnp.float32))
+
+    def start(name: str, draw: Array) -> Array:
+        if name in ("bias", "scale"):
+            return jnp.full_like(draw, name == "scale")
+        return draw * _TABLE_SCALES.get(name, len(draw) ** -0.5)
+
+    parts = zip(named, lax.split(draws, sizes), strict=True)
+    return structure.unflatten(start(at[-1].key, x.reshape(leaf.shape)) for (at, leaf), x in parts)
+
+
+def attention_received(weights: Array, real: Array) -> Array:
+    """`[S]` What each token receives from the other real tokens, summed over one layer's heads."""
+    others = real[:, None] & ~jnp.eye(len(real), dtype=bool)
+    return jnp.where(others, weights.sum(axis=0), 0).sum(axis=0)

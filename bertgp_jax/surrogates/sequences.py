@@ -1,0 +1,79 @@
+"""Individuals as token sequences, and running a model on them at their own lengths.
+
+Attention costs the square of the padded length, and real individuals use a small part of the
+longest one allowed. So a program holds the model at a few lengths, and jumps to the shortest
+that fits. Axes: `S` = `T` × `L`, the longest sequence.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.backend.batching import batch_size, rows
+from bertgp_jax.trees.primitives import PAD
+from bertgp_jax.trees.tree import Tree, size
+
+_BUCKETS = (48, 80, 128, 256, 512, 1024, 2048)
+
+
+class Sequence(NamedTuple):
+    """An individual's trees in prefix order, one after another, then padding."""
+
+    tokens: Array  # [S]
+    segments: Array  # [S] the tree that each token belongs to
+
+
+def to_sequence(genome: Tree) -> Sequence:
+    """Concatenates the trees of one `[T, L]` individual."""
+    ends = size(genome).cumsum()
+    position = jnp.arange(genome.tokens.size)
+    real = position < ends[-1]
+    segments = jnp.where(real, (position[:, None] >= ends).sum(axis=1), 0)
+    node = position - (ends - size(genome))[segments]
+    tokens = genome.tokens.at[segments, node].get(mode="clip")
+    return Sequence(jnp.where(real, tokens, PAD), segments)
+
+
+def to_nodes(genome: Tree, values: Array) -> Array:
+    """`[T, L]` The `[S]` values of a sequence, back at the individual's nodes; 0 at padding."""
+    starts = size(genome).cumsum() - size(genome)
+    position = starts[:, None] + jnp.arange(genome.tokens.shape[1])
+    return jnp.where(genome.tokens != PAD, values[position], 0)
+
+
+def buckets(longest: int) -> tuple[int, ...]:
+    """The lengths to compile for. Each costs a second or two, so near ones are merged."""
+    return (*(length for length in _BUCKETS if 1.4 * length < longest), longest)
+
+
+def by_length(function: Callable[[Sequence], Any], sequences: Sequence, chunk: int) -> Any:
+    """Maps `function` over sequences, with as little padding as the buckets allow.
+
+    Args:
+        function: Takes one sequence of any length; its result's shape must not depend on that.
+        sequences: A batch, `[n, S]`.
+        chunk: How many to run together, at the length of their longest. It bounds the memory;
+            1 is fastest on a CPU.
+    """
+    count = batch_size(sequences)
+    chunk = min(chunk, count)
+    lengths = buckets(sequences.tokens.shape[1])
+    needs = ((sequences.tokens != PAD).sum(axis=1)[:, None] > jnp.array(lengths)).sum(axis=1)
+
+    def cut_to(length: int) -> Callable[[Sequence], Any]:
+        apply = function if chunk == 1 else jax.vmap(function)
+        return lambda group: apply(jax.tree.map(lambda field: field[..., :length], group))
+
+    branches = [cut_to(length) for length in lengths]
+
+    def run(at: Array) -> Any:
+        return lax.switch(needs[at].max(), branches, rows(sequences, at))
+
+    if chunk == 1:
+        return lax.map(run, jnp.arange(count))
+    order = jnp.argsort(needs)
+    results = lax.map(run, jnp.pad(order, (0, -count % chunk), mode="edge").reshape(-1, chunk))
+    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[jnp.argsort(order)], results)

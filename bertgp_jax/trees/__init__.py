@@ -1,0 +1,1 @@
+"""Trees as padded prefix arrays: primitives, interpreter, sampling, variation and text."""

@@ -1,0 +1,66 @@
+"""Crossover and mutation at random points, for individuals of `[T, L]` trees.
+
+An operator maps a key and two parents to one child. A child that would be too deep or too
+long falls back to its first parent.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from bertgp_jax.backend.indexing import pick
+from bertgp_jax.trees.primitives import PAD
+from bertgp_jax.trees.sampling import TreeSpace, random_tree
+from bertgp_jax.trees.tree import Tree, choose, graft, is_function, member, with_member
+
+TreeOperator = Callable[[Array, Tree, Tree], Tree]
+
+
+def random_point(draws: Array, tree: Tree, function_chance: float) -> Array:
+    """A node from two uniform draws: a function with this chance, if there is one, else a leaf."""
+    inner = is_function(tree)
+    leaves = ~inner & (tree.tokens != PAD)
+    seen = jnp.where((draws[0] < function_chance) & inner[0], inner, leaves).cumsum()
+    return (seen <= pick(draws[1], seen[-1])).sum()
+
+
+def regrow(key: Array, space: TreeSpace, parent: Tree, role: Array, at: Array, depth: int) -> Tree:
+    """The parent with the subtree at node `at` of tree `role` replaced by a random one."""
+    tree, _ = graft(
+        member(parent, role), at, random_tree(key, space, (1, depth)), 0, space.max_depth
+    )
+    return with_member(parent, role, tree)
+
+
+def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
+    """Exchanges subtrees in the trees of one role, and swaps the other trees whole.
+
+    Of the two children that this describes it returns the first parent's; the other is
+    as likely to arise when the parents are drawn in the other order.
+    """
+
+    def operator(key: Array, first: Tree, second: Tree) -> Tree:
+        draws = jax.random.uniform(key, (5,))
+        role = pick(draws[0], len(first.tokens))
+        tree, donor = member(first, role), member(second, role)
+        at = random_point(draws[1:3], tree, function_chance)
+        root = random_point(draws[3:], donor, function_chance)
+        tree, fits = graft(tree, at, donor, root, space.max_depth)
+        return choose(fits, with_member(second, role, tree), first)
+
+    return operator
+
+
+def mutation(space: TreeSpace, depth: int = 4, function_chance: float = 0.9) -> TreeOperator:
+    """Replaces a subtree in the tree of one role by a grown one of up to this depth."""
+
+    def operator(key: Array, first: Tree, second: Tree) -> Tree:
+        point_key, tree_key = jax.random.split(key)
+        draws = jax.random.uniform(point_key, (3,))
+        role = pick(draws[0], len(first.tokens))
+        at = random_point(draws[1:], member(first, role), function_chance)
+        return regrow(tree_key, space, first, role, at, depth)
+
+    return operator

@@ -1,0 +1,1 @@
+"""What the benchmarks compare with. None of it is a dependency of the package."""
