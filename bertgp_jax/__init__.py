@@ -18,25 +18,33 @@ from bertgp_jax.runs.config import get_config
 from bertgp_jax.runs.plugins import NamedScenario, Operator
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.rules import evaluate, schedule
-from bertgp_jax.runs.runner import run
+from bertgp_jax.runs.runner import run, run_seeds
+from bertgp_jax.sweeps.driver import sweep
+from bertgp_jax.sweeps.plan import Method, Sweep
+from bertgp_jax.sweeps.report import report
 from bertgp_jax.trees.primitives import Function
 
 __version__ = "0.1.0"
 __all__ = [
     "Function",
     "InputError",
+    "Method",
     "NamedScenario",
     "Objective",
     "Operator",
     "Result",
     "Scenario",
+    "Sweep",
     "Terminal",
     "evaluate",
     "from_arrays",
     "get_config",
     "read_rules",
+    "report",
     "run",
+    "run_seeds",
     "schedule",
+    "sweep",
 ]
 
 runtime.configure()

@@ -1,5 +1,6 @@
 """The commands. Each returns its outcome as data and as text; its docstring is its help."""
 
+import re
 import textwrap
 from argparse import Namespace
 from collections.abc import Callable
@@ -10,8 +11,12 @@ import bertgp_jax
 from bertgp_jax.errors import InputError
 from bertgp_jax.formats.rules import read_rules
 from bertgp_jax.problems.scheduling import ROLES
+from bertgp_jax.reports.attention import shares
 from bertgp_jax.reports.tables import aligned
+from bertgp_jax.runs.attention import champion_attention, write_attention
 from bertgp_jax.runs.setup import resolve
+from bertgp_jax.sweeps.config import get_sweep
+from bertgp_jax.sweeps.store import Entry
 from bertgp_jax.trees import text
 
 
@@ -82,6 +87,69 @@ def schedule(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
     ending = f"written to {out}" if out else "scheduled; --out=schedule.csv would save them"
     content = {"routing": routing, "sequencing": sequencing, "operations": count}
     return Outcome(content | plan.objectives, f"{table}\n\n{count:,} operations {ending}")
+
+
+def sweep(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
+    """Run a grid of methods, scenarios, settings and seeds, or resume it."""
+    shard = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", arguments.shard)
+    if shard is None:
+        raise InputError(f"--shard takes i/n, such as 0/4, not {arguments.shard!r}")
+    outcome = bertgp_jax.sweep(
+        get_sweep(arguments.config, overrides, arguments.grid),
+        arguments.workdir,
+        workers=arguments.workers,
+        shard=(int(shard[1]), int(shard[2])),
+        ray_address=arguments.ray_address,
+        dry_run=arguments.dry_run,
+    )
+    lines = [f"to do   {_named(entry)}" for entry in outcome.pending]
+    lines += [f"failed  {_named(entry)}: {cause}" for entry, cause in outcome.failed.items()]
+    counts = f"{len(outcome.finished):,} runs finished, "
+    if arguments.dry_run:
+        lines.append(f"{counts}{len(outcome.pending):,} to do")
+    else:
+        lines.append(
+            f"{counts}{len(outcome.failed):,} failed; next: bertgp report {arguments.workdir}"
+        )
+    content = {
+        "finished": len(outcome.finished),
+        "pending": [entry._asdict() for entry in outcome.pending],
+        "failed": [entry._asdict() | {"cause": cause} for entry, cause in outcome.failed.items()],
+    }
+    return Outcome(content, "\n".join(lines), 1 if outcome.failed else 0)
+
+
+def report(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
+    """Write a sweep's tables, statistics and curves."""
+    made = bertgp_jax.report(arguments.folder, reference=arguments.reference)
+    content = {
+        "reference": made.reference,
+        "summary": made.summary,
+        "friedman": {name: ranking._asdict() for name, ranking in made.rankings.items()},
+        "missing": [entry._asdict() for entry in made.missing],
+    }
+    parts = (aligned(made.table), made.legend, made.caveat, f"See {made.folder / 'report.md'}")
+    return Outcome(content, "\n\n".join(filter(None, parts)))
+
+
+def attention(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
+    """Draw what a run's encoder attends to in its champion."""
+    found, out = (
+        champion_attention(arguments.folder, arguments.layer),
+        Path(arguments.folder, "attention"),
+    )
+    write_attention(found, out)
+    heads = shares(found)
+    table = [[str(row["head"]), f"{row['within']:.0%}", f"{row['between']:.0%}"] for row in heads]
+    return Outcome(
+        {"heads": heads},
+        aligned([["head", "within a tree", "between the trees"], *table])
+        + f"\n\nEven attention would keep {heads[0]['within_if_even']:.0%} within. See {out}",
+    )
+
+
+def _named(entry: Entry) -> str:
+    return f"{entry.method} on {entry.problem}, seed {entry.seed}"
 
 
 def _rules(arguments: Namespace) -> tuple[str, str]:

@@ -38,7 +38,9 @@ def build_parser() -> argparse.ArgumentParser:
         sub.set_defaults(command=function)
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         if config:
-            described = f"a preset or a .py file, then :SCENARIO if not HH (default: {config})"
+            described = (
+                f"a preset or a .py file; a scenario may follow, as in gp:LL (default: {config})"
+            )
             sub.add_argument("--config", default=config, help=described)
         return sub
 
@@ -59,6 +61,22 @@ def build_parser() -> argparse.ArgumentParser:
     schedule.add_argument("file", metavar="FILE", help="an orders table")
     takes_rules(schedule)
     schedule.add_argument("--out", metavar="CSV", help="where to write the schedule")
+
+    sweep = command(commands.sweep, "table1")
+    sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
+    sweep.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="add an axis")
+    sweep.add_argument("--dry-run", action="store_true", help="list the work, and do none")
+    sweep.add_argument("--workers", type=int, metavar="N", help="default: one a core or device")
+    sweep.add_argument("--shard", default="0/1", metavar="I/N", help="part I of N, from 0")
+    sweep.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster")
+
+    report = command(commands.report, None)
+    report.add_argument("folder", metavar="DIR", help="a sweep's folder")
+    report.add_argument("--reference", metavar="METHOD", help="compare with it (default: the last)")
+
+    attention = command(commands.attention, None)
+    attention.add_argument("folder", metavar="DIR", help="a finished run's folder")
+    attention.add_argument("--layer", type=int, metavar="N", help="default: the one that guided")
     return parser
 
 
@@ -81,6 +99,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         words, overrides = split_overrides(sys.argv[1:] if argv is None else argv)
         arguments = build_parser().parse_args(words)
+        if overrides and "config" not in arguments:
+            raise InputError("this command takes no --config flags")
         # Whatever a user's config prints must not mix with the command's own output.
         with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -89,7 +109,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"bertgp: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nbertgp: interrupted; the same command resumes a run", file=sys.stderr)
+        print("\nbertgp: interrupted; the same command resumes a run or a sweep", file=sys.stderr)
         return 130
     print(json_text(outcome.content).rstrip() if arguments.json else outcome.text)
     return outcome.status

@@ -49,7 +49,10 @@ def evolution(
     def start_breeder(key: Array, population: Population) -> Any:
         return breeder.init(jax.random.split(key, 3)[2], population)
 
+    # When several seeds share a batch they still breed in turn: under `vmap` every branch of
+    # a breeder would run, and the encoder would work at its longest length.
     @jax.jit
+    @jax.custom_batching.sequential_vmap
     def next_generation(key: Array, state: State) -> tuple[Genomes, Any, Info]:
         return breeder.propose(jax.random.split(key, 3)[1], state.breeder, state.population, size)
 
@@ -65,7 +68,7 @@ def evolution(
         genomes, breeder_state, info = next_generation(key, state)
         return State(Population(genomes, *evaluate(genomes, data)), breeder_state), info
 
-    return Algorithm(init, step)
+    return Algorithm(init, step, lambda key, shapes: next_generation.lower(key, shapes).compile())
 
 
 @jax.jit

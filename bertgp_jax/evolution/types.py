@@ -63,10 +63,14 @@ class State(NamedTuple):
 
 
 class Algorithm(NamedTuple):
-    """`init(key) -> state` and `step(key, state) -> (state, info)`."""
+    """`init(key) -> state` and `step(key, state) -> (state, info)`.
+
+    `precompile(key, shapes)` may do the step's compiling early, given the shapes of a state.
+    """
 
     init: Callable[[Array], State]
     step: Callable[[Array, State], tuple[State, Info]]
+    precompile: Callable[[Array, State], object] = lambda key, shapes: None
 
 
 SelectFn = Callable[[Array, Population, int], Array]

@@ -61,7 +61,8 @@ def lowest(
             jnp.where(better, start + first(leading), winner),
         )
 
-    end = jnp.where(count > 1, count, 0)
+    # Under `vmap` a run that has overflowed is still stepped, with a count beyond the width.
+    end = jnp.where(count > 1, jnp.minimum(count, width), 0)
     nothing = (index(0), jnp.asarray(worst, int), index(0), index(0))
     return lax.while_loop(lambda carry: carry[0] < end, block, nothing)[3]
 

@@ -54,7 +54,7 @@ def get_config(scenario: str = "HH") -> ConfigDict:
                 "feed_forward": 64,
                 "steps": 30,
                 "batch_size": 20,
-                "learning_rate": 0.003,
+                "learning_rate": 0.01,
                 "margin": 1.0,
                 "variance_weight": 1.0,
             },

@@ -43,10 +43,12 @@ def held_out(
     reuse its compiled programs, which serve any number of pairs.
     """
     devices = exact_devices()
-    with jax.enable_x64(True):
+
+    @functools.cache
+    def chunk_size() -> int:
         shapes = jax.eval_shape(scenario.sample, jax.eval_shape(jax.random.key, 0))
-    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-    chunk = len(devices) * min(max(_CHUNK_BYTES // size, 1), 125)
+        size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+        return len(devices) * min(max(_CHUNK_BYTES // size, 1), 125)
 
     @functools.cache
     def program(split: str, max_depth: int) -> Callable[[Any, Any], Array]:
@@ -66,7 +68,7 @@ def held_out(
 
     def evaluate(pairs: Pairs, split: str, count: int) -> np.ndarray:
         with jax.enable_x64(True), jax.default_device(devices[0]):
-            run = program(split, language.depth(pairs))
+            run, chunk = program(split, language.depth(pairs)), chunk_size()
             genomes = language.parse([*pairs, *[("PT", "PT")] * (-len(pairs) % _PAIRS)])
             parts = [
                 np.asarray(run(np.arange(start, start + chunk), (genomes, len(pairs))))[

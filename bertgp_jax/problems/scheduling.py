@@ -203,6 +203,6 @@ def scheduling(
         )
         # A running sum, because the order of a reduction can depend on the batch's size.
         total, _ = lax.scan(lambda a, b: (a + b, None), values[:, 0], values[:, 1:].swapaxes(0, 1))
-        return total / instances, ()
+        return total / values.shape[1], ()
 
     return Problem(sample, evaluate)

@@ -1,4 +1,4 @@
-"""Tables as aligned text."""
+"""Tables as aligned text, Markdown and LaTeX."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,15 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(cells).rstrip() for cells in _padded(rows))
 
 
+def markdown_text(text: str) -> str:
+    """Text that Markdown will not read as markup."""
+    escapes = {character: f"\\{character}" for character in "\\|*[`"}
+    return text.translate(str.maketrans(escapes | {"<": "&lt;", "&": "&amp;", "\n": " "}))
+
+
 def markdown(rows: Sequence[Sequence[str]]) -> str:
     """A Markdown table whose first row is the header. The cells stay text."""
-    escapes = str.maketrans({"|": r"\|", "<": "&lt;", "*": r"\*", "[": r"\[", "\n": " "})
-    header, *body = _padded([[cell.translate(escapes) for cell in row] for row in rows])
+    header, *body = _padded([list(map(markdown_text, row)) for row in rows])
     rule = ["-" * len(header[0]), *("-" * (len(cell) - 1) + ":" for cell in header[1:])]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *body))
 
@@ -19,3 +24,16 @@ def markdown(rows: Sequence[Sequence[str]]) -> str:
 def _padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     return [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
+
+
+def latex(rows: Sequence[Sequence[str]]) -> str:
+    """A `tabular` whose first row is the header. It needs no package, and the cells stay text."""
+    escapes = str.maketrans(
+        {character: f"\\{character}" for character in "&%$#_{}"}
+        | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+        | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
+        | {"≈": r"$\approx$", "−": "$-$", "δ": r"$\delta$", "\n": " "}
+    )
+    header, *body = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows)
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
+    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])

@@ -1,1 +1,1 @@
-"""From a config to a finished run: settings, run folders, checkpoints and sweeps."""
+"""From a config to a finished run: settings, run folders and checkpoints."""

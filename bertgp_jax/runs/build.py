@@ -32,11 +32,11 @@ from bertgp_jax.trees.tree import Tree
 from bertgp_jax.trees.variation import crossover, mutation
 
 
-def build_algorithm(setup: Setup, wrap: Callable[[Breeder], Breeder] = lambda b: b) -> Algorithm:
-    """GP, KNN-GP or BERT-SSGP, as the config says; `wrap` may add to its breeder."""
+def build_algorithm(setup: Setup, breeder: Breeder | None = None) -> Algorithm:
+    """GP, KNN-GP or BERT-SSGP, as the config says; or the same problem with your own breeder."""
     config = setup.config
     sample = ramped_half_and_half(setup.space, config.trees.initial_depth)
-    breeder = wrap(build_breeder(setup))
+    breeder = breeder or build_breeder(setup)
     return evolution(build_problem(setup), sample, breeder, config.population_size)
 
 

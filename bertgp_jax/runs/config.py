@@ -27,26 +27,37 @@ def get_config(
         name: A preset or a file with a `get_config`; the text after a colon is its argument.
         overrides: New values by dotted key, such as `{"encoder.width": 64}`.
     """
-    return with_overrides(load(str(name), PRESETS), overrides or {})
+    config = load(str(name))
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"{name}: it must define get_config(), returning a ConfigDict")
+    return with_overrides(config, overrides or {})
 
 
-def load(name: str, presets: tuple[str, ...]) -> ConfigDict:
-    """Calls the `get_config` of one of these presets, or of a file."""
+def split_name(name: str) -> tuple[str, str]:
+    """The preset or file, and the argument after its colon, which may be empty."""
     source, colon, argument = name.rpartition(":")
     if not colon or argument.endswith(".py"):  # a Windows drive has a colon too
-        source, argument = name, ""
+        return name, ""
+    return source, argument
+
+
+def load(name: str, also: tuple[str, ...] = ()) -> Any:
+    """What the `get_config` of a preset or a file returns. `also` are further names to suggest."""
+    source, argument = split_name(name)
     arguments = [argument] if argument else []
-    if source in presets:
+    if source in PRESETS:
         return importlib.import_module(f"bertgp_jax.presets.{source}").get_config(*arguments)
     if not source.endswith(".py"):
-        raise InputError(f"{unknown('preset', source, presets)}; a config file ends in .py")
+        raise InputError(
+            f"{unknown('preset', source, (*also, *PRESETS))}; a config file ends in .py"
+        )
     path = Path(source).resolve()
     if not path.is_file():
         raise InputError(f"{source}: no such config file")
     sys.path.insert(0, str(path.parent))  # so that it can import the files beside it
     try:
         make = runpy.run_path(str(path), run_name="bertgp_config").get("get_config")
-        config = make(*arguments) if callable(make) else None
+        return make(*arguments) if callable(make) else None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
@@ -55,9 +66,6 @@ def load(name: str, presets: tuple[str, ...]) -> ConfigDict:
         ) from error
     finally:
         sys.path.remove(str(path.parent))
-    if not isinstance(config, ConfigDict):
-        raise InputError(f"{source}: it must define get_config(), returning a ConfigDict")
-    return config
 
 
 def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -88,12 +96,13 @@ def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDi
         group = result[parents[0]] if parents else result
         kind = group.get_type(leaf) if key in defaults else float
         if value is not None or defaults.get(key, 0) is not None:
-            value = _converted(key, value, kind)
+            value = converted(key, value, kind)
         group[leaf] = copy.copy(value)
     return result
 
 
-def _converted(key: str, value: Any, kind: type) -> Any:
+def converted(key: str, value: Any, kind: type) -> Any:
+    """`value` as a `kind`; text is read as a flag gives it."""
     given = value
     if isinstance(value, str) and kind is tuple:
         parts = value.strip().removeprefix("(").removesuffix(")").strip("[]").split(",")

@@ -75,38 +75,37 @@ def locked(folder: Path, name: str = ".lock") -> Iterator[None]:
         lock.release()
 
 
-def changes(stored: dict[str, Any], config: ConfigDict) -> list[str]:
-    """How the config differs from a stored one, more generations apart."""
+def refuse_changes(folder: Path, stored: dict[str, Any], config: ConfigDict) -> None:
+    """Raises if the config differs from the folder's in more than further generations."""
     # A key that came with a later release had its default when the run was made.
     before, now = flatten(plain(gp.get_config())) | flatten(stored), flatten(plain(config))
-    return [
+    changed = [
         f"{key} was {before.get(key)} and is now {now.get(key)}"
         for key in sorted(before | now)
         if before.get(key) != now.get(key) and not (key == "generations" and now[key] > before[key])
     ]
+    if changed:
+        raise InputError(
+            f"{folder} holds a run with another config: {'; '.join(changed)}. "
+            "Only the generations may grow; for anything else choose a new folder"
+        )
 
 
-def claim(folder: Path, config: ConfigDict) -> None:
-    """Records the config in a locked folder that is new, or holds the same run.
+def check(folder: Path, config: ConfigDict) -> dict[str, Any]:
+    """The content of config.json for a folder that is new, or holds the same run.
 
     Raises:
-        InputError: If the folder belongs to another run. Nothing is changed then.
+        InputError: If the folder belongs to another run.
     """
     path, now = folder / CONFIG, environment()
     if not path.exists():
         for name in _FILES:
             if (folder / name).exists():
                 raise InputError(f"{folder}: it holds {name} but no {CONFIG}; choose a new folder")
-        write_json(path, {"config": plain(config), "versions": now})
-        return
+        return {"config": plain(config), "versions": now}
 
     record = read_record(folder)
-    changed = changes(record["config"], config)
-    if changed:
-        raise InputError(
-            f"{folder} holds a run with another config: {'; '.join(changed)}. "
-            "Only the generations may grow; for anything else choose a new folder"
-        )
+    refuse_changes(folder, record["config"], config)
     if (folder / RESULT).exists() and not (folder / CHECKPOINT).exists():
         raise InputError(f"{folder}: its {CHECKPOINT} is missing, so the run cannot go on")
     moved = [key for key in _AFFECT_RESULTS if record["versions"].get(key) != now[key]]
@@ -116,8 +115,7 @@ def claim(folder: Path, config: ConfigDict) -> None:
             "from those of an uninterrupted run",
             stacklevel=2,
         )
-    if record["config"]["generations"] != config.generations:
-        write_json(path, record | {"config": plain(config)})
+    return record | {"config": plain(config)}
 
 
 def read_record(folder: Path) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """Runs a config to its end: the generations, the checkpoints, the test and the files."""
 
+import contextlib
 import dataclasses
-import functools
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,62 +14,34 @@ from tqdm.auto import tqdm
 
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.breeding import learned
 from bertgp_jax.evolution.types import Algorithm, Info, State
 from bertgp_jax.formats.files import csv_text, write_atomically
-from bertgp_jax.problems.held_out import held_out
+from bertgp_jax.problems.scheduling import ROLES
 from bertgp_jax.reports import plots
 from bertgp_jax.runs import checkpoint, folder
-from bertgp_jax.runs.build import build_algorithm
+from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.engine import Engine, engine_for
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.setup import Setup, resolve
 
-NAMED_PAIRS = (("CT", "SPT"), ("CT", "EDD"), ("CT", "CR"), ("ET", "SPT"), ("EA", "FIFO"))
-"""The pairs that a result is shown beside."""
-
-Row = dict[str, Any]
-
 
 @dataclasses.dataclass
-class _Progress:
-    """What a checkpoint holds."""
+class _Run:
+    """One seed on its way. A checkpoint holds its state and history."""
 
-    state: State
-    history: list[Row]
+    setup: Setup
+    path: Path | None
+    began: float
+    state: Any = None
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    result: Result | None = None
 
-
-class Engine:
-    """The compiled programs of a config, which serve every seed and number of generations."""
-
-    def __init__(self, setup: Setup, algorithm: Algorithm | None = None) -> None:
-        self.algorithm = algorithm or build_algorithm(setup)
-        self._count = setup.config.test_instances
-        self._held_out = held_out(setup.scenario, setup.full_language, [setup.objective])
-
-    def test(self, pairs: list[tuple[str, str]]) -> list[float]:
-        """Each pair's mean objective on the test set."""
-        distinct = list(dict.fromkeys(pairs))
-        means = self._held_out(distinct, "test", self._count)[..., 0].mean(axis=1)
-        return [float(means[distinct.index(pair)]) for pair in pairs]
-
-    @functools.cached_property
-    def named_rules(self) -> dict[str, float]:
-        return dict(zip(map(" + ".join, NAMED_PAIRS), self.test(list(NAMED_PAIRS)), strict=True))
-
-
-_latest: list[tuple[Any, Engine]] = []
-
-
-def engine_for(setup: Setup) -> Engine:
-    """The latest engine if it serves this config too, so that further seeds compile nothing."""
-    config = setup.config
-    settings = config.to_dict() | dict.fromkeys(("seed", "generations", "checkpoint_seconds"))
-    # Plug-ins are compared as objects, and by digest too: a notebook can change what they read.
-    key = (settings, folder.plain(config)["plugins"], jax.config.values["jax_enable_x64"])
-    if not _latest or _latest[0][0] != key:
-        _latest[:] = [(key, Engine(setup))]
-    return _latest[0][1]
+    @property
+    def seconds(self) -> float:
+        return round(time.perf_counter() - self.began, 4)
 
 
 def run(
@@ -90,136 +62,164 @@ def run(
     Raises:
         InputError: For a bad config, or a folder that belongs to another run or process.
     """
+    return _run_all([config], [workdir], progress, algorithm)[0]
+
+
+def run_seeds(
+    config: ConfigDict,
+    seeds: Sequence[int],
+    workdirs: Sequence[str | Path] | None = None,
+    *,
+    progress: bool = True,
+) -> list[Result]:
+    """`run` for several seeds whose simulations share one batch, which fills an accelerator.
+
+    Each result is that of the seed alone, but for its seconds, which are the batch's.
+    """
+    if not seeds or (workdirs is not None and len(workdirs) != len(seeds)):
+        raise InputError("give at least one seed, and a folder for each or none at all")
+    configs = [with_overrides(config, {"seed": seed}) for seed in seeds]
+    return _run_all(configs, workdirs or [None] * len(seeds), progress, None)
+
+
+def _run_all(
+    configs: Sequence[ConfigDict],
+    workdirs: Sequence[str | Path | None],
+    progress: bool,
+    algorithm: Algorithm | None,
+) -> list[Result]:
     began = time.perf_counter()
-    setup = resolve(config)
+    runs = [
+        _Run(resolve(config), None if workdir is None else Path(workdir), began)
+        for config, workdir in zip(configs, workdirs, strict=True)
+    ]
     runtime.enable_cache()
     runtime.warn_if_late()
-    engine = engine_for(setup) if algorithm is None else Engine(setup, algorithm)
-    if workdir is None:
-        return _conclude(
-            setup, engine, _evolve(setup, engine, None, lambda _: None, began, progress), began
-        )
-
-    path = Path(workdir)
-    with folder.locked(path):
-        folder.claim(path, setup.config)
-        if (path / folder.RESULT).exists():
-            result = Result.load(path)
-            if result.generations == setup.config.generations:
-                return result
-        resumed = _resume(path, engine.algorithm)
-        began -= resumed.history[-1]["seconds"] if resumed else 0
-        reached = _evolve(setup, engine, resumed, functools.partial(_save, path), began, progress)
-        result = _conclude(setup, engine, reached, began)
-        _write_population(path, setup, reached.state)
-        write_atomically(
-            path / folder.PLOT,
-            plots.convergence(
-                result.history, result.objective, f"{result.scenario}, seed {result.seed}"
-            ),
-        )
-        result.save(path)  # last, so that its presence means that the folder is complete
-        return result
+    engine = engine_for(runs[0].setup) if algorithm is None else Engine(runs[0].setup, algorithm)
+    with contextlib.ExitStack() as locks:
+        groups: dict[int, list[_Run]] = {}
+        for each in runs:
+            if each.path:
+                locks.enter_context(folder.locked(each.path))
+                _open(each, each.path, engine.algorithm)
+                if not each.history and not each.result:
+                    locks.callback(_release_if_empty, each.path)
+            if each.result is None:
+                groups.setdefault(len(each.history), []).append(each)
+        for group in groups.values():
+            _evolve(group, engine, progress)
+        return [each.result or _conclude(each, engine) for each in runs]
 
 
-def describe_generation(setup: Setup, generation: int, state: State, info: Info) -> Row:
-    """A row of metrics.csv, without its time."""
-    genomes, objectives, _ = jax.device_get(state.population)
+def _open(run: _Run, path: Path, algorithm: Algorithm) -> None:
+    """Claims the folder, and takes up its result or its checkpoint."""
+    record = folder.check(path, run.setup.config)
+    if (path / folder.RESULT).exists():
+        result = Result.load(path)
+        if result.generations == run.setup.config.generations:
+            run.result = result
+            return
+    source = path / folder.CHECKPOINT
+    if source.exists():
+        arrays, header = checkpoint.load(source)
+        template = jax.eval_shape(algorithm.init, generation_key(0, 0))
+        run.state, run.history = checkpoint.restore(template, arrays, source), header["history"]
+        run.began -= run.history[-1]["seconds"]
+    folder.write_json(path / folder.CONFIG, record)
+
+
+def _release_if_empty(path: Path) -> None:
+    """A run that failed before its first generation must not hold the folder against its mend."""
+    if not (path / folder.METRICS).exists():
+        (path / folder.CONFIG).unlink()
+
+
+def _evolve(runs: list[_Run], engine: Engine, show: bool) -> None:
+    """Takes runs that have reached the same generation to the last."""
+    config, start, saved = runs[0].setup.config, len(runs[0].history), -np.inf
+    engine.named_rules()
+    with tqdm(
+        range(start, config.generations + 1),
+        desc="resuming" if start else "evolving",
+        initial=start,
+        total=config.generations + 1,
+        unit="gen",
+        disable=not show,
+    ) as bar:
+        for generation in bar:
+            keys = [generation_key(run.setup.config.seed, generation) for run in runs]
+            if generation:
+                steps = engine.step(keys, [run.state for run in runs])
+            else:
+                steps = [(engine.init(key), {}) for key in keys]
+            for run, (state, info) in zip(runs, steps, strict=True):
+                run.state = state
+                run.history.append(_metrics(run, info))
+            bar.set_postfix(best=f"{min(r.history[-1]['best'] for r in runs):.1f}", refresh=False)
+            due = time.perf_counter() - saved >= config.checkpoint_seconds
+            if due or generation == config.generations:
+                for run in runs:
+                    _save(run)
+                saved = time.perf_counter()
+
+
+def _metrics(run: _Run, info: Info) -> dict[str, Any]:
+    """The next row of metrics.csv."""
+    genomes, objectives, _ = jax.device_get(run.state.population)
     fitness, nodes = objectives[:, 0], np.count_nonzero(genomes.tokens, axis=(1, 2))
-    champion = int(fitness.argmin())
-    routing, sequencing = setup.language.write(rows(genomes, champion))
+    generation, champion = len(run.history), int(fitness.argmin())
     return {
         "generation": generation,
-        "simulations": (generation + 1) * len(fitness) * setup.config.instances,
+        "seconds": run.seconds,
+        "simulations": (generation + 1) * len(fitness) * run.setup.config.instances,
         "best": float(fitness[champion]),
         "median": float(np.median(fitness)),
         "mean_nodes": float(nodes.mean()),
         "champion_nodes": int(nodes[champion]),
+        **dict(zip(ROLES, run.setup.language.write(rows(genomes, champion)), strict=True)),
         **{name: value.item() for name, value in jax.device_get(info).items()},
-        "routing": routing,
-        "sequencing": sequencing,
     }
 
 
-def _evolve(
-    setup: Setup,
-    engine: Engine,
-    reached: _Progress | None,
-    save: Callable[[_Progress], None],
-    began: float,
-    show: bool,
-) -> _Progress:
-    config, algorithm = setup.config, engine.algorithm
-    history = reached.history if reached else []
-    saved = -np.inf
-    bar = tqdm(
-        range(len(history), config.generations + 1),
-        desc="resuming" if reached else "evolving",
-        initial=len(history),
-        total=config.generations + 1,
-        unit="gen",
-        disable=not show,
-    )
-    with bar:
-        for generation in bar:
-            key = generation_key(config.seed, generation)
-            state, info = (
-                algorithm.step(key, reached.state) if reached else (algorithm.init(key), {})
-            )
-            row = describe_generation(setup, generation, state, info)
-            history.append({"generation": generation, "seconds": _since(began)} | row)
-            reached = _Progress(state, history)
-            bar.set_postfix(best=f"{row['best']:.1f}", nodes=row["champion_nodes"], refresh=False)
-            if generation == config.generations or _since(saved) >= config.checkpoint_seconds:
-                save(reached)
-                saved = time.perf_counter()
-    assert reached is not None
-    return reached
+def _save(run: _Run) -> None:
+    if run.path:
+        # The table first: a run that dies between the two writes repeats them both.
+        write_atomically(run.path / folder.METRICS, csv_text(run.history))
+        checkpoint.save(run.path / folder.CHECKPOINT, run.state, {"history": run.history})
 
 
-def _since(moment: float) -> float:
-    return round(time.perf_counter() - moment, 4)
-
-
-def _conclude(setup: Setup, engine: Engine, reached: _Progress, began: float) -> Result:
-    config, last = setup.config, reached.history[-1]
-    (test_objective,) = engine.test([(last["routing"], last["sequencing"])])
-    return Result(
+def _conclude(run: _Run, engine: Engine) -> Result:
+    config, last = run.setup.config, run.history[-1]
+    named_rules = engine.named_rules().result()
+    result = Result(
         routing=last["routing"],
         sequencing=last["sequencing"],
         scenario=config.scenario,
         objective=config.objective,
-        test_objective=test_objective,
+        test_objective=engine.test([(last["routing"], last["sequencing"])])[0],
         test_instances=config.test_instances,
-        named_rules=dict(engine.named_rules),
+        named_rules=dict(named_rules),
         seed=config.seed,
         generations=config.generations,
         simulations=last["simulations"],
-        seconds=_since(began),
-        history=reached.history,
+        seconds=run.seconds,
+        history=run.history,
     )
-
-
-def _save(path: Path, reached: _Progress) -> None:
-    # The table first: a run that dies between the two writes repeats them both.
-    write_atomically(path / folder.METRICS, csv_text(reached.history))
-    checkpoint.save(path / folder.CHECKPOINT, reached.state, {"history": reached.history})
-
-
-def _resume(path: Path, algorithm: Algorithm) -> _Progress | None:
-    source = path / folder.CHECKPOINT
-    if not source.exists():
-        return None
-    arrays, header = checkpoint.load(source)
-    template = jax.eval_shape(algorithm.init, generation_key(0, 0))
-    return _Progress(checkpoint.restore(template, arrays, source), header["history"])
+    if run.path:
+        _write_population(run.path, run.setup, run.state)
+        plot = plots.convergence(
+            run.history, config.objective, f"{config.scenario}, seed {config.seed}"
+        )
+        write_atomically(run.path / folder.PLOT, plot)
+        result.save(run.path)  # last, so that its presence means that the folder is complete
+    return result
 
 
 def _write_population(path: Path, setup: Setup, state: State) -> None:
     genomes, objectives, _ = jax.device_get(state.population)
     table = [
         {"fitness": float(objectives[i, 0])}
-        | dict(zip(("routing", "sequencing"), setup.language.write(rows(genomes, i)), strict=True))
+        | dict(zip(ROLES, setup.language.write(rows(genomes, i)), strict=True))
         for i in objectives[:, 0].argsort(kind="stable")
     ]
     write_atomically(path / folder.POPULATION, csv_text(table))

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Info, Model, Population
@@ -31,7 +32,7 @@ class Ranker:
     encoder: Encoder
     steps: int = 30
     batch_size: int = 20
-    learning_rate: float = 3e-3
+    learning_rate: float = 0.01
     margin: float = 1.0
     variance_weight: float = 1.0
     chunk: int = 1
@@ -42,41 +43,46 @@ class Ranker:
 
     def loss_and_gradient(
         self, params: Params, batch: Sequence, fitness: Array
-    ) -> tuple[Array, Any]:
-        """The ranking loss of a minibatch, and its gradient.
+    ) -> tuple[Array, Array]:
+        """The ranking loss of a minibatch, and its gradient as one flat vector.
 
         A score is a scalar, so one backward pass gives its whole gradient, and the loss's is
         their weighted sum. That lets each sequence run at its own length, without recomputing.
         """
-        each = jax.value_and_grad(lambda p, sequence: self._apply(p, sequence)[0])
-        scores, gradients = by_length(lambda sequence: each(params, sequence), batch, self.chunk)
+
+        def each(sequence: Sequence) -> tuple[Array, Array]:
+            score, gradient = jax.value_and_grad(lambda p: self._apply(p, sequence)[0])(params)
+            return score, ravel_pytree(gradient)[0]
+
+        scores, gradients = by_length(each, batch, self.chunk)
         loss, weights = jax.value_and_grad(pairwise_loss)(
             scores, fitness, self.margin, self.variance_weight
         )
-        return loss, jax.tree.map(
-            lambda leaf: jnp.tensordot(weights.astype(leaf.dtype), leaf, 1), gradients
-        )
+        return loss, weights.astype(gradients.dtype) @ gradients
+
+    def minibatches(self, key: Array, count: int) -> Array:
+        """`[steps, batch_size]` Indices into a population; a smaller one is taken whole."""
+        return jax.random.uniform(key, (self.steps, count)).argsort(axis=1)[:, : self.batch_size]
 
     def fit(self, key: Array, population: Population) -> tuple[Params, Info]:
         """Parameters initialised and trained afresh on an evaluated population."""
         init_key, batch_key = jax.random.split(key)
-        params = self.init(init_key)
         if not self.steps:
-            return params, {}
+            return self.init(init_key), {}
+        start, unravel = ravel_pytree(self.init(init_key))
         sequences = jax.vmap(to_sequence)(population.genomes)
-        optimiser = optax.flatten(optax.adam(self.learning_rate))
+        optimiser = optax.adam(self.learning_rate)
 
-        def step(carry: tuple[Params, Any], at: Array) -> tuple[tuple[Params, Any], Array]:
-            params, moments = carry
+        def step(carry: tuple[Array, Any], at: Array) -> tuple[tuple[Array, Any], Array]:
+            flat, moments = carry
             batch, fitness = rows((sequences, population.fitness), at)
-            loss, gradient = self.loss_and_gradient(params, batch, fitness)
-            updates, moments = optimiser.update(gradient, moments)
-            return (optax.apply_updates(params, updates), moments), loss
+            loss, gradient = self.loss_and_gradient(unravel(flat), batch, fitness)
+            update, moments = optimiser.update(gradient, moments)
+            return (optax.apply_updates(flat, update), moments), loss
 
-        draws = jax.random.uniform(batch_key, (self.steps, len(population.fitness)))
-        batches = draws.argsort(axis=1)[:, : self.batch_size]
-        (params, _), losses = lax.scan(step, (params, optimiser.init(params)), batches)
-        return params, {"encoder_loss": losses[-1]}
+        batches = self.minibatches(batch_key, len(population.fitness))
+        (flat, _), losses = lax.scan(step, (start, optimiser.init(start)), batches)
+        return unravel(flat), {"encoder_loss": losses[-1]}
 
     def scores(self, params: Params, genomes: Tree) -> Array:
         """`[P]` Each individual's score."""

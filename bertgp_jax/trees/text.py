@@ -131,9 +131,8 @@ def to_infix(primitives: Primitives, tree: Tree) -> str:
     return _fold(primitives, tree, call)
 
 
-def labels(primitives: Primitives, tree: Tree) -> list[str]:
-    """Each node's name or number, in prefix order."""
-    names = primitives.names
+def labels(names: Sequence[str], tree: Tree) -> list[str]:
+    """Each node's name or number, in prefix order; `names` are the tokens'."""
     return [
         str(value).removesuffix(".0") if token < FIRST_TERMINAL else names[token]
         for token, value in zip(np.asarray(tree.tokens), np.asarray(tree.values), strict=True)
@@ -149,7 +148,7 @@ def _fold(
     """Builds (text, precedence) pairs from the leaves up."""
     stack: list[tuple[str, int]] = []
     arities = primitives.arities[np.asarray(tree.tokens)]
-    for label, arity in reversed(list(zip(labels(primitives, tree), arities, strict=False))):
+    for label, arity in reversed(list(zip(labels(primitives.names, tree), arities, strict=False))):
         stack.append(call(label, [stack.pop() for _ in range(arity)]) if arity else (label, _ATOM))
     return stack[0][0]
 

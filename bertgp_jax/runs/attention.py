@@ -1,0 +1,73 @@
+"""What a finished run's encoder attends to in its champion."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax.traverse_util import unflatten_dict
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.errors import InputError
+from bertgp_jax.formats.files import csv_text, write_atomically
+from bertgp_jax.reports import attention as pictures
+from bertgp_jax.runs import checkpoint, folder
+from bertgp_jax.runs.result import Result
+from bertgp_jax.surrogates.encoder import Encoder, attention_received
+from bertgp_jax.surrogates.sequences import Sequence
+from bertgp_jax.trees.primitives import PAD
+from bertgp_jax.trees.text import labels
+from bertgp_jax.trees.tree import Tree
+
+
+def champion_attention(workdir: str | Path, layer: int | None = None) -> pictures.Attention:
+    """The last encoder's attention over the champion, by default in the layer that guided.
+
+    It reads the folder alone, so it needs none of the run's plug-ins.
+    """
+    path = Path(workdir)
+    if not (path / folder.RESULT).exists():
+        raise InputError(f"{path}: no {folder.RESULT} here; is it the folder of a finished run?")
+    config = folder.read_record(path)["config"]
+    if Result.load(path).generations != config["generations"]:
+        raise InputError(f"{path}: the run has not finished its further generations")
+    if not (path / folder.ENCODER).exists():
+        raise InputError(f"{path}: this run trained no encoder; bert_ssgp and quick do")
+    weights, header = checkpoint.load(path / folder.ENCODER)
+    layer = config["guidance"]["layer"] if layer is None else layer
+    if not -header["layers"] <= layer < header["layers"]:
+        raise InputError(f"no layer {layer}: the encoder has {header['layers']}, counted from 0")
+
+    state, _ = checkpoint.load(path / folder.CHECKPOINT)
+    best = state["population/objectives"][:, 0].argmin()
+    genome = Tree(*(state[f"population/genomes/{field}"][best] for field in Tree._fields))
+    real = genome.tokens != PAD
+    joined = Tree(*(field[real] for field in genome))
+    sizes = {key: header[key] for key in ("width", "layers", "heads", "feed_forward")}
+    encoder = Encoder(len(header["tokens"]), genome.tokens.size, **sizes)
+
+    @jax.jit
+    def attend(params: Any, sequence: Sequence) -> tuple[jax.Array, jax.Array]:
+        maps = encoder.apply(params, sequence)[1][layer]
+        return maps, attention_received(maps, sequence.tokens != PAD)
+
+    runtime.enable_cache()
+    sequence = Sequence(joined.tokens, np.nonzero(real)[0])
+    maps, scores = jax.device_get(attend(unflatten_dict(weights, sep="/"), sequence))
+    names = labels(header["tokens"], joined)
+    return pictures.Attention(names, np.asarray(joined.depths), int(real[0].sum()), maps, scores)
+
+
+def write_attention(attention: pictures.Attention, out: Path) -> None:
+    """Writes the pictures, and their numbers as CSV."""
+    nodes = [
+        {"tree": "routing" if i < attention.split else "sequencing", "node": label}
+        | {"depth": int(attention.depths[i]), "score": float(attention.scores[i])}
+        for i, label in enumerate(attention.labels)
+    ]
+    with folder.locked(out):
+        write_atomically(out / "heads.png", pictures.plot_heads(attention))
+        write_atomically(out / "shares.png", pictures.plot_shares(attention))
+        write_atomically(out / "trees.png", pictures.plot_trees(attention))
+        write_atomically(out / "shares.csv", csv_text(pictures.shares(attention)))
+        write_atomically(out / "nodes.csv", csv_text(nodes))

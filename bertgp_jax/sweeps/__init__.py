@@ -1,0 +1,1 @@
+"""Many runs from one command: the plan, its workers, and the report."""

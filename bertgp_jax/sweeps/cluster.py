@@ -1,0 +1,119 @@
+"""Workers on a Ray cluster. All its nodes must see the sweep's folder at the same path."""
+
+import contextlib
+import logging
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.sweeps.jobs import Job, WorkerDiedError, perform
+from bertgp_jax.sweeps.plan import Sweep
+
+try:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+except ImportError:
+    raise InputError("--ray-address needs Ray: install this package's `ray` extra") from None
+
+
+class _Remote:
+    def __init__(self, on_cpu: bool) -> None:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        jax.config.update("jax_num_cpu_devices", 1)
+        if on_cpu:
+            jax.config.update("jax_platforms", "cpu")
+
+    def perform(self, job: Job) -> str | None:
+        return perform(job)
+
+
+class RayWorker:
+    """An actor that holds one run's resources."""
+
+    def __init__(self, request: dict[str, float]) -> None:
+        resources = dict(request)
+        cpus, gpus = resources.pop("CPU"), resources.pop("GPU", 0)
+        self._class = ray.remote(num_cpus=cpus, num_gpus=gpus, resources=resources)(_Remote)
+        self._on_cpu = len(request) == 1
+        self._actor: Any = None
+
+    def perform(self, job: Job) -> str | None:
+        self._actor = self._actor or self._class.remote(self._on_cpu)
+        try:
+            return ray.get(self._actor.perform.remote(job))
+        except ray.exceptions.RayError as error:
+            self.close()
+            raise WorkerDiedError(f"its worker died: {str(error).splitlines()[0]}") from None
+
+    def close(self) -> None:
+        actor, self._actor = self._actor, None
+        if actor is not None:
+            ray.kill(actor)
+
+
+def resource_request(sweep: Sweep) -> dict[str, float]:
+    """What Ray reserves for each run."""
+    if sweep.accelerator in ("auto", "cpu"):
+        return {"CPU": 1}
+    return {"CPU": 1, sweep.accelerator.upper(): sweep.devices_per_run}
+
+
+@contextlib.contextmanager
+def ray_workers(
+    sweep: Sweep, count: int | None, address: str, workdir: Path, files: Sequence[str]
+) -> Iterator[list[RayWorker]]:
+    """Connects, checks the shared disk, and gives as many workers as the free resources hold."""
+    connects = not ray.is_initialized()
+    if connects:
+        try:
+            ray.init(address=address, log_to_driver=False, logging_level=logging.WARNING)
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"cannot reach Ray at {address}: {error}") from None
+    try:
+        request = resource_request(sweep)
+        room = {
+            node["NodeID"]: min(int(node["Resources"].get(r, 0) / n) for r, n in request.items())
+            for node in ray.nodes()
+            if node["Alive"]
+        }
+        if not any(room.values()):
+            raise InputError(f"no node of the Ray cluster has what a run asks for: {request}")
+        check_shared_disk([node for node, runs in room.items() if runs], workdir, files)
+        yield [RayWorker(request) for _ in range(count or sum(room.values()))]
+    finally:
+        if connects:
+            ray.shutdown()
+
+
+def check_shared_disk(nodes: Sequence[str], workdir: Path, files: Sequence[str]) -> None:
+    """Refuses a cluster in which a node lacks this package, the folder or a config file."""
+    token = workdir / f".shared-{uuid.uuid4().hex}"
+
+    def lacking(paths: list[str]) -> tuple[str, list[str]]:
+        import importlib.util
+        import os
+        import platform
+
+        missing = [] if importlib.util.find_spec("bertgp_jax") else ["the package bertgp_jax"]
+        return platform.node(), missing + [path for path in paths if not os.path.exists(path)]
+
+    token.touch()
+    try:
+        probe = ray.remote(num_cpus=0)(lacking)
+        places = [NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes]
+        paths = [str(token), *files]
+        answers = ray.get([probe.options(scheduling_strategy=at).remote(paths) for at in places])
+    finally:
+        token.unlink()
+    for name, missing in answers:
+        if missing:
+            what = ", ".join(missing).replace(str(token), str(workdir))
+            raise InputError(
+                f"Ray node {name} does not see {what}. Every node needs the package, and a shared "
+                "disk with the sweep's folder and config files at the same paths"
+            )

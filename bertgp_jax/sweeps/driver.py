@@ -1,0 +1,193 @@
+"""Finds the runs of a sweep that are left to do, and deals them out to workers."""
+
+import contextlib
+import dataclasses
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+from tqdm.auto import tqdm
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.runs import folder
+from bertgp_jax.runs.config import PRESETS, split_name
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.sweeps import store
+from bertgp_jax.sweeps.config import get_sweep
+from bertgp_jax.sweeps.jobs import Job, Worker, WorkerDiedError
+from bertgp_jax.sweeps.local import local_workers
+from bertgp_jax.sweeps.plan import Cell, Sweep, cells_of, seeds_of
+from bertgp_jax.sweeps.store import Entry
+
+ATTEMPTS = 3
+"""How often a run is started when its worker dies. Each attempt resumes from the checkpoint."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SweepOutcome:
+    """The runs of the sweep, or of its shard, by their state; `failed` gives each one's cause."""
+
+    finished: list[Entry]
+    pending: list[Entry]
+    failed: dict[Entry, str]
+
+
+def sweep(
+    definition: Sweep | str,
+    workdir: str | Path,
+    *,
+    workers: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    ray_address: str | None = None,
+    dry_run: bool = False,
+    progress: bool = True,
+) -> SweepOutcome:
+    """Runs what is not finished yet. In a script, call it under `if __name__ == "__main__":`.
+
+    Args:
+        definition: A `Sweep`, or the name of one or of its file.
+        workdir: The sweep's folder. Running again resumes; more seeds or methods are added.
+        workers: How many processes; by default one for each core or accelerator.
+        shard: `(i, n)` takes the i-th of n equal parts, counting from 0.
+        ray_address: The Ray cluster to run on, instead of this machine.
+        dry_run: Whether to list the work only, and write nothing.
+        progress: Whether to show a progress bar on standard error.
+
+    Raises:
+        InputError: Before any run starts, if a config is bad or differs from its folder's.
+    """
+    plan = get_sweep(definition) if isinstance(definition, str) else definition
+    path, (part, parts) = Path(workdir).resolve(), shard
+    if not 0 <= part < parts:
+        raise InputError(f"a shard i/n needs 0 <= i < n, not {part}/{parts}")
+    if workers is not None and not 1 <= workers <= 10_000:
+        raise InputError(f"workers must lie in 1..10,000, not {workers}")
+    cells, seeds = cells_of(plan), seeds_of(plan)
+    if (path / folder.CONFIG).exists():
+        raise InputError(f"{workdir} is the folder of a single run; choose a new folder")
+
+    finished, pending, batches = [], [], []
+    for number, cell in enumerate(cells):
+        config = resolve(cell.config()).config
+        # Dealt out in turn, so that every shard gets its share of the slow methods.
+        mine = seeds[(part - number * len(seeds)) % parts :: parts]
+        left = [seed for seed in mine if not _is_done(path, cell, config, seed, plan.curve_every)]
+        finished += [_entry(cell, seed) for seed in sorted({*mine} - {*left})]
+        pending += [_entry(cell, seed) for seed in left]
+        size = plan.seeds_per_batch
+        groups = [tuple(left[i : i + size]) for i in range(0, len(left), size)]
+        batches.append(deque(Job(path, cell, group, plan.curve_every) for group in groups))
+    if dry_run:
+        return SweepOutcome(finished=finished, pending=pending, failed={})
+
+    failed: dict[Entry, str] = {}
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(folder.locked(path, f".lock-{part}-of-{parts}"))
+        team: Sequence[Worker] = []
+        if pending and ray_address:
+            from bertgp_jax.sweeps.cluster import ray_workers  # Ray is optional
+
+            files = sorted({split_name(cell.source)[0] for cell in cells} - set(PRESETS))
+            team = stack.enter_context(ray_workers(plan, workers, ray_address, path, files))
+        elif pending:
+            team = local_workers(plan, workers)
+        store.add_to_manifest(path, (_entry(cell, seed) for cell in cells for seed in seeds))
+        total = len(finished) + len(pending)
+        bar = stack.enter_context(
+            tqdm(total=total, initial=len(finished), unit="run", disable=not progress, smoothing=0)
+        )
+
+        def record(job: Job, cause: str | None) -> None:
+            for entry in (_entry(job.cell, seed) for seed in job.seeds):
+                if cause is None:
+                    finished.append(entry)
+                else:
+                    failed[entry] = cause
+                    bar.set_postfix(failed=len(failed))
+                bar.update()
+
+        dispatch(batches, team, record)
+    return SweepOutcome(finished=finished, pending=[], failed=failed)
+
+
+def dispatch(
+    batches: list[deque[Job]], team: Sequence[Worker], record: Callable[[Job, str | None], None]
+) -> None:
+    """Keeps every worker busy, and reports each job's end in this thread.
+
+    A worker stays with its cell, whose programs it has compiled. Then it takes one that nobody
+    has begun, and at last it helps with the longest.
+    """
+    fresh, lock = deque(jobs for jobs in batches if jobs), threading.Lock()
+    ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    stopped = threading.Event()
+
+    def work(worker: Worker) -> None:
+        jobs: deque[Job] = deque()
+        try:
+            while not stopped.is_set():
+                with lock:
+                    jobs = jobs or (fresh.popleft() if fresh else max(batches, key=len))
+                    if not jobs:
+                        break
+                    job = jobs.popleft()
+                cause = _attempt(worker, job, stopped)
+                # One seed's failure must not take the rest of its batch with it.
+                if cause is not None and len(job.seeds) > 1:
+                    with lock:
+                        jobs.extend(job._replace(seeds=(seed,)) for seed in job.seeds)
+                else:
+                    ended.put((job, cause))
+            worker.close()
+            ended.put(None)
+        except BaseException as error:
+            ended.put(error)
+
+    for worker in team:
+        threading.Thread(target=work, args=(worker,), daemon=True).start()
+    try:
+        for _ in team:
+            while (news := ended.get()) is not None:
+                if isinstance(news, BaseException):
+                    raise news
+                record(*news)
+    finally:
+        stopped.set()
+        for worker in team:
+            worker.close()
+
+
+def _attempt(worker: Worker, job: Job, stopped: threading.Event) -> str | None:
+    for _ in range(ATTEMPTS):
+        try:
+            return worker.perform(job)
+        except WorkerDiedError as error:
+            cause = f"{error}, in each of {ATTEMPTS} attempts"
+        if stopped.is_set():
+            break
+    return cause
+
+
+def _entry(cell: Cell, seed: int) -> Entry:
+    return Entry(cell.method, cell.problem, seed, cell.path(seed))
+
+
+def _is_done(workdir: Path, cell: Cell, config: ConfigDict, seed: int, curve_every: int) -> bool:
+    """Whether the run is complete. A run that is there with another config stops the sweep."""
+    path, config.seed = workdir / cell.path(seed), seed
+    try:
+        stored = folder.read_record(path)["config"]
+    except InputError:
+        return False  # not begun; or damaged, which that run alone will report
+    folder.refuse_changes(path, stored, config)
+    try:
+        reached = folder.read_json(path / folder.RESULT).get("generations")
+        curve = store.read_curve(path)
+    except InputError:
+        return False
+    wanted = store.curve_generations(config.generations, curve_every)
+    return reached == config.generations and all(generation in curve for generation in wanted)

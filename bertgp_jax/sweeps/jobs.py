@@ -1,0 +1,59 @@
+"""The work that a worker is sent: some seeds of one cell."""
+
+import traceback
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.runs.engine import engine_for
+from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.runner import run_seeds
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.sweeps import store
+from bertgp_jax.sweeps.plan import Cell
+
+
+class Job(NamedTuple):
+    workdir: Path
+    cell: Cell
+    seeds: tuple[int, ...]
+    curve_every: int
+
+
+class WorkerDiedError(Exception):
+    """A worker's process ended during a job. Its next job starts another."""
+
+
+class Worker(Protocol):
+    """A process that takes one job at a time, and keeps its compiled programs between them."""
+
+    def perform(self, job: Job) -> str | None:
+        """Calls `perform` there."""
+
+    def close(self) -> None:
+        """Ends the process, even in mid-job."""
+
+
+def perform(job: Job) -> str | None:
+    """Runs or resumes the job. Returns None, or the cause of its failure."""
+    try:
+        config = job.cell.config()
+        paths = [job.workdir / job.cell.path(seed) for seed in job.seeds]
+        results = run_seeds(config, job.seeds, paths, progress=False)
+        for path, result in zip(paths, results, strict=True):
+            curve = store.read_curve(path)
+            wanted = store.curve_generations(result.generations, job.curve_every)
+            missing = [generation for generation in wanted if generation not in curve]
+            if missing:
+                values = engine_for(resolve(config)).test(_champions(result, missing))
+                store.write_curve(path, curve | dict(zip(missing, values, strict=True)))
+    except InputError as error:
+        return str(error)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+    return None
+
+
+def _champions(result: Result, generations: list[int]) -> list[tuple[str, str]]:
+    return [(result.history[g]["routing"], result.history[g]["sequencing"]) for g in generations]

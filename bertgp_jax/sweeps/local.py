@@ -1,0 +1,127 @@
+"""Workers on this machine: a process for each core or accelerator."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.connection import Connection
+from typing import Any
+
+import jax
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.errors import InputError
+from bertgp_jax.sweeps.jobs import Job, WorkerDiedError, perform
+from bertgp_jax.sweeps.plan import Sweep
+
+# A forked JAX process deadlocks.
+_SPAWN = multiprocessing.get_context("spawn")
+
+
+class LocalWorker:
+    """A process on its own cores, which sees only its own accelerators."""
+
+    def __init__(self, cores: list[int], variables: dict[str, str]) -> None:
+        self._arguments = (cores, variables)
+        self._running: tuple[Any, Connection] | None = None
+        self._closed = False
+        self._starting = threading.Lock()
+
+    def perform(self, job: Job) -> str | None:
+        with self._starting:
+            if self._closed:
+                raise WorkerDiedError("the sweep was stopped")
+            if self._running is None:
+                ours, theirs = _SPAWN.Pipe()
+                started = _SPAWN.Process(
+                    target=_serve, args=(theirs, *self._arguments), daemon=True
+                )
+                started.start()
+                theirs.close()
+                self._running = (started, ours)
+            process, pipe = self._running
+        try:
+            pipe.send(job)
+            return pipe.recv()
+        except (EOFError, OSError):
+            process.join()
+            self._running = None
+            raise WorkerDiedError(f"its worker died with exit code {process.exitcode}") from None
+
+    def close(self) -> None:
+        with self._starting:
+            self._closed, running = True, self._running
+        if running:
+            running[0].kill()
+            running[0].join()
+
+
+def local_workers(sweep: Sweep, count: int | None) -> list[LocalWorker]:
+    """`count` workers; by default one for each core, or as many as the accelerators hold."""
+    cores, (kind, devices) = runtime.cores(), ("cpu", 0)
+    if sweep.accelerator != "cpu":
+        # Asked in another process, because a process that asks holds on to the devices.
+        with ProcessPoolExecutor(1, _SPAWN) as pool:
+            kind, devices = pool.submit(_accelerators).result()
+        if sweep.accelerator not in ("auto", kind):
+            raise InputError(f"the sweep asks for a {sweep.accelerator}, but JAX finds none here")
+    if kind == "cpu":
+        shares = [{"JAX_PLATFORMS": "cpu"}] * (count or len(cores))
+    else:
+        shares = device_variables(kind, devices, sweep.devices_per_run)[:count]
+    return [
+        LocalWorker(cores[i % len(cores) :: len(shares)], share) for i, share in enumerate(shares)
+    ]
+
+
+def device_variables(kind: str, devices: int, per_run: float) -> list[dict[str, str]]:
+    """The environment that shows each worker its own accelerators."""
+    if per_run > devices or (kind == "tpu" and per_run != 1):
+        raise InputError(
+            f"devices_per_run is {per_run:g}, but there are {devices} {kind} devices here, "
+            "and a local run takes exactly one TPU chip"
+        )
+    if kind == "tpu":
+        alone = {"TPU_CHIPS_PER_PROCESS_BOUNDS": "1,1,1", "TPU_PROCESS_BOUNDS": "1,1,1"}
+        return [alone | {"TPU_VISIBLE_CHIPS": str(chip)} for chip in range(devices)]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.split(",") if visible else list(map(str, range(devices)))
+    size, sharers = max(int(per_run), 1), max(int(1 / per_run), 1)
+    groups = [",".join(names[i : i + size]) for i in range(0, devices - size + 1, size)]
+    return [
+        {"CUDA_VISIBLE_DEVICES": group, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        for group in groups * sharers
+    ]
+
+
+def _accelerators() -> tuple[str, int]:
+    chips = {tuple(getattr(device, "coords", [device.id])) for device in jax.local_devices()}
+    return jax.default_backend(), len(chips)
+
+
+def _serve(pipe: Connection, cores: list[int], variables: dict[str, str]) -> None:
+    """A worker's life. JAX is imported by now, but has not started a back end."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver ends its workers itself
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    os.environ.update(variables)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, cores)
+    jax.config.update("jax_num_cpu_devices", len(cores))
+    if "JAX_PLATFORMS" in variables:
+        jax.config.update("jax_platforms", variables["JAX_PLATFORMS"])
+    os.dup2(2, 1)  # the driver's standard output is for its own result
+    while True:
+        try:
+            job = pipe.recv()
+        except EOFError:
+            return
+        pipe.send(perform(job))
+
+
+def _exit_with_parent() -> None:
+    """A worker that outlived a killed driver would hold its run's lock against the next one."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

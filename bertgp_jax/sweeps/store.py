@@ -1,0 +1,69 @@
+"""A sweep's folder: the list of its runs, and each run's test curve."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import filelock
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.formats.files import csv_text, read_text, write_atomically
+from bertgp_jax.runs import folder
+
+MANIFEST, CURVE = "sweep.json", "curve.csv"
+
+
+class Entry(NamedTuple):
+    """One run of a sweep."""
+
+    method: str
+    problem: str
+    seed: int
+    path: str
+
+
+def read_manifest(workdir: Path) -> list[Entry]:
+    path = workdir / MANIFEST
+    if not path.exists():
+        raise InputError(f"{workdir}: no {MANIFEST} here; is it the folder of a sweep?")
+    content = folder.read_json(path)
+    try:
+        entries = [Entry(**entry) for entry in content["runs"]]
+        parts = [PurePosixPath(entry.path).parts for entry in entries]
+    except (KeyError, TypeError):
+        raise InputError(f"{path}: not the list of a sweep's runs") from None
+    if any(part[:1] != ("runs",) or ".." in part for part in parts):
+        raise InputError(f"{path}: a run's path leads out of the folder")
+    return entries
+
+
+def add_to_manifest(workdir: Path, entries: Iterable[Entry]) -> None:
+    """Lists these runs too. Shards do so at once, and a later sweep can add seeds or methods."""
+    with filelock.FileLock(workdir / ".manifest.lock"):
+        known = read_manifest(workdir) if (workdir / MANIFEST).exists() else []
+        merged = list(dict.fromkeys([*known, *entries]))
+        if merged != known:
+            folder.write_json(workdir / MANIFEST, {"runs": [entry._asdict() for entry in merged]})
+
+
+def curve_generations(generations: int, every: int) -> list[int]:
+    """The generations whose champions are tested."""
+    return sorted({*range(0, generations, every), generations}) if every else []
+
+
+def read_curve(path: Path) -> dict[int, float]:
+    """The champion's test objective by generation; empty if the run has no curve."""
+    if not (path / CURVE).exists():
+        return {}
+    table = csv.DictReader(io.StringIO(read_text(path / CURVE, 100_000_000)))
+    try:
+        return {int(row["generation"]): float(row["test_objective"]) for row in table}
+    except (KeyError, TypeError, ValueError, csv.Error):
+        raise InputError(f"{path / CURVE}: the file is damaged; delete it to redo it") from None
+
+
+def write_curve(path: Path, curve: dict[int, float]) -> None:
+    table = [{"generation": g, "test_objective": curve[g]} for g in sorted(curve)]
+    write_atomically(path / CURVE, csv_text(table))

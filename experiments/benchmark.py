@@ -1,0 +1,172 @@
+"""Measures the ratios of docs/performance.md, and prints their table.
+
+    python -m experiments.benchmark [--only=simulator,deap,...]
+
+It needs the `bench` extra, and Linux or macOS; only Linux can hold a process to one core.
+Each measurement has a fresh process. Those marked for the default device use a GPU or TPU if
+JAX finds one, and the others always use the CPU.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+
+import jax
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.reports.tables import markdown
+from experiments.benchmarks.timing import Numbers
+
+GPJSS_SECONDS = 0.080
+"""The Java GPJSS with the timed pair, as measured elsewhere on this kind of machine."""
+Rows = Iterator[list[str]]
+
+
+def measure(
+    name: str, *arguments: str, one_core: bool = False, cpu: bool = True, **variables: str
+) -> Numbers:
+    """Calls a function of `experiments.benchmarks` in a process of its own."""
+    environment = os.environ | variables | ({"JAX_PLATFORMS": "cpu"} if cpu else {})
+    pinned = one_core and hasattr(os, "sched_setaffinity")
+    began = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-m", "experiments.benchmark", "--call", name, *arguments],
+        env=environment | ({"JAX_NUM_CPU_DEVICES": "1"} if one_core else {}),
+        preexec_fn=(lambda: os.sched_setaffinity(0, runtime.cores()[:1])) if pinned else None,
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return json.loads(done.stdout) | {"wall": time.perf_counter() - began}
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 0.1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def share(work: str, ours: float, theirs: float, other: str) -> list[str]:
+    return [work, duration(ours), f"{other}: {duration(theirs)}", f"{ours / theirs:.2f}× its time"]
+
+
+def speed_up(work: str, ours: float, theirs: float, other: str) -> list[str]:
+    return [work, duration(ours), f"{other}: {duration(theirs)}", f"{theirs / ours:.3g}× faster"]
+
+
+def simulator() -> Rows:
+    m = measure("simulator.small_shop", one_core=True)
+    yield share(
+        f"HH simulation, {m['nodes']:.0f} nodes a pair, one core", m["ours"], m["numba"], "Numba"
+    )
+    m = measure("simulator.large_shop", one_core=True)
+    work = f"large simulation, {m['nodes']:.0f} nodes a pair, one core"
+    yield share(work, m["ours"], m["numba"], "Numba")
+    if m["timed_pair"]:
+        yield speed_up("the same", m["ours"], GPJSS_SECONDS, "GPJSS, not rerun")
+
+
+def deap() -> Rows:
+    for where, one_core in (("all cores", False), ("one core", True)):
+        m = measure("runs.against_deap", one_core=one_core)
+        yield speed_up(f"gp:HH with its test, {where}", m["ours"], m["deap"], "DEAP + SimPy")
+        yield speed_up(
+            "the same, evolution only", m["ours_evolving"], m["deap_evolving"], "DEAP + SimPy"
+        )
+
+
+def cores() -> Rows:
+    m = measure("runs.cores")
+    yield speed_up(
+        f"a generation of 500 on large, {m['devices']} cores", m["every"], m["one"], "one"
+    )
+
+
+def stages() -> Rows:
+    m = measure("runs.stages", cpu=False)
+    yield share("bert_ssgp:HH, a further seed", m["bert_ssgp"], m["knn_gp"], "knn_gp:HH")
+    names = {
+        "training": "training the encoder",
+        "attention": "attention scores",
+        "breeding": "breeding and preselection",
+        "simulation": "drawing and simulating",
+    }
+    for stage, name in names.items():
+        part = m[stage] / sum(m[other] for other in names)
+        yield [f"of a generation: {name}", duration(m[stage]), "", f"{part:.1%}"]
+    yield share("training the encoder", m["training"], m["padded"], "padded minibatches")
+
+
+def commands() -> Rows:
+    for preset in ("quick", "bert_ssgp"):
+        with tempfile.TemporaryDirectory() as cache:
+            first, second = (
+                measure("runs.command", preset, cpu=False, BERTGP_CACHE=cache) for _ in "12"
+            )
+        yield [f"{preset}, first command", duration(first["wall"]), "", f"{first['memory']:.2f} GB"]
+        yield share(f"{preset}, second command", second["wall"], first["wall"], "first")
+        yield share(
+            "of which XLA compiles or loads", second["compiling"], first["compiling"], "first"
+        )
+
+
+def scaling() -> Rows:
+    m = measure("simulator.scaling", one_core=True)
+    for size in ("population", "instances", "jobs", "tree size"):
+        growth = f"{m[f'{size} time']:.1f}× time, {m[f'{size} memory']:.1f}× memory"
+        yield [f"HH evaluation at 10× the {size}", "", "", growth]
+    m = measure("runs.big_population")
+    yield ["bert_ssgp:large, population 1,024", "", "", f"{m['memory']:.2f} GB"]
+    yield [
+        "then an encoder step at 510 tokens",
+        duration(m["long_step"]),
+        "",
+        f"{m['long_memory']:.2f} GB",
+    ]
+
+
+def vmap() -> Rows:
+    m = measure("simulator.batchings", cpu=False)
+    yield share("HH simulation under vmap, default device", m["vmap"], m["map"], "lax.map")
+    yield share("the same, 8 seeds in one batch", m["eight_seeds"], m["vmap"], "one seed")
+
+
+GROUPS: dict[str, Callable[[], Rows]] = {
+    group.__name__: group for group in (simulator, deap, cores, stages, commands, scaling, vmap)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default=",".join(GROUPS), help=f"some of {','.join(GROUPS)}")
+    parser.add_argument("--call", nargs="+", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.call:
+        (module, function), rest = arguments.call[0].split("."), arguments.call[1:]
+        runtime.enable_cache()
+        work = getattr(importlib.import_module(f"experiments.benchmarks.{module}"), function)
+        print(json.dumps(work(*rest)))
+        return
+    if not set(arguments.only.split(",")) <= set(GROUPS):
+        parser.error(f"--only takes some of {','.join(GROUPS)}")
+
+    table = [["work", "time", "compared with", "result"]]
+    for name in arguments.only.split(","):
+        for row in GROUPS[name]():
+            print(*row, sep=" | ", file=sys.stderr)
+            table.append(row)
+    print(f"{runtime.processor()}, {len(runtime.cores())} cores; default device: ", end="")
+    print(
+        f"{jax.devices()[0].device_kind}; Python {platform.python_version()},",
+        f"jax {jax.__version__}\n",
+    )
+    print(markdown(table))
+
+
+if __name__ == "__main__":
+    main()

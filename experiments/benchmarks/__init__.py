@@ -1,0 +1,1 @@
+"""The measurements of `python -m experiments.benchmark`. Each returns a dict of numbers."""

@@ -1,0 +1,140 @@
+"""Whole runs: against DEAP, on several cores, by stage, and from a cold start."""
+
+import functools
+import itertools
+import random
+import statistics
+import tempfile
+import time
+from collections import Counter
+from typing import Any
+
+import jax
+import numpy as np
+
+import bertgp_jax
+from bertgp_jax.backend.batching import sharded
+from bertgp_jax.evolution.algorithm import evolution, generation_key
+from bertgp_jax.evolution.types import Population, State
+from bertgp_jax.runs import build
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.surrogates.sequences import buckets
+from bertgp_jax.trees.sampling import ramped_half_and_half
+from experiments.baselines import padded_encoder
+from experiments.benchmarks.timing import Numbers, fastest, peak_gigabytes
+from experiments.broods import snapshots
+
+DEAP_GENERATIONS = 6
+SEEDS = (1, 2, 3)
+
+
+def _further_seeds(preset: str) -> list[bertgp_jax.Result]:
+    """Runs after a first one that compiled."""
+    configs = [bertgp_jax.get_config(preset, {"seed": 0, "generations": 1})]
+    configs += [bertgp_jax.get_config(preset, {"seed": seed}) for seed in SEEDS]
+    return [bertgp_jax.run(config, progress=False) for config in configs][1:]
+
+
+def against_deap() -> Numbers:
+    """Mean seconds of a run. DEAP's come from its first generations and 100 test instances."""
+    from experiments.baselines import deap_simpy
+
+    primitives, evolving, testing = deap_simpy.primitive_set(), [], []
+    for seed in SEEDS:
+        random.seed(seed)
+        generations = deap_simpy.evolve(primitives)
+        next(generations)  # random rules make long queues, which would flatter us
+        began = time.perf_counter()
+        *_, last = itertools.islice(generations, DEAP_GENERATIONS)
+        evolving.append((time.perf_counter() - began) * 51 / DEAP_GENERATIONS)
+        began = time.perf_counter()
+        instances = [deap_simpy.random_instance() for _ in range(100)]
+        deap_simpy.evaluate(max(last, key=lambda one: one.fitness), primitives, instances)
+        testing.append((time.perf_counter() - began) * 2000 / 100)
+    results = _further_seeds("gp:HH")
+    return {
+        "deap_evolving": statistics.fmean(evolving),
+        "deap": statistics.fmean(evolving) + statistics.fmean(testing),
+        "ours_evolving": statistics.fmean(result.history[-1]["seconds"] for result in results),
+        "ours": statistics.fmean(result.seconds for result in results),
+    }
+
+
+def cores() -> Numbers:
+    """A whole second generation of 500 on `large`, on one device and on the default, all."""
+    setup = resolve(bertgp_jax.get_config("gp:large"))
+    sample = ramped_half_and_half(setup.space, setup.config.trees.initial_depth)
+    parts = (build.build_problem(setup), sample, build.build_breeder(setup), 500)
+    one, every = evolution(*parts, devices=jax.local_devices()[:1]), evolution(*parts)
+    arguments = (generation_key(0, 1), every.init(generation_key(0, 0)))
+    times = fastest(3, one=lambda: one.step(*arguments), every=lambda: every.step(*arguments))
+    return times | {"devices": jax.local_device_count()}
+
+
+def stages() -> Numbers:
+    """Further seeds of both methods, and each stage's seconds on populations of BERT-SSGP."""
+    numbers = {
+        preset: statistics.fmean(result.seconds for result in _further_seeds(preset))
+        for preset in ("knn_gp", "bert_ssgp")
+    }
+    setup = resolve(bertgp_jax.get_config("bert_ssgp"))
+    ranker, problem = build.build_ranker(setup), build.build_problem(setup)
+    fit, attend = jax.jit(ranker.fit), jax.jit(ranker.node_scores)
+    padded = jax.jit(functools.partial(padded_encoder.fit, ranker), static_argnums=0)
+    draw, evaluate = jax.jit(problem.sample), sharded(problem.evaluate)
+    # Random scores cost next to nothing, which leaves breeding and preselection alone.
+    blind = build.build_breeder(
+        resolve(bertgp_jax.get_config("bert_ssgp", {"guidance.scores": "random"}))
+    )
+    breed = jax.jit(lambda key, state, population: blind.propose(key, state, population, 50))
+
+    def timed(key: jax.Array, state: State) -> Numbers:
+        population = state.population
+        longest = np.count_nonzero(population.genomes.tokens, axis=(1, 2)).max()
+        length = min(size for size in buckets(2 * setup.space.length) if size >= longest)
+        params, _ = fit(key, population)
+        return fastest(
+            2,
+            training=lambda: fit(key, population),
+            padded=lambda: padded(length, key, population),
+            attention=lambda: attend(params, population.genomes),
+            breeding=lambda: breed(key, state.breeder["inner"], population),
+            simulation=lambda: evaluate(population.genomes, draw(key)),
+        )
+
+    cases = [timed(*snapshot) for snapshot in snapshots(setup, SEEDS)]
+    return numbers | {stage: statistics.fmean(case[stage] for case in cases) for stage in cases[0]}
+
+
+def command(preset: str) -> Numbers:
+    """A run in a new folder: its seconds of compiling, by phase, and its memory."""
+    phases: Counter[str] = Counter()
+
+    def note(event: str, duration_secs: float, **details: Any) -> None:
+        phases[event.rsplit("/", 1)[-1]] += duration_secs  # type: ignore[assignment]
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    with tempfile.TemporaryDirectory() as workdir:
+        result = bertgp_jax.run(bertgp_jax.get_config(preset), workdir, progress=False)
+    return {
+        "compiling": phases["backend_compile_duration"],
+        "first_generation": result.history[0]["seconds"],
+        "memory": peak_gigabytes(),
+    }
+
+
+def big_population() -> Numbers:
+    """Two generations of BERT-SSGP with 1,024 on `large`; then fifty individuals of 510 tokens."""
+    overrides = {"population_size": 1024, "generations": 1}
+    config = bertgp_jax.get_config("bert_ssgp:large", overrides)
+    bertgp_jax.run(config, progress=False)
+    numbers = {"memory": peak_gigabytes()}
+
+    setup = resolve(bertgp_jax.get_config("bert_ssgp:large", {"encoder.steps": 3}))
+    ranker, key = build.build_ranker(setup), generation_key(0, 0)
+    full = functools.reduce(lambda rule, _: f"(+ {rule} {rule})", range(7), "PT")
+    population = Population(
+        setup.language.parse([(full, full)] * 50, 255), jax.numpy.arange(50.0)[:, None]
+    )
+    fit = functools.partial(jax.jit(ranker.fit), key, population)
+    return numbers | {"long_step": fastest(1, fit=fit)["fit"] / 3, "long_memory": peak_gigabytes()}

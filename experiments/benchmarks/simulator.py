@@ -1,0 +1,123 @@
+"""The simulator: against Numba, under `vmap`, and at ten times the work."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import bertgp_jax
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.jobshop.terminals import TERMINALS
+from bertgp_jax.problems.scheduling import Language
+from bertgp_jax.runs.build import build_algorithm, build_problem
+from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.trees.primitives import ARITHMETIC
+from bertgp_jax.trees.sampling import random_tree
+from bertgp_jax.trees.tree import Tree
+from experiments.benchmarks.timing import Numbers, fastest
+
+TIMED_PAIR = Path(__file__).parents[3] / "shared/data/reference/gpjss_timed_pair.txt"
+LANGUAGE = Language(functions=ARITHMETIC)
+KEY = generation_key(0, 0)
+
+
+def setup_for(scenario: str, settings: dict[str, Any] | None = None) -> Setup:
+    """With every terminal, as the Numba baseline has them."""
+    overrides = {"trees.terminals": tuple(TERMINALS), "batching": "map", **(settings or {})}
+    return resolve(bertgp_jax.get_config(f"gp:{scenario}", overrides))
+
+
+@functools.cache
+def evolved() -> Tree:
+    """The last generation of `gp:HH` at seed 0."""
+    setup = resolve(bertgp_jax.get_config("gp:HH"))
+    algorithm = build_algorithm(setup)
+    state = algorithm.init(KEY)
+    for generation in range(1, 51):
+        state, _ = algorithm.step(generation_key(0, generation), state)
+    genomes = jax.device_get(state.population.genomes)
+    return LANGUAGE.parse([setup.language.write(rows(genomes, i)) for i in range(50)], 255)
+
+
+def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
+    from experiments.baselines import numba_simulator
+
+    setup = setup_for(scenario)
+    problem = build_problem(setup)
+    data = jax.jit(problem.sample)(KEY)
+    ours = functools.partial(jax.jit(problem.evaluate), genomes, data)
+    facts = (len(TERMINALS), scenario == "large", setup.scenario.queue_limit)
+    numba = functools.partial(numba_simulator.evaluate, *jax.device_get((genomes, data)), *facts)
+    # On `large` the two round their sums differently, and float32 runs then drift apart.
+    tolerance = 0.02 if scenario == "large" else 0
+    np.testing.assert_allclose(ours()[0][:, 0], numba().mean(axis=1), rtol=tolerance)
+    count = len(genomes.tokens) * setup.config.instances
+    times = {name: t / count for name, t in fastest(repeats, ours=ours, numba=numba).items()}
+    return times | {"nodes": np.count_nonzero(genomes.tokens) / len(genomes.tokens)}
+
+
+def small_shop() -> Numbers:
+    return _against_numba("HH", evolved(), 200)
+
+
+def large_shop() -> Numbers:
+    """With the pair that GPJSS was timed with; without that file, with evolved pairs."""
+    if not TIMED_PAIR.exists():
+        return _against_numba("large", rows(evolved(), slice(8)), 20) | {"timed_pair": False}
+    genomes = LANGUAGE.parse([bertgp_jax.read_rules(TIMED_PAIR)] * 8, 255)
+    return _against_numba("large", genomes, 20) | {"timed_pair": True}
+
+
+def batchings() -> Numbers:
+    """Seconds for a simulation on the default device, which may be an accelerator."""
+    times: Numbers = {}
+    for batching in ("map", "vmap"):
+        problem = build_problem(setup_for("HH", {"batching": batching}))
+        data = jax.jit(problem.sample)(KEY)
+        evaluate = functools.partial(jax.jit(problem.evaluate), evolved(), data)
+        times[batching] = fastest(3, work=evaluate)["work"] / 100
+    # The last problem is the vectorised one; give it the work of eight seeds at once.
+    many = jax.jit(jax.vmap(problem.sample))(jax.random.split(KEY, 8))
+    genomes = jax.tree.map(lambda x: np.stack([x] * 8), evolved())
+    together = functools.partial(jax.jit(jax.vmap(problem.evaluate)), genomes, many)
+    return times | {"eight_seeds": fastest(1, work=together)["work"] / 800}
+
+
+def scaling() -> Numbers:
+    """The time and the compiled program's memory at ten times each size, as ratios."""
+
+    def prepared(genomes: Tree, settings: dict[str, Any]) -> tuple[Any, int]:
+        problem = build_problem(setup_for("HH", settings))
+        data = jax.jit(problem.sample)(KEY)
+        program = jax.jit(problem.evaluate).lower(genomes, data).compile()
+        use: Any = program.memory_analysis()
+        size = use.argument_size_in_bytes + use.temp_size_in_bytes + use.output_size_in_bytes
+        return functools.partial(program, genomes, data), size
+
+    def grown(nodes: int) -> Tree:
+        """Pairs of about this size that all decide alike, so that the queues stay the same."""
+        space = setup_for("HH", {"trees.max_nodes": nodes - 12, "trees.max_depth": 10}).space
+        draw = jax.jit(jax.vmap(lambda key: random_tree(key, space, (8, 8), 1.0)))
+        trees = jax.device_get(draw(jax.random.split(KEY, 100)))
+        texts = [LANGUAGE.write(rows(trees, slice(i, i + 2))) for i in range(0, 100, 2)]
+        pairs = [
+            (f"(+ (+ PT WIQ) (* 0 (min 1 {r})))", f"(+ PT (* 0 (min 1 {s})))") for r, s in texts
+        ]
+        return LANGUAGE.parse(pairs, nodes)
+
+    base, deep = prepared(evolved(), {}), {"trees.max_depth": 12}
+    cases = {
+        "population": (base, prepared(rows(evolved(), np.arange(500) % 50), {})),
+        "instances": (base, prepared(evolved(), {"instances": 20})),
+        "jobs": (base, prepared(evolved(), {"shop.jobs": 1200})),
+        "tree size": (prepared(grown(25), deep), prepared(grown(250), deep)),
+    }
+    ratios = {}
+    for name, ((small, small_bytes), (big, big_bytes)) in cases.items():
+        times = fastest(10, small=small, big=big)
+        ratios[f"{name} time"] = times["big"] / times["small"]
+        ratios[f"{name} memory"] = big_bytes / small_bytes
+    return ratios

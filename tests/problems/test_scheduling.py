@@ -1,0 +1,96 @@
+import random
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from bertgp_jax import Terminal
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.jobshop.objectives import OBJECTIVES
+from bertgp_jax.jobshop.scenarios import SCENARIOS
+from bertgp_jax.problems.scheduling import Language, measure, scheduling
+from tests import reference
+
+LANGUAGE = Language()
+TARDINESS = [OBJECTIVES["total_tardiness"]]
+CONGESTING = ("(- 0 NIQ)", "(- 0 PT)")
+
+
+def shops(name, count=2, **settings):
+    keys = jax.random.split(jax.random.key(0), count)
+    return jax.jit(jax.vmap(SCENARIOS[name](**settings).sample))(keys)
+
+
+def measured(pairs, instances, **options):
+    run = jax.jit(lambda g, i: measure(LANGUAGE, TARDINESS, g, i, max_depth=8, **options))
+    return np.asarray(run(LANGUAGE.parse(pairs), instances))[..., 0]
+
+
+@pytest.mark.parametrize("vectorised", [False, True], ids=["map", "vmap"])
+def test_both_batchings_equal_the_reference_even_beyond_the_bounded_queue(vectorised):
+    rng = random.Random(3)
+    pairs = [(reference.random_rule(rng, 4), reference.random_rule(rng, 4)) for _ in range(5)]
+    pairs += [CONGESTING, ("1", "(- 0 PT)"), ("(- 0 WIQ)", "SLACK"), ("WIQ", "PT")]
+    with jax.enable_x64(True):
+        instances = shops("HH", utilisation=2.0, jobs=90)
+        found = measured(pairs, instances, vectorised=vectorised)
+    longest = []
+    for number in range(2):
+        jobs = reference.jobs_of(rows(jax.device_get(instances), number))
+        for pair, value in zip(pairs, found[:, number], strict=True):
+            decisions = []
+            schedule = reference.simulate(jobs, 6, *pair, decisions)
+            assert value == reference.objectives(jobs, schedule)["total_tardiness"], pair
+            longest.append(max(len(options) for _, options in decisions))
+    assert min(longest) < 32 < sorted(longest)[-7]  # the fallback takes more than one round
+
+
+def test_both_batchings_agree_in_float32_and_stop_at_the_queue_limit():
+    instances = shops("large", jobs=600)
+    pairs = [("WIQ", "WSPT"), CONGESTING, ("CT", "(- 0 TIS)")]
+    looped, vectorised = (
+        measured(pairs, instances, queue_limit=40, vectorised=choice) for choice in (False, True)
+    )
+    np.testing.assert_array_equal(looped, vectorised)
+    assert np.isinf(looped).tolist() == [[False] * 2, [True] * 2, [False] * 2]
+
+
+def test_a_tree_beyond_the_stated_depth_scores_infinity():
+    deep = "(neg " * 8 + "PT" + ")" * 8
+    assert np.isinf(measured([("CT", deep), ("CT", "SPT")], shops("HH"))[:, 0]).tolist() == [1, 0]
+
+
+def loose_event_loops(language, name):
+    """How many event loops the CPU runs kernel by kernel instead of as one function."""
+    problem = scheduling(SCENARIOS[name](), language, TARDINESS)
+    data = jax.eval_shape(problem.sample, jax.random.key(0))
+    compiled = jax.jit(problem.evaluate).lower(language.parse([("PT", "PT")] * 3), data).compile()
+    hlo = compiled.as_text()
+    bodies = dict(re.findall(r"^(?:ENTRY )?%(\S+) \(.*?\{\n(.*?)^\}", hlo, re.M | re.S))
+    is_event_loop = re.compile(r' while\(.*op_name="[^"]*event_loop/while"').search
+    assert is_event_loop(hlo)
+
+    def count(computation):
+        lines = [x for x in bodies[computation].splitlines() if "xla_cpu_small_call" not in x]
+        called = {name for line in lines for name in re.findall(r"%([\w.-]+)", line)} & set(bodies)
+        return sum(map(bool, map(is_event_loop, lines))) + sum(map(count, called))
+
+    return count(re.search(r"^ENTRY %(\S+)", hlo, re.M)[1])
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="about the CPU back end")
+class TestCompiledAsOneFunction:
+    """If this fails after a jax upgrade, the simulator has become ten times slower or more."""
+
+    @pytest.mark.parametrize("name", ["HH", "large"])
+    def test_the_event_loop_is(self, name):
+        assert loose_event_loops(LANGUAGE, name) == 0
+
+    def test_a_loop_with_a_callback_is_not(self):
+        def outside(c):
+            return jax.pure_callback(np.negative, c.time, c.time) + jnp.zeros(())
+
+        language = Language((*LANGUAGE.terminals, Terminal("OUTSIDE", outside)))
+        assert loose_event_loops(language, "HH") == 1

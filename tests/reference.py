@@ -1,0 +1,174 @@
+"""The model in plain Python, written for clarity and sharing no code with the package."""
+
+import math
+from statistics import median
+
+from bertgp_jax.jobshop.instance import Job
+
+TERMINALS = ["NIQ", "WIQ", "MWT", "PT", "NPT", "OWT", "WKR", "NOR", "SLACK", "TIS", "W"]
+
+
+def _extreme(pick):
+    return lambda a, b: math.nan if math.isnan(a) or math.isnan(b) else pick(a, b)
+
+
+FUNCTIONS = {
+    "+": (2, lambda a, b: a + b),
+    "-": (2, lambda a, b: a - b),
+    "*": (2, lambda a, b: a * b),
+    "/": (2, lambda a, b: 1.0 if b == 0 else a / b),
+    "max": (2, _extreme(max)),
+    "min": (2, _extreme(min)),
+    "neg": (1, lambda a: -a),
+    "abs": (1, abs),
+    "if": (3, lambda c, a, b: a if c > 0 else b),
+}
+
+
+def words(rule):
+    return rule.replace("(", " ").replace(")", " ").split()
+
+
+def value(rule, inputs):
+    stack = []
+    for word in reversed(words(rule)):
+        if word in FUNCTIONS:
+            arity, function = FUNCTIONS[word]
+            stack.append(function(*[stack.pop() for _ in range(arity)]))
+        else:
+            stack.append(float(inputs.get(word, word)))
+    return stack.pop()
+
+
+def random_rule(rng, depth, functions=tuple(FUNCTIONS)):
+    if depth == 1 or rng.random() < 0.15:
+        return rng.choice([*TERMINALS, "0", "2", "-0.5"])
+    name = rng.choice(functions)
+    arguments = [random_rule(rng, depth - 1, functions) for _ in range(FUNCTIONS[name][0])]
+    return f"({name} {' '.join(arguments)})"
+
+
+def random_jobs(rng, jobs, operations, machines, whole):
+    """Ragged jobs with revisits; `whole` times bring ties and zeros. The sizes are exact."""
+    number = rng.randint if whole else rng.uniform
+    cuts = [0, *sorted(rng.sample(range(1, operations), jobs - 1)), operations]
+    widths = [machines] + [rng.randint(1, machines) for _ in range(operations - 1)]
+    steps = [[(m, number(0, 4)) for m in rng.sample(range(machines), n)] for n in widths]
+    releases = sorted(number(0, 6) for _ in range(jobs))
+    return [
+        Job(steps[a:b], release, release + number(0, 20), rng.choice([1, 2, 4]))
+        for a, b, release in zip(cuts, cuts[1:], releases, strict=False)
+    ]
+
+
+def simulate(jobs, machines, routing, sequencing, decisions=None):
+    """{(job, operation): (machine, start, end)}; `decisions` collects (role, [terminals])."""
+    queues = [[] for _ in range(machines)]  # of (job, operation, time, ready)
+    running, last_end, schedule = [None] * machines, [0] * machines, {}
+    now = released = 0
+
+    def terminals(j, o, time, ready, m):
+        job = jobs[j]
+        medians = [median(t for _, t in step) for step in job.operations[o:]]
+        remaining = 0
+        for step in reversed(medians):
+            remaining += step
+        return {
+            "NIQ": len(queues[m]),
+            "WIQ": sum(entry[2] for entry in queues[m]),
+            "MWT": now - last_end[m],
+            "PT": time,
+            "NPT": [*medians, 0][1],
+            "OWT": now - ready,
+            "WKR": remaining,
+            "NOR": len(medians) - 1,
+            "SLACK": job.due - now - remaining,
+            "TIS": now - job.release,
+            "W": job.weight,
+        }
+
+    def winner(role, rule, options):
+        if decisions is not None:
+            decisions.append((role, options))
+        scores = [value(rule, option) for option in options]
+        scores = [math.inf if math.isnan(score) else score for score in scores]
+        return scores.index(min(scores))
+
+    def route(j, o):
+        options = jobs[j].operations[o]
+        m, time = options[winner(0, routing, [terminals(j, o, t, now, m) for m, t in options])]
+        queues[m].append((j, o, time, now))
+
+    def start(m):
+        queues[m].sort()
+        chosen = winner(1, sequencing, [terminals(*entry, m) for entry in queues[m]])
+        j, o, time, _ = queues[m].pop(chosen)
+        running[m], last_end[m] = (j, o), now + time
+        schedule[j, o] = (m, now, now + time)
+
+    while True:
+        events = [(last_end[m], 0, m) for m in range(machines) if running[m]]
+        events += [(jobs[released].release, 1, released)] if released < len(jobs) else []
+        events += [(now, 2, m) for m in range(machines) if queues[m] and not running[m]]
+        if not events:
+            return schedule
+        now, kind, who = min(events)
+        if kind == 0:
+            (j, o), running[who] = running[who], None
+            if queues[who]:
+                start(who)
+            if o + 1 < len(jobs[j].operations):
+                route(j, o + 1)
+        elif kind == 1:
+            released += 1
+            route(who, 0)
+        else:
+            start(who)
+
+
+def objectives(jobs, schedule):
+    ends = [schedule[j, len(job.operations) - 1][2] for j, job in enumerate(jobs)]
+    pairs = list(zip(jobs, ends, strict=True))
+    result = {
+        "makespan": max(ends),
+        "share_tardy": sum(end > job.due for job, end in pairs) / len(jobs),
+    }
+    for name, costs in (
+        ("tardiness", [max(end - job.due, 0) for job, end in pairs]),
+        ("flowtime", [end - job.release for job, end in pairs]),
+    ):
+        weighted = [job.weight * cost for job, cost in zip(jobs, costs, strict=True)]
+        for label, values in ((name, costs), (f"weighted_{name}", weighted)):
+            result[f"total_{label}"] = sum(values)
+            result[f"mean_{label}"] = sum(values) / len(jobs)
+            result[f"max_{label}"] = max(values)
+    return result
+
+
+def jobs_of(instance):
+    """The jobs of an `Instance` of NumPy arrays."""
+    jobs = []
+    for j, first in enumerate(instance.first_operation.tolist()):
+        steps = [
+            list(zip(instance.machines[o].tolist(), instance.times[o].tolist(), strict=True))[
+                : instance.candidates[o]
+            ]
+            for o in range(first, first + int(instance.operations_after[first]) + 1)
+        ]
+        facts = (instance.release[j], instance.due[j], instance.weight[j])
+        jobs.append(Job(steps, *map(float, facts)))
+    return jobs
+
+
+def assert_valid(space, tree):
+    """A complete prefix sequence within the limits, with true depths and zero padding."""
+    tokens, values, depths = (list(field) for field in tree)
+    waiting, position = [1], 0
+    while waiting:
+        depth = waiting.pop()
+        assert tokens[position] != 0
+        assert depths[position] == depth <= space.max_depth
+        assert tokens[position] == 1 or values[position] == 0
+        waiting += [depth + 1] * space.primitives.arities[tokens[position]]
+        position += 1
+    assert not any(tokens[position:] + values[position:] + depths[position:])
