@@ -6,7 +6,6 @@ Each variant changes the default in one way. The choice is made on the tuning ru
 is then measured on fresh ones, so that its figure is not the best of many.
 """
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -38,19 +37,15 @@ VARIANTS: list[dict[str, Any]] = [
 ]
 
 
-def encoder_accuracy(changes: dict[str, Any], cases: list[Brood]) -> tuple[list[float], float]:
-    """The accuracy on each brood, and the mean seconds of a fit with its scoring."""
+def encoder_accuracy(changes: dict[str, Any], cases: list[Brood]) -> list[float]:
+    """The accuracy on each brood of an encoder fitted to its parents."""
     config = bertgp_jax.get_config("bert_ssgp", {f"encoder.{k}": v for k, v in changes.items()})
     ranker = build_ranker(resolve(config))
     score = jax.jit(lambda key, parents, brood: ranker.scores(ranker.fit(key, parents)[0], brood))
-    score(jax.random.key(0), cases[0].population, cases[0].children).block_until_ready()
-    began = time.perf_counter()
-    scores = [
-        np.asarray(score(jax.random.key(i), case.population, case.children))
+    return [
+        case.accuracy(score(jax.random.key(i), case.population, case.children))
         for i, case in enumerate(cases)
     ]
-    seconds = (time.perf_counter() - began) / len(cases)
-    return [case.accuracy(s) for case, s in zip(cases, scores, strict=True)], seconds
 
 
 def main() -> None:
@@ -58,10 +53,10 @@ def main() -> None:
     setup = resolve(bertgp_jax.get_config("knn_gp:HH"))
     table: list[dict[str, Any]] = []
 
-    def report(runs: str, ranking: str, accuracies: list[float], seconds: float | str = "") -> None:
+    def report(runs: str, ranking: str, accuracies: list[float]) -> None:
         mean, error = mean_and_error(accuracies)
         row = {"runs": runs, "ranking": ranking, "accuracy": mean, "standard_error": error}
-        table.append(row | {"seconds": seconds})
+        table.append(row)
         print(table[-1], flush=True)
 
     for runs, seeds in SEEDS.items():
@@ -72,9 +67,8 @@ def main() -> None:
         report(runs, "size: smaller first", [1 - accuracy for accuracy in larger_first])
         report(runs, "nearest neighbour", [case.accuracy(case.knn) for case in cases])
         for changes in VARIANTS if runs == "tuning" else VARIANTS[:1]:
-            accuracies, seconds = encoder_accuracy(changes, cases)
             name = " ".join(f"{key}={value}" for key, value in changes.items()) or "default"
-            report(runs, f"encoder: {name}", accuracies, round(seconds, 3))
+            report(runs, f"encoder: {name}", encoder_accuracy(changes, cases))
     write_atomically(OUT, csv_text(table))
 
 

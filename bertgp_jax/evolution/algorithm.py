@@ -21,8 +21,8 @@ def evolution(
 ) -> Algorithm:
     """Generational evolution. Every individual, elites too, meets each generation's new data.
 
-    Breeding, sampling and evaluation are compiled apart: the first two run on one device
-    and evaluation on all. `init` and `step` are pure, so `jit` and `vmap` apply to them too.
+    Breeding and evaluation are compiled apart: the first runs on one device and the second
+    on all. `init` and `step` are pure, so `jit` and `vmap` apply to them too.
 
     Args:
         problem: Draws the data and evaluates genomes on it.
@@ -32,14 +32,11 @@ def evolution(
         devices: Where to evaluate; every local device by default.
     """
 
-    def score(genomes: Genomes, data: Any) -> tuple[Array, Any]:
-        objectives, extras = problem.evaluate(genomes, data)
+    def score(genomes: Genomes, key: Array) -> tuple[Array, Any]:
+        # Every device draws the same data, which is quicker than sending it.
+        objectives, extras = problem.evaluate(genomes, problem.sample(jax.random.split(key, 3)[0]))
         chex.assert_rank(objectives, 2)
         return jnp.where(jnp.isnan(objectives), jnp.inf, objectives), extras
-
-    @jax.jit
-    def draw(key: Array) -> Any:
-        return problem.sample(jax.random.split(key, 3)[0])
 
     @jax.jit
     def first_generation(key: Array) -> Genomes:
@@ -60,13 +57,12 @@ def evolution(
 
     def init(key: Array) -> State:
         genomes = first_generation(key)
-        population = Population(genomes, *evaluate(genomes, draw(key)))
+        population = Population(genomes, *evaluate(genomes, key))
         return State(population, start_breeder(key, population))
 
     def step(key: Array, state: State) -> tuple[State, Info]:
-        data = draw(key)
         genomes, breeder_state, info = next_generation(key, state)
-        return State(Population(genomes, *evaluate(genomes, data)), breeder_state), info
+        return State(Population(genomes, *evaluate(genomes, key)), breeder_state), info
 
     return Algorithm(init, step, lambda key, shapes: next_generation.lower(key, shapes).compile())
 

@@ -87,10 +87,12 @@ def from_arrays(
     """
     jobs, steps, width = machines.shape
     real = machines >= 0
-    candidates = real.sum(axis=-1)  # [J, O]
+    candidates = sum(jnp.unstack(real.astype(int), axis=-1), jnp.zeros((), int))  # [J, O]
     times = jnp.asarray(times, float)
     if times.shape[-1] == 1:
         median = times[..., 0]
+    elif width == 2:  # the common case, without the ranking
+        median = jnp.where(real[..., 1], (times[..., 0] + times[..., 1]) / 2, times[..., 0])
     else:
         rank = ranks(jnp.where(real, times, jnp.inf))
         lower, upper = (

@@ -74,7 +74,7 @@ def work_centres(
         factor = due_factor[0] + allowance * (due_factor[1] - due_factor[0])
         return from_arrays(
             release=release,
-            due=jnp.round(release + factor * time.mean(axis=2).sum(axis=1)),
+            due=jnp.round(release + factor * time.reshape(count, -1).sum(axis=1) / size),
             machines=size * route[..., None] + jnp.arange(size),
             times=time,
             machine_count=centres * size,

@@ -20,7 +20,7 @@ from bertgp_jax.problems.scheduling import Language, assemble_pair, measure, run
 from bertgp_jax.trees.tree import Tree
 
 Pairs = Sequence[tuple[str, str]]
-_PAIRS = 64
+_PAIRS = 16
 """Pairs are padded to a multiple of this, so that one program serves; padding is not run."""
 _CHUNK_BYTES = 16_000_000
 """How much of a held-out set a device holds at a time."""

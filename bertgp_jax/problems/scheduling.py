@@ -4,14 +4,15 @@ Axes: `P` rule pairs, `I` instances, `M` objectives.
 """
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.backend.batching import batch_size, batched, rows
+from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Problem
 from bertgp_jax.jobshop import objectives as measures
@@ -30,7 +31,7 @@ from bertgp_jax.jobshop.terminals import (
 from bertgp_jax.trees import text
 from bertgp_jax.trees.interpreter import Program, assemble, execute
 from bertgp_jax.trees.primitives import FUNCTIONS, Function, Primitives
-from bertgp_jax.trees.tree import Tree, member
+from bertgp_jax.trees.tree import Tree, first_copies, member
 
 ROLES = ("routing", "sequencing")
 BOUNDED_QUEUE = 32
@@ -44,7 +45,7 @@ class Language:
     terminals: tuple[Terminal, ...] = tuple(TERMINALS.values())
     functions: tuple[Function, ...] = tuple(FUNCTIONS.values())
 
-    @property
+    @functools.cached_property
     def primitives(self) -> Primitives:
         return Primitives(tuple(terminal.name for terminal in self.terminals), self.functions)
 
@@ -150,31 +151,59 @@ def measure(
         totals, overflow = run_pair(language, max_depth, pair, instance, observer, layout)
         return jnp.where(overflow, jnp.inf, measures.values(objectives, totals, instance)), overflow
 
-    def run_all(layout: Layout, pairs: list[Program]) -> tuple[Array, Array]:
-        # Instances are the outer loop, because taking one from the batch copies it.
-        def on(instance: Instance) -> tuple[Array, Array]:
-            return batched(lambda pair: run(layout, pair, instance), vectorised)(pairs)
-
-        return jax.tree.map(lambda x: x.swapaxes(0, 1), batched(on, vectorised)(instances))
-
     if vectorised:
-        exact = Layout(queue_limit, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
-        bounded = exact._replace(capacity=min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE))
-        values, overflow = run_all(bounded, programs)
-        at_once = -(-batch_size(genomes) // 4)
-
-        def repeat(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            values, pending = carry
-            chosen = jnp.argsort(~pending)[:at_once]
-            chosen = jnp.where(pending[chosen], chosen, chosen[0])
-            again, _ = run_all(exact, rows(programs, chosen))
-            return values.at[chosen].set(again), pending.at[chosen].set(False)
-
-        values, _ = lax.while_loop(lambda c: c[1].any(), repeat, (values, overflow.any(axis=1)))
+        values = _side_by_side(run, programs, instances, queue_limit)
     else:
-        values, _ = run_all(Layout(queue_limit), programs)
+        alone = functools.partial(run, Layout(queue_limit))
+        values = _in_turn(alone, programs, instances, first_copies(genomes), len(objectives))
     too_deep = genomes.depths.max(axis=(1, 2)) > max_depth
     return jnp.where(too_deep[:, None, None], jnp.inf, values)
+
+
+def _in_turn(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    originals: Array,
+    objectives: int,
+) -> Array:
+    """The CPU's way. A copy of an earlier individual takes its result."""
+    is_original = originals == jnp.arange(len(originals))
+
+    # Instances are the outer loop, because taking one from the batch copies it.
+    def on(instance: Instance) -> Array:
+        def one(entry: tuple[Array, list[Program]]) -> Array:
+            needed, pair = entry
+            return lax.cond(needed, lambda: run(pair, instance)[0], lambda: jnp.zeros(objectives))
+
+        return lax.map(one, (is_original, programs))
+
+    return lax.map(on, instances).swapaxes(0, 1)[originals]
+
+
+def _side_by_side(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    queue_limit: int | None,
+) -> Array:
+    """The accelerator's way: all with bounded queues, then those that overflowed, exactly."""
+
+    def run_all(capacity: int | None, pairs: list[Program]) -> tuple[Array, Array]:
+        one = functools.partial(
+            run, Layout(capacity, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
+        )
+        return jax.vmap(jax.vmap(one, (None, 0)), (0, None))(pairs, instances)
+
+    def repeat(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        values, pending = carry
+        chosen = jnp.argsort(~pending)[: -(-len(pending) // 4)]
+        chosen = jnp.where(pending[chosen], chosen, chosen[0])
+        again, _ = run_all(queue_limit, rows(programs, chosen))
+        return values.at[chosen].set(again), pending.at[chosen].set(False)
+
+    values, overflow = run_all(min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE), programs)
+    return lax.while_loop(lambda carry: carry[1].any(), repeat, (values, overflow.any(axis=1)))[0]
 
 
 def scheduling(

@@ -31,6 +31,8 @@ def literal(text: str) -> str:
 def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str) -> bytes:
     """A run's training fitness and rule sizes, by generation."""
     figure = new_figure(9, 3.6)
+    figure.set_layout_engine(None)  # a sweep draws this for every run, and fitting doubles the time
+    figure.subplots_adjust(left=0.09, right=0.98, bottom=0.13, top=0.84, wspace=0.22)
     fitness, nodes = figure.subplots(1, 2)
     generations = [row["generation"] for row in history]
     for axes, label, columns in (

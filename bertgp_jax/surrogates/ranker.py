@@ -13,7 +13,7 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Info, Model, Population
 from bertgp_jax.surrogates.encoder import Encoder, attention_received, initial_parameters
 from bertgp_jax.surrogates.ranking import pairwise_loss
-from bertgp_jax.surrogates.sequences import Sequence, by_length, to_nodes, to_sequence
+from bertgp_jax.surrogates.sequences import FINE, Sequence, by_length, to_nodes, to_sequence
 from bertgp_jax.trees.primitives import PAD
 from bertgp_jax.trees.tree import Tree
 
@@ -54,7 +54,7 @@ class Ranker:
             score, gradient = jax.value_and_grad(lambda p: self._apply(p, sequence)[0])(params)
             return score, ravel_pytree(gradient)[0]
 
-        scores, gradients = by_length(each, batch, self.chunk)
+        scores, gradients = by_length(each, batch, self.chunk, FINE)
         loss, weights = jax.value_and_grad(pairwise_loss)(
             scores, fitness, self.margin, self.variance_weight
         )

@@ -16,7 +16,10 @@ from bertgp_jax.backend.batching import batch_size, rows
 from bertgp_jax.trees.primitives import PAD
 from bertgp_jax.trees.tree import Tree, size
 
-_BUCKETS = (48, 80, 128, 256, 512, 1024, 2048)
+COARSE = (48, 96, 256, 1024)
+"""Lengths for work that is done once a generation. Each length costs seconds of compiling."""
+FINE = (16, 32, 48, 64, 96, 144, 256, 512, 1024, 2048)
+"""Lengths for training, where padding costs the most."""
 
 
 class Sequence(NamedTuple):
@@ -44,12 +47,18 @@ def to_nodes(genome: Tree, values: Array) -> Array:
     return jnp.where(genome.tokens != PAD, values[position], 0)
 
 
-def buckets(longest: int) -> tuple[int, ...]:
-    """The lengths to compile for. Each costs a second or two, so near ones are merged."""
-    return (*(length for length in _BUCKETS if 1.4 * length < longest), longest)
+def buckets(longest: int, ladder: tuple[int, ...]) -> tuple[int, ...]:
+    """The lengths to compile for. Where even the longest sequence is short, one will do."""
+    shorter = [length for length in ladder if 1.4 * length < longest and longest > 64]
+    return (*shorter, longest)
 
 
-def by_length(function: Callable[[Sequence], Any], sequences: Sequence, chunk: int) -> Any:
+def by_length(
+    function: Callable[[Sequence], Any],
+    sequences: Sequence,
+    chunk: int,
+    ladder: tuple[int, ...] = COARSE,
+) -> Any:
     """Maps `function` over sequences, with as little padding as the buckets allow.
 
     Args:
@@ -57,10 +66,11 @@ def by_length(function: Callable[[Sequence], Any], sequences: Sequence, chunk: i
         sequences: A batch, `[n, S]`.
         chunk: How many to run together, at the length of their longest. It bounds the memory;
             1 is fastest on a CPU.
+        ladder: The lengths to choose from.
     """
     count = batch_size(sequences)
     chunk = min(chunk, count)
-    lengths = buckets(sequences.tokens.shape[1])
+    lengths = buckets(sequences.tokens.shape[1], ladder)
     needs = ((sequences.tokens != PAD).sum(axis=1)[:, None] > jnp.array(lengths)).sum(axis=1)
 
     def cut_to(length: int) -> Callable[[Sequence], Any]:

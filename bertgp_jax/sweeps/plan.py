@@ -52,7 +52,7 @@ class Sweep:
     seeds: int | Sequence[int] = 30
     grid: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    curve_every: int = 5
+    curve_every: int = 10
     accelerator: str = "auto"
     devices_per_run: float = 1
     seeds_per_batch: int = 1

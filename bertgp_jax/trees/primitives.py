@@ -1,6 +1,7 @@
 """The vocabulary of trees: functions, terminals and their token numbers."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -86,7 +87,7 @@ class Primitives:
             if not 1 <= function.arity <= MAX_ARITY:
                 raise InputError(f"function {function.name!r} must take 1 to {MAX_ARITY} arguments")
 
-    @property
+    @functools.cached_property
     def names(self) -> tuple[str, ...]:
         """Each token's name."""
         return ("<pad>", "<constant>", *self.terminals, *(f.name for f in self.functions))
@@ -96,7 +97,7 @@ class Primitives:
         """The token of `functions[0]`."""
         return FIRST_TERMINAL + len(self.terminals)
 
-    @property
+    @functools.cached_property
     def arities(self) -> np.ndarray:
         """Each token's number of arguments."""
         return np.array([0] * self.first_function + [f.arity for f in self.functions], np.int32)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.trees.primitives import CONSTANT, FIRST_TERMINAL, PAD, Primitives
+from bertgp_jax.trees.primitives import CONSTANT, PAD, Primitives
 from bertgp_jax.trees.tree import Tree
 
 MAX_NODES = 4095
@@ -133,10 +133,10 @@ def to_infix(primitives: Primitives, tree: Tree) -> str:
 
 def labels(names: Sequence[str], tree: Tree) -> list[str]:
     """Each node's name or number, in prefix order; `names` are the tokens'."""
+    tokens, values = np.asarray(tree.tokens), np.asarray(tree.values)
     return [
-        str(value).removesuffix(".0") if token < FIRST_TERMINAL else names[token]
-        for token, value in zip(np.asarray(tree.tokens), np.asarray(tree.values), strict=True)
-        if token != PAD
+        str(values[i]).removesuffix(".0") if token == CONSTANT else names[token]
+        for i, token in enumerate(tokens[tokens != PAD].tolist())
     ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -77,3 +78,16 @@ def member(trees: Tree, number: ArrayLike) -> Tree:
 def with_member(trees: Tree, number: ArrayLike, tree: Tree) -> Tree:
     """The `[T, L]` individual with tree `number` replaced."""
     return choose((jnp.arange(len(trees.tokens)) == number)[:, None], tree, trees)
+
+
+def first_copies(genomes: Tree) -> Array:
+    """[P] For each individual, the first that equals it; or itself, after a hash clash."""
+    tokens = genomes.tokens.reshape(len(genomes.tokens), -1).astype(jnp.uint32)
+    values = genomes.values.reshape(tokens.shape)
+    weights = np.random.RandomState(0).randint(0, 2**32, tokens.shape[1], np.uint32)
+    words = tokens + jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.uint32) // 8
+    hashes = (words * weights).sum(axis=1, dtype=jnp.uint32)
+    order, number = jnp.argsort(hashes, stable=True), jnp.arange(len(tokens))
+    first = order[jnp.searchsorted(hashes[order], hashes)]
+    same = ((tokens[first] == tokens) & (values[first] == values)).all(axis=1)
+    return jnp.where(same, first, number)

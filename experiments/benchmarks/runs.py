@@ -18,14 +18,15 @@ from bertgp_jax.evolution.algorithm import evolution, generation_key
 from bertgp_jax.evolution.types import Population, State
 from bertgp_jax.runs import build
 from bertgp_jax.runs.setup import resolve
-from bertgp_jax.surrogates.sequences import buckets
 from bertgp_jax.trees.sampling import ramped_half_and_half
 from experiments.baselines import padded_encoder
 from experiments.benchmarks.timing import Numbers, fastest, peak_gigabytes
 from experiments.broods import snapshots
 
-DEAP_GENERATIONS = 6
-SEEDS = (1, 2, 3)
+DEAP_GENERATIONS = 4
+SEEDS = range(1, 7)
+PADDED_LENGTHS = (48, 80, 128, 256, 510)
+"""The padded baseline takes the shortest of these that holds the whole population."""
 
 
 def _further_seeds(preset: str) -> list[bertgp_jax.Result]:
@@ -62,12 +63,12 @@ def against_deap() -> Numbers:
 
 def cores() -> Numbers:
     """A whole second generation of 500 on `large`, on one device and on the default, all."""
-    setup = resolve(bertgp_jax.get_config("gp:large"))
+    setup = resolve(bertgp_jax.get_config("gp:large", {"instances": 1}))
     sample = ramped_half_and_half(setup.space, setup.config.trees.initial_depth)
     parts = (build.build_problem(setup), sample, build.build_breeder(setup), 500)
     one, every = evolution(*parts, devices=jax.local_devices()[:1]), evolution(*parts)
     arguments = (generation_key(0, 1), every.init(generation_key(0, 0)))
-    times = fastest(3, one=lambda: one.step(*arguments), every=lambda: every.step(*arguments))
+    times = fastest(2, one=lambda: one.step(*arguments), every=lambda: every.step(*arguments))
     return times | {"devices": jax.local_device_count()}
 
 
@@ -91,7 +92,7 @@ def stages() -> Numbers:
     def timed(key: jax.Array, state: State) -> Numbers:
         population = state.population
         longest = np.count_nonzero(population.genomes.tokens, axis=(1, 2)).max()
-        length = min(size for size in buckets(2 * setup.space.length) if size >= longest)
+        length = min(size for size in PADDED_LENGTHS if size >= longest)
         params, _ = fit(key, population)
         return fastest(
             2,

@@ -1,6 +1,7 @@
 """The simulator: against Numba, under `vmap`, and at ten times the work."""
 
 import functools
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.jobshop.terminals import TERMINALS
 from bertgp_jax.problems.scheduling import Language
-from bertgp_jax.runs.build import build_algorithm, build_problem
+from bertgp_jax.runs.build import build_problem
 from bertgp_jax.runs.setup import Setup, resolve
 from bertgp_jax.trees.primitives import ARITHMETIC
 from bertgp_jax.trees.sampling import random_tree
@@ -32,14 +33,23 @@ def setup_for(scenario: str, settings: dict[str, Any] | None = None) -> Setup:
 
 @functools.cache
 def evolved() -> Tree:
-    """The last generation of `gp:HH` at seed 0."""
-    setup = resolve(bertgp_jax.get_config("gp:HH"))
-    algorithm = build_algorithm(setup)
-    state = algorithm.init(KEY)
-    for generation in range(1, 51):
-        state, _ = algorithm.step(generation_key(0, generation), state)
-    genomes = jax.device_get(state.population.genomes)
-    return LANGUAGE.parse([setup.language.write(rows(genomes, i)) for i in range(50)], 255)
+    """Fifty different pairs: the champions of generations 10, 20, ... 50 of `gp:HH` runs."""
+    pairs: dict[tuple[str, str], None] = {}
+    for seed in itertools.count():
+        config = bertgp_jax.get_config(
+            "gp:HH", {"seed": seed, "test_instances": 1, "batching": "map"}
+        )
+        history = bertgp_jax.run(config, progress=False).history
+        pairs |= {(row["routing"], row["sequencing"]): None for row in history[10::10]}
+        if len(pairs) >= 50:
+            break
+    return LANGUAGE.parse(list(pairs)[:50], 255)
+
+
+def repeated(genomes: Tree, times: int) -> Tree:
+    """Copies that are all simulated: a mark in their padding keeps them from being recognised."""
+    copies = rows(genomes, np.arange(len(genomes.tokens)).repeat(times))
+    return copies._replace(values=copies.values.at[:, 0, -1].set(np.arange(len(copies.tokens))))
 
 
 def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
@@ -67,7 +77,7 @@ def large_shop() -> Numbers:
     """With the pair that GPJSS was timed with; without that file, with evolved pairs."""
     if not TIMED_PAIR.exists():
         return _against_numba("large", rows(evolved(), slice(8)), 20) | {"timed_pair": False}
-    genomes = LANGUAGE.parse([bertgp_jax.read_rules(TIMED_PAIR)] * 8, 255)
+    genomes = repeated(LANGUAGE.parse([bertgp_jax.read_rules(TIMED_PAIR)], 255), 8)
     return _against_numba("large", genomes, 20) | {"timed_pair": True}
 
 
@@ -110,7 +120,7 @@ def scaling() -> Numbers:
 
     base, deep = prepared(evolved(), {}), {"trees.max_depth": 12}
     cases = {
-        "population": (base, prepared(rows(evolved(), np.arange(500) % 50), {})),
+        "population": (base, prepared(repeated(evolved(), 10), {})),
         "instances": (base, prepared(evolved(), {"instances": 20})),
         "jobs": (base, prepared(evolved(), {"shop.jobs": 1200})),
         "tree size": (prepared(grown(25), deep), prepared(grown(250), deep)),

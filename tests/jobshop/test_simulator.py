@@ -117,9 +117,10 @@ def test_work_in_queue_keeps_no_rounding_error_from_departed_operations():
     assert run(jobs, "WIQ", "SPT")[0][4, 0][0] == 0
 
 
-def test_dense_arrays_and_ragged_jobs_give_the_same_instance():
-    jobs = reference.random_jobs(random.Random(0), 6, 20, 4, whole=True)
-    table = np.full((2, 6, max(len(job.operations) for job in jobs), 4), -1)
+@pytest.mark.parametrize("machines", [1, 2, 4])
+def test_dense_arrays_and_ragged_jobs_give_the_same_instance(machines):
+    jobs = reference.random_jobs(random.Random(0), 6, 20, machines, whole=True)
+    table = np.full((2, 6, max(len(job.operations) for job in jobs), machines), -1)
     for j, job in enumerate(jobs):
         for o, step in enumerate(job.operations):
             table[:, j, o, : len(step)] = np.transpose(step)

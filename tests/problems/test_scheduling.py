@@ -33,6 +33,7 @@ def test_both_batchings_equal_the_reference_even_beyond_the_bounded_queue(vector
     rng = random.Random(3)
     pairs = [(reference.random_rule(rng, 4), reference.random_rule(rng, 4)) for _ in range(5)]
     pairs += [CONGESTING, ("1", "(- 0 PT)"), ("(- 0 WIQ)", "SLACK"), ("WIQ", "PT")]
+    pairs += [pairs[1], ("(* -1 WIQ)", "PT"), ("(* 1 WIQ)", "PT")]  # a copy, and near copies
     with jax.enable_x64(True):
         instances = shops("HH", utilisation=2.0, jobs=90)
         found = measured(pairs, instances, vectorised=vectorised)

@@ -15,7 +15,7 @@ from bertgp_jax.problems.scheduling import Language
 from bertgp_jax.surrogates.encoder import Encoder
 from bertgp_jax.surrogates.ranker import Ranker
 from bertgp_jax.surrogates.ranking import pairwise_accuracy, pairwise_loss
-from bertgp_jax.surrogates.sequences import Sequence, buckets, to_sequence
+from bertgp_jax.surrogates.sequences import FINE, Sequence, buckets, to_sequence
 from tests import reference
 
 LANGUAGE = Language()
@@ -107,5 +107,5 @@ def test_training_learns_a_ranking_that_holds_for_unseen_individuals():
 
 
 def test_small_trees_need_one_bucket_and_the_last_holds_everything():
-    assert buckets(62) == (62,)
-    assert buckets(510)[-1] == 510
+    assert buckets(62, FINE) == (62,)
+    assert buckets(510, FINE)[-1] == 510
