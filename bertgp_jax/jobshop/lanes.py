@@ -63,7 +63,7 @@ def lowest(
 
     # Under `vmap` a run that has overflowed is still stepped, with a count beyond the width.
     end = jnp.where(count > 1, jnp.minimum(count, width), 0)
-    nothing = (index(0), jnp.asarray(worst, int), index(0), index(0))
+    nothing: tuple[Array, ...] = (index(0), jnp.asarray(worst, int), index(0), index(0))
     return lax.while_loop(lambda carry: carry[0] < end, block, nothing)[3]
 
 

@@ -112,7 +112,7 @@ def plot_trees(attention: Attention) -> bytes:
                 ha="center",
                 va="center",
                 fontsize=8,
-                color="white" if shade.norm(scores[node]) > 0.6 else "black",
+                color="white" if scores[node] > 0.6 * attention.scores.max() else "black",
                 bbox={"boxstyle": "round", "fc": shade.to_rgba(scores[node]), **frame},
             )
         axes.set(title=role, xlim=(-widest / 2, widest / 2), ylim=(y.min() - 0.5, -0.5))

@@ -48,11 +48,12 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
 
     @jax.jit
     def attend(params: Any, sequence: Sequence) -> tuple[jax.Array, jax.Array]:
-        maps = encoder.apply(params, sequence)[1][layer]
+        outputs: Any = encoder.apply(params, sequence)
+        maps = outputs[1][layer]
         return maps, attention_received(maps, sequence.tokens != PAD)
 
     runtime.enable_cache()
-    sequence = Sequence(joined.tokens, np.nonzero(real)[0])
+    sequence = Sequence(*jax.device_put((joined.tokens, np.nonzero(real)[0])))
     maps, scores = jax.device_get(attend(unflatten_dict(weights, sep="/"), sequence))
     names = labels(header["tokens"], joined)
     return pictures.Attention(names, np.asarray(joined.depths), int(real[0].sum()), maps, scores)

@@ -66,7 +66,7 @@ def check(plugins: tuple[Any, ...]) -> None:
 
 def of_kind(plugins: tuple[Any, ...], kind: type) -> dict[str, Any]:
     """The plug-ins of one kind, by name."""
-    return {plugin.name: plugin for plugin in plugins if isinstance(plugin, kind)}
+    return {plugin.name: plugin for plugin in plugins if type(plugin) is kind}
 
 
 def describe(plugin: Any) -> str:

@@ -90,7 +90,8 @@ def initial_parameters(key: Array, encoder: Encoder) -> Any:
         return draw * _TABLE_SCALES.get(name, len(draw) ** -0.5)
 
     parts = zip(named, lax.split(draws, sizes), strict=True)
-    return structure.unflatten(start(at[-1].key, x.reshape(leaf.shape)) for (at, leaf), x in parts)
+    leaves = [start(at[-1].key, draw.reshape(leaf.shape)) for (at, leaf), draw in parts]
+    return jax.tree.unflatten(structure, leaves)
 
 
 def attention_received(weights: Array, real: Array) -> Array:

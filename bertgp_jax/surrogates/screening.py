@@ -72,7 +72,12 @@ def clearing(radius: float, capacity: int, elites: int) -> ChooseFn:
             return (carry[0] < len(order)) & (carry[2] < elites + n)
 
         kept = jnp.pad(keepers, ((0, n), (0, 0)))
-        start = (jnp.int32(0), kept, jnp.int32(elites), jnp.zeros(len(order), bool))
+        start: tuple[Array, ...] = (
+            jnp.int32(0),
+            kept,
+            jnp.int32(elites),
+            jnp.zeros(len(order), bool),
+        )
         seen, _, count, taken = lax.while_loop(unfinished, consider, start)
         return order[jnp.argsort(~taken, stable=True)[:n]], {"cleared": seen - (count - elites)}
 

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import jax
+from tqdm.auto import tqdm
 
 from bertgp_jax.backend import runtime
 from bertgp_jax.errors import InputError
@@ -104,6 +105,7 @@ def _serve(pipe: Connection, cores: list[int], variables: dict[str, str]) -> Non
     """A worker's life. JAX is imported by now, but has not started a back end."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver ends its workers itself
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     os.environ.update(variables)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.runs.config import PRESETS, flatten, get_config, split_name, with_overrides
+from bertgp_jax.runs.config import flatten, get_config, split_name, with_overrides
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.runs.validation import BOUNDS
 
@@ -92,29 +92,34 @@ def cells_of(sweep: Sweep) -> list[Cell]:
     _check(sweep)
     cells: dict[str, Cell] = {}
     for label, given in sweep.methods.items():
-        method = given if isinstance(given, Method) else Method(str(given))
-        source, argument = split_name(method.config)
-        name = source if source in PRESETS else str(Path(source).resolve())
-        name += f":{argument}" * bool(argument)
-        base = get_config(name)
-        axes = {"scenario": sweep.scenarios or [None], **sweep.grid}
-        for point in itertools.product(*axes.values()):
-            varied = {k: v for k, v in zip(axes, point, strict=True) if v is not None}
-            overrides = {**method.settings, **sweep.settings, **varied}
-            try:
-                config = with_overrides(base, overrides)
-                resolve(config)
-            except InputError as error:
-                raise InputError(f"method {label}: {error}") from None
-            values = flatten(config)
-            own = [k for k in sweep.grid if not k.startswith(("scenario", *_PROBLEM_KEYS))]
-            shop = [k for k, v in values.items() if k.startswith(_PROBLEM_KEYS) and v is not None]
-            cell = Cell(
-                _label(label, own, values), _label(config.scenario, shop, values), name, overrides
-            )
+        try:
+            own = _cells(sweep, label, given if isinstance(given, Method) else Method(str(given)))
+        except InputError as error:
+            raise InputError(f"method {label}: {error}") from None
+        for cell in own:
             if cells.setdefault(cell.path(0).lower(), cell) is not cell:
                 raise InputError(f"the sweep lists {cell.method} on {cell.problem} twice")
     return list(cells.values())
+
+
+def _cells(sweep: Sweep, label: str, method: Method) -> list[Cell]:
+    source, argument = split_name(method.config)
+    name = str(Path(source).resolve()) if source.endswith(".py") else source
+    name += f":{argument}" * bool(argument)
+    settings = {**method.settings, **sweep.settings}
+    base = get_config(name, settings)
+    axes = {"scenario": sweep.scenarios or [base.scenario], **sweep.grid}
+    own = [key for key in sweep.grid if not key.startswith(("scenario", *_PROBLEM_KEYS))]
+    cells = []
+    for point in itertools.product(*axes.values()):
+        varied = dict(zip(axes, point, strict=True))
+        config = with_overrides(base, varied)
+        resolve(config)
+        values = flatten(config)
+        shop = [k for k, v in values.items() if k.startswith(_PROBLEM_KEYS) and v is not None]
+        labels = _label(label, own, values), _label(config.scenario, shop, values)
+        cells.append(Cell(*labels, name, settings | varied))
+    return cells
 
 
 def _check(sweep: Sweep) -> None:
@@ -133,7 +138,7 @@ def _check(sweep: Sweep) -> None:
     share = sweep.devices_per_run
     if type(share) not in (int, float) or not (0.01 <= share < 1 or share in range(1, 65)):
         raise InputError("devices_per_run must be a whole number up to 64, or a share below 1")
-    sizes = (sweep.methods, sweep.scenarios or [0], seeds_of(sweep), *sweep.grid.values())
+    sizes = (sweep.methods, sweep.scenarios or ["HH"], seeds_of(sweep), *sweep.grid.values())
     if math.prod(map(len, sizes)) > MAX_RUNS:
         raise InputError(f"a sweep may have at most {MAX_RUNS:,} runs")
 

@@ -81,7 +81,8 @@ def random_tree(
     _, (tokens, depths) = lax.scan(place, (jnp.ones(len(slot), jnp.int32), jnp.int32(1)), places)
     low, high = space.constants or (0.0, 0.0)
     values = jnp.where(tokens == CONSTANT, low + amount * (high - low), 0)
-    return Tree(*(jnp.pad(field, (0, space.length - steps)) for field in (tokens, values, depths)))
+    tree = Tree(tokens, values, depths)
+    return jax.tree.map(lambda field: jnp.pad(field, (0, space.length - steps)), tree)
 
 
 def ramped_half_and_half(

@@ -84,7 +84,7 @@ def first_copies(genomes: Tree) -> Array:
     """[P] For each individual, the first that equals it; or itself, after a hash clash."""
     tokens = genomes.tokens.reshape(len(genomes.tokens), -1).astype(jnp.uint32)
     values = genomes.values.reshape(tokens.shape)
-    weights = np.random.RandomState(0).randint(0, 2**32, tokens.shape[1], np.uint32)
+    weights = np.random.default_rng(0).integers(2**32, size=tokens.shape[1], dtype=np.uint32)
     words = tokens + jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.uint32) // 8
     hashes = (words * weights).sum(axis=1, dtype=jnp.uint32)
     order, number = jnp.argsort(hashes, stable=True), jnp.arange(len(tokens))

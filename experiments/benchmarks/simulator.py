@@ -60,7 +60,7 @@ def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
     data = jax.jit(problem.sample)(KEY)
     ours = functools.partial(jax.jit(problem.evaluate), genomes, data)
     facts = (len(TERMINALS), scenario == "large", setup.scenario.queue_limit)
-    numba = functools.partial(numba_simulator.evaluate, *jax.device_get((genomes, data)), *facts)
+    numba = functools.partial(numba_simulator.evaluate, genomes, data, *facts)
     # On `large` the two round their sums differently, and float32 runs then drift apart.
     tolerance = 0.02 if scenario == "large" else 0
     np.testing.assert_allclose(ours()[0][:, 0], numba().mean(axis=1), rtol=tolerance)

@@ -7,13 +7,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
+from flax.traverse_util import unflatten_dict
 
 import bertgp_jax
 from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
 from bertgp_jax.runs import checkpoint, folder
+from bertgp_jax.runs.build import build_ranker
+from bertgp_jax.runs.setup import resolve
+from tests.reference import words
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = {"generations": 4, "test_instances": 30, "checkpoint_seconds": 0, "encoder.steps": 3}
@@ -91,6 +96,21 @@ def test_the_folder_holds_the_whole_run(finished):
 def test_the_test_result_is_what_evaluate_gives(finished):
     found = bertgp_jax.evaluate(config(seed=9), *bertgp_jax.read_rules(finished))
     assert found.objectives["total_tardiness"] == Result.load(finished).test_objective
+
+
+def test_attention_shows_the_scores_that_guided_the_run(copy, capsys):
+    assert main(["attention", str(copy), "--json"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["heads"]) == 8
+    made = contents(copy / "attention")
+    assert {made[name][:4] for name in ("heads.png", "shares.png", "trees.png")} == {b"\x89PNG"}
+
+    setup, rules = resolve(config()), bertgp_jax.read_rules(copy)
+    genomes = setup.language.parse([rules], setup.space.length)
+    params = unflatten_dict(checkpoint.load(copy / "encoder.npz")[0], sep="/")
+    scores = jax.jit(build_ranker(setup).node_scores)(params, genomes)[genomes.tokens > 0]
+    nodes = list(csv.DictReader(made["nodes.csv"].decode().splitlines()))
+    assert [node["node"].lstrip("'") for node in nodes] == words(" ".join(rules))
+    np.testing.assert_allclose([float(node["score"]) for node in nodes], scores, rtol=1e-3)
 
 
 def test_a_run_without_a_folder_is_the_same_run(finished):

@@ -1,0 +1,58 @@
+import math
+
+import numpy as np
+import pytest
+
+from bertgp_jax.reports import attention, comparison, statistics, tables
+
+
+def test_the_rank_sum_test_by_hand():
+    # Of the 70 ways to split eight ranks in half, two are this extreme.
+    worse = statistics.compare([5, 6, 7, 8], [1, 2, 3, 4])
+    assert (worse.p, worse.a12, worse.mark()) == (pytest.approx(2 / 70), 1, "+")
+    assert statistics.compare([1, 2, 3, 4], [5, 6, 7, 8]).mark() == "−"
+    assert statistics.compare([1, 1], [1, 1]) == (1, 0.5)
+    assert statistics.compare([1, 3, 5], [2, 4, 6]).mark() == "≈"
+
+
+def test_holm_by_hand():
+    assert statistics.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def test_friedman_on_the_papers_table():
+    means = [[831, 794, 729], [346, 306, 290], [1847, 1684, 1662], [779, 698, 725]]
+    # The statistic is 6.5, with two degrees of freedom.
+    assert statistics.friedman(means) == ([3, 1.75, 1.25], 4, pytest.approx(math.exp(-3.25)))
+    assert statistics.friedman([[1, 2], [2, 1]]).p is None
+    assert statistics.friedman([[1, 1, 1]] * 2).p == 1
+
+
+def test_the_table_marks_methods_against_the_reference_and_shows_gaps():
+    cells = {("A", "X"): [5, 6, 7, 8], ("B", "X"): [1, 2, 3, 4], ("A", "Y"): [2]}
+    runs = [
+        {"method": method, "problem": problem, "seed": seed, "test_objective": value}
+        | {"nodes": 3, "simulations": 10, "seconds": 1.0}
+        for (method, problem), values in cells.items()
+        for seed, value in enumerate(values)
+    ]
+    summary = comparison.summarise(runs, "B")
+    ranks = comparison.rankings(runs, summary)
+    assert comparison.main_table(summary, ranks["problems"]) == [
+        ["method", "X", "Y", "rank"],
+        ["A", "6.50 (1.29) (+)", "2.00 (n/a)", "2.00"],
+        ["B", "2.50 (1.29)", "-", "1.00"],
+    ]
+    assert [ranking.blocks for ranking in ranks.values()] == [1, 4]
+
+
+def test_labels_stay_text():
+    table = [["name"], [r"<b>a|b_1 \input $5"]]
+    assert r"&lt;b>a\|b_1 \\input $5" in tables.markdown(table)
+    assert r"$<$b$>$a$|$b\_1 \textbackslash{}input \$5" in tables.latex(table)
+
+
+def test_shares_of_attention_by_hand():
+    weights = np.array([[[0.5, 0.25, 0.25], [0, 1, 0], [0.75, 0, 0.25]]])
+    (head,) = attention.shares(attention.Attention("abc", np.array([1, 1, 2]), 1, weights, None))
+    assert (head["within"], head["within_if_even"]) == pytest.approx((1.75 / 3, 5 / 9))
+    assert (head["routing_to_sequencing"], head["sequencing_to_routing"]) == (0.5 / 3, 0.25)

@@ -1,0 +1,44 @@
+"""What users have stored must open in every later release. Add samples; never edit them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import bertgp_jax
+from bertgp_jax import Result
+from bertgp_jax.runs.attention import champion_attention
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+RUN = "runs/quick/HH-test_instances-5-a00d6b47/seed-0"
+SETTINGS = {
+    "generations": 1,
+    "population_size": 4,
+    "elites": 1,
+    "test_instances": 5,
+    "trees.max_nodes": 7,
+    "screening.situations": 2,
+    **{"encoder.width": 8, "encoder.feed_forward": 8, "encoder.steps": 2},
+}
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    return shutil.copytree(SAMPLES / "sweep_v1", tmp_path / "sweep")
+
+
+def test_a_version_1_sweep_reports_and_counts_as_finished(sweep):
+    (run,) = bertgp_jax.report(sweep).runs
+    assert (run["routing"], run["sequencing"]) == bertgp_jax.read_rules(sweep / RUN)
+    plan = bertgp_jax.Sweep(methods={"quick": "quick"}, seeds=1, settings=SETTINGS)
+    assert len(bertgp_jax.sweep(plan, sweep, dry_run=True).finished) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*began with another")
+def test_a_version_1_run_opens_tests_the_same_and_resumes(sweep):
+    stored = Result.load(sweep / RUN)
+    assert len(champion_attention(sweep / RUN).labels) == stored.history[-1]["champion_nodes"]
+    config = bertgp_jax.get_config("quick", SETTINGS | {"generations": 2})
+    result = bertgp_jax.run(config, sweep / RUN, progress=False)
+    assert result.history[:2] == stored.history
+    assert (result.generations, result.named_rules) == (2, stored.named_rules)
