@@ -64,7 +64,7 @@ def check(plugins: tuple[Any, ...]) -> None:
         taken.add((type(plugin), plugin.name))
 
 
-def of_kind(plugins: tuple[Any, ...], kind: type) -> dict[str, Any]:
+def of_kind(plugins: tuple[Any, ...], kind: Any) -> dict[str, Any]:
     """The plug-ins of one kind, by name."""
     return {plugin.name: plugin for plugin in plugins if type(plugin) is kind}
 

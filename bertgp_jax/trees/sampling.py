@@ -78,10 +78,10 @@ def random_tree(
 
     arity = jnp.asarray(primitives.arities)[function]
     places = (jnp.arange(steps), branches, function, arity, leaf)
-    _, (tokens, depths) = lax.scan(place, (jnp.ones(len(slot), jnp.int32), jnp.int32(1)), places)
+    _, (tokens, levels) = lax.scan(place, (jnp.ones(len(slot), jnp.int32), jnp.int32(1)), places)
     low, high = space.constants or (0.0, 0.0)
     values = jnp.where(tokens == CONSTANT, low + amount * (high - low), 0)
-    tree = Tree(tokens, values, depths)
+    tree = Tree(tokens, values, levels)
     return jax.tree.map(lambda field: jnp.pad(field, (0, space.length - steps)), tree)
 
 
