@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs import folder
-from bertgp_jax.runs.config import PRESETS, split_name
+from bertgp_jax.runs.config import PRESETS, get_config, split_name
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.config import get_sweep
@@ -72,7 +72,7 @@ def sweep(
 
     finished, pending, batches = [], [], []
     for number, cell in enumerate(cells):
-        config = resolve(cell.config()).config
+        config = resolve(get_config(cell.source, cell.overrides)).config
         # Dealt out in turn, so that every shard gets its share of the slow methods.
         mine = seeds[(part - number * len(seeds)) % parts :: parts]
         left = [seed for seed in mine if not _is_done(path, cell, config, seed, plan.curve_every)]

@@ -1,10 +1,12 @@
 """The work that a worker is sent: some seeds of one cell."""
 
+import functools
 import traceback
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from bertgp_jax.errors import InputError
+from bertgp_jax.runs.config import get_config, with_overrides
 from bertgp_jax.runs.engine import engine_for
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.runner import run_seeds
@@ -34,10 +36,14 @@ class Worker(Protocol):
         """Ends the process, even in mid-job."""
 
 
+# A file is loaded once, because loading makes new plug-ins, which would be compiled again.
+_loaded = functools.cache(get_config)
+
+
 def perform(job: Job) -> str | None:
     """Runs or resumes the job. Returns None, or the cause of its failure."""
     try:
-        config = job.cell.config()
+        config = with_overrides(_loaded(job.cell.source), job.cell.overrides)
         paths = [job.workdir / job.cell.path(seed) for seed in job.seeds]
         results = run_seeds(config, job.seeds, paths, progress=False)
         for path, result in zip(paths, results, strict=True):

@@ -9,8 +9,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ml_collections import ConfigDict
-
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.runs.config import flatten, get_config, split_name, with_overrides
 from bertgp_jax.runs.setup import resolve
@@ -68,9 +66,6 @@ class Cell(NamedTuple):
     problem: str
     source: str
     overrides: Mapping[str, Any]
-
-    def config(self, seed: int = 0) -> ConfigDict:
-        return get_config(self.source, {**self.overrides, "seed": seed})
 
     def path(self, seed: int) -> str:
         """The run's folder, within the sweep's."""
