@@ -46,6 +46,10 @@ def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str
         axes.xaxis.get_major_locator().set_params(integer=True)
         axes.grid(alpha=0.3)
         axes.legend()
+    # The first generations' medians are so bad that they would flatten the rest.
+    top = max(np.median([row["median"] for row in history]) * 2, *(row["best"] for row in history))
+    if 0 < top * 1.1 < fitness.get_ylim()[1]:
+        fitness.set_ylim(min(0, *(row["best"] for row in history)), top * 1.1)
     fitness.set_title("each generation meets new instances", fontsize="small")
     figure.suptitle(literal(title))
     return png(figure)
