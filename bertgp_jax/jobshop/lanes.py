@@ -31,7 +31,7 @@ def first(mask: Array) -> Array:
 def lowest(
     score: Callable[[Array], tuple[Array, Array | None]], count: Array, lanes: int, width: int
 ) -> Array:
-    """The position of the lowest score among `count` candidates. A lone one is not scored.
+    """The position of the lowest score among `count` candidates.
 
     Args:
         score: Maps a position to the scores of the `lanes` candidates from there on, and to
@@ -61,9 +61,11 @@ def lowest(
             jnp.where(better, start + first(leading), winner),
         )
 
-    # Under `vmap` a run that has overflowed is still stepped, with a count beyond the width.
-    end = jnp.where(count > 1, jnp.minimum(count, width), 0)
     nothing: tuple[Array, ...] = (index(0), jnp.asarray(worst, int), index(0), index(0))
+    if lanes == width:
+        return block(nothing)[3]
+    # Under `vmap` a run that has overflowed is still stepped, with a count beyond the width.
+    end = jnp.minimum(count, width)
     return lax.while_loop(lambda carry: carry[0] < end, block, nothing)[3]
 
 

@@ -112,13 +112,15 @@ def simulate(
         finishes, releases = entry < machines, entry == machines
         machine = jnp.where(entry <= machines, entry, entry - machines - 1)
 
-        finished = take(shop.running, machine)
+        finished, length = _when(
+            ~releases, lambda: (take(shop.running, machine), take(shop.length, machine)), layout
+        )
         job = take(instance.job, finished)
         continues = take(instance.operations_after, finished) > 0
         completed = finishes & ~continues & take(instance.counted, job)
         routes = releases | (finishes & continues)
         ready = jnp.where(releases, take(instance.first_operation, shop.released), finished + 1)
-        queued = jnp.where(releases, 0, take(shop.length, machine))
+        queued = jnp.where(releases, 0, length)
 
         released = shop.released + releases
         then = jnp.where(releases & (released < jobs), take(instance.release, released), jnp.inf)
@@ -222,8 +224,11 @@ def _route(
         time = take_run(instance.times, operation, start, width)
         return _candidates(shop, instance, now, operation, machine, time, now)
 
+    def compare() -> Array:
+        return lanes.lowest(lambda at: (routing(candidates(at)), None), count, width, columns)
+
     def decide() -> tuple[Array, ...]:
-        column = lanes.lowest(lambda at: (routing(candidates(at)), None), count, width, columns)
+        column = _when(count > 1, compare, layout)
         machine = take(instance.machines, operation, column)
         time = take(instance.times, operation, column)
         idle = take(shop.agenda, machine) == jnp.inf
@@ -262,7 +267,10 @@ def _candidates(shop: _Shop, instance: Instance, now: Array, *pairs: Array) -> C
 
 
 def _when(needed: Array, decide: Callable[[], T], layout: Layout) -> T:
-    """`decide()`, or anything of its shape if it is not needed."""
+    """`decide()`, or zeros if it is not needed: a lone candidate wins unscored.
+
+    A branchless layout decides all the same, and its callers mask the result.
+    """
     if layout.branchless:
         return decide()
     traced = jax.jit(decide)  # so that nested decisions are traced once, not twice a level
