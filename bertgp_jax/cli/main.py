@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -96,6 +97,7 @@ def split_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
+    gc.set_threshold(100_000)  # tracing makes many objects; the default spends a second on them
     try:
         words, overrides = split_overrides(sys.argv[1:] if argv is None else argv)
         arguments = build_parser().parse_args(words)

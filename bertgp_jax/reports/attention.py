@@ -124,8 +124,9 @@ def plot_trees(attention: Attention) -> bytes:
 def _layout(depths: np.ndarray) -> tuple[np.ndarray, list[int]]:
     """Each node's place across, above the middle of its leaves, and its parent; the root's is 0."""
     is_leaf = np.append(depths[1:], 0) <= depths
-    left = np.cumsum(is_leaf) - is_leaf
-    right, parents, latest = left.copy(), [], {0: 0}
+    left: np.ndarray = np.cumsum(is_leaf) - is_leaf
+    right, latest = left.copy(), {0: 0}
+    parents: list[int] = []
     for node, depth in enumerate(depths):
         parents.append(latest[depth - 1])
         latest[depth] = node

@@ -4,6 +4,7 @@ It follows the paper's Figure 2: token, position and segment embeddings, a bidir
 encoder, a sum over the real tokens and a feed-forward head. The paper gives no sizes.
 """
 
+import functools
 from typing import Any
 
 import flax.linen as nn
@@ -77,10 +78,16 @@ class Encoder(nn.Module):
         return nn.Dense(1, name="score")(hidden)[0], jnp.stack(maps)
 
 
+@functools.cache
+def parameter_shapes(encoder: Encoder) -> Any:
+    return jax.eval_shape(
+        lambda: encoder.init(jax.random.key(0), Sequence(*jnp.ones((2, 1), jnp.int32)))
+    )
+
+
 def initial_parameters(key: Array, encoder: Encoder) -> Any:
     """Like `encoder.init`, but from one normal draw. A draw for each array compiles slowly."""
-    shapes = jax.eval_shape(lambda: encoder.init(key, Sequence(*jnp.ones((2, 1), jnp.int32))))
-    named, structure = jax.tree.flatten_with_path(shapes)
+    named, structure = jax.tree.flatten_with_path(parameter_shapes(encoder))
     sizes = [leaf.size for _, leaf in named]
     draws = lax.optimization_barrier(jax.random.normal(key, (sum(sizes),), jnp.float32))
 

@@ -11,7 +11,12 @@ from jax.flatten_util import ravel_pytree
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Info, Model, Population
-from bertgp_jax.surrogates.encoder import Encoder, attention_received, initial_parameters
+from bertgp_jax.surrogates.encoder import (
+    Encoder,
+    attention_received,
+    initial_parameters,
+    parameter_shapes,
+)
 from bertgp_jax.surrogates.ranking import pairwise_loss
 from bertgp_jax.surrogates.sequences import FINE, Sequence, by_length, to_nodes, to_sequence
 from bertgp_jax.trees.primitives import PAD
@@ -104,7 +109,7 @@ class Ranker:
         """The model that is fitted anew to each generation. Before the first it is all zeros."""
 
         def blank(key: Array, population: Population) -> Params:
-            shapes = jax.eval_shape(self.init, key)
+            shapes = parameter_shapes(self.encoder)
             return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
 
         return Model(blank, lambda key, params, population: self.fit(key, population))

@@ -82,6 +82,8 @@ def with_member(trees: Tree, number: ArrayLike, tree: Tree) -> Tree:
 
 def first_copies(genomes: Tree) -> Array:
     """[P] For each individual, the first that equals it; or itself, after a hash clash."""
+    if len(genomes.tokens) == 1:  # as in every test of a rule; it saves compiling the sort
+        return jnp.zeros(1, int)
     tokens = genomes.tokens.reshape(len(genomes.tokens), -1).astype(jnp.uint32)
     values = genomes.values.reshape(tokens.shape)
     weights = np.random.default_rng(0).integers(2**32, size=tokens.shape[1], dtype=np.uint32)
