@@ -8,7 +8,7 @@ Import this package before the first JAX computation: it sets XLA up for the sim
 """
 
 from bertgp_jax.backend import runtime
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, InputWarning
 from bertgp_jax.formats.rules import read_rules
 from bertgp_jax.jobshop.instance import from_arrays
 from bertgp_jax.jobshop.objectives import Objective
@@ -17,8 +17,9 @@ from bertgp_jax.jobshop.terminals import Terminal
 from bertgp_jax.runs.config import get_config
 from bertgp_jax.runs.plugins import NamedScenario, Operator
 from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.rules import evaluate, schedule
+from bertgp_jax.runs.rules import evaluate, export
 from bertgp_jax.runs.runner import run, run_seeds
+from bertgp_jax.runs.schedule import schedule
 from bertgp_jax.sweeps.driver import sweep
 from bertgp_jax.sweeps.plan import Method, Sweep
 from bertgp_jax.sweeps.report import report
@@ -28,6 +29,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Function",
     "InputError",
+    "InputWarning",
     "Method",
     "NamedScenario",
     "Objective",
@@ -37,6 +39,7 @@ __all__ = [
     "Sweep",
     "Terminal",
     "evaluate",
+    "export",
     "from_arrays",
     "get_config",
     "read_rules",

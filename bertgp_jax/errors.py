@@ -1,11 +1,20 @@
-"""The error that marks a user's mistake."""
+"""The error that marks a user's mistake, and the warning that tells how input was taken."""
 
 import difflib
+import warnings
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """A bad setting, rule or file. The command line prints it and exits with status 2."""
+
+
+class InputWarning(UserWarning):
+    """Input was accepted, but in a way that its owner should know of."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

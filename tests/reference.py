@@ -90,6 +90,8 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
     def winner(role, rule, options):
         if decisions is not None:
             decisions.append((role, options))
+        if callable(rule):
+            return rule(options)
         scores = [value(rule, option) for option in options]
         scores = [math.inf if math.isnan(score) else score for score in scores]
         return scores.index(min(scores))

@@ -43,6 +43,18 @@ def concatenate(*batches: Any) -> Any:
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *batches)
 
 
+@jax.jit
+def stack(trees: list[Any]) -> Any:
+    """Makes a batch of pytrees."""
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+
+
+@jax.jit
+def unstack(batch: Any) -> list[Any]:
+    """A batch's pytrees."""
+    return [rows(batch, i) for i in range(batch_size(batch))]
+
+
 def sharded(
     function: Callable[[Any, Any], Any], devices: Sequence[Any] | None = None
 ) -> Callable[[Any, Any], Any]:

@@ -8,7 +8,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bertgp_jax.backend.batching import batched, sharded
+from bertgp_jax.backend.batching import (
+    batch_size,
+    batched,
+    concatenate,
+    rows,
+    sharded,
+    stack,
+    unstack,
+)
 from bertgp_jax.evolution.types import Algorithm, Breeder, Genomes, Info, Population, Problem, State
 
 
@@ -18,11 +26,12 @@ def evolution(
     breeder: Breeder,
     size: int,
     devices: Sequence[Any] | None = None,
+    given: Genomes | None = None,
 ) -> Algorithm:
     """Generational evolution. Every individual, elites too, meets each generation's new data.
 
     Breeding and evaluation are compiled apart: the first runs on one device and the second
-    on all. `init` and `step` are pure, so `jit` and `vmap` apply to them too.
+    on all. `init` and `step` are pure, so `jit` applies to them too.
 
     Args:
         problem: Draws the data and evaluates genomes on it.
@@ -30,6 +39,7 @@ def evolution(
         breeder: Proposes the next generation.
         size: The number of individuals.
         devices: Where to evaluate; every local device by default.
+        given: Genomes that take the first places of the first generation.
     """
 
     def score(genomes: Genomes, key: Array) -> tuple[Array, Any]:
@@ -40,16 +50,16 @@ def evolution(
 
     @jax.jit
     def first_generation(key: Array) -> Genomes:
-        return batched(sample)(jax.random.split(jax.random.split(key, 3)[1], size))
+        drawn = batched(sample)(jax.random.split(jax.random.split(key, 3)[1], size))
+        if given is None:
+            return drawn
+        return concatenate(given, rows(drawn, slice(batch_size(given), None)))
 
     @jax.jit
     def start_breeder(key: Array, population: Population) -> Any:
         return breeder.init(jax.random.split(key, 3)[2], population)
 
-    # When several seeds share a batch they still breed in turn: under `vmap` every branch of
-    # a breeder would run, and the encoder would work at its longest length.
     @jax.jit
-    @jax.custom_batching.sequential_vmap
     def next_generation(key: Array, state: State) -> tuple[Genomes, Any, Info]:
         return breeder.propose(jax.random.split(key, 3)[1], state.breeder, state.population, size)
 
@@ -61,10 +71,23 @@ def evolution(
         return State(population, start_breeder(key, population))
 
     def step(key: Array, state: State) -> tuple[State, Info]:
-        genomes, breeder_state, info = next_generation(key, state)
-        return State(Population(genomes, *evaluate(genomes, key)), breeder_state), info
+        return step_all([key], [state])[0]
 
-    return Algorithm(init, step, lambda key, shapes: next_generation.lower(key, shapes).compile())
+    # Runs that share a batch still breed in turn, each with the program of a lone run. Another
+    # program would round the encoder's training differently, and the runs would drift apart.
+    def step_all(keys: list[Array], states: list[State]) -> list[tuple[State, Info]]:
+        bred = list(map(next_generation, keys, states))
+        work = [(genomes, key) for (genomes, _, _), key in zip(bred, keys, strict=True)]
+        scores = unstack(jax.vmap(evaluate)(*stack(work))) if work[1:] else [evaluate(*work[0])]
+        return [
+            (State(Population(genomes, *measured), breeder_state), info)
+            for (genomes, breeder_state, info), measured in zip(bred, scores, strict=True)
+        ]
+
+    def precompile(key: Array, shapes: State) -> None:
+        next_generation.lower(key, shapes).compile()
+
+    return Algorithm(init, step, precompile, step_all)
 
 
 @jax.jit

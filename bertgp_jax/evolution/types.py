@@ -66,11 +66,13 @@ class Algorithm(NamedTuple):
     """`init(key) -> state` and `step(key, state) -> (state, info)`.
 
     `precompile(key, shapes)` may do the step's compiling early, given the shapes of a state.
+    `step_all(keys, states)` may step several runs at once, with the results of `step`.
     """
 
     init: Callable[[Array], State]
     step: Callable[[Array, State], tuple[State, Info]]
     precompile: Callable[[Array, State], object] = lambda key, shapes: None
+    step_all: Callable[[list[Array], list[State]], list[tuple[State, Info]]] | None = None
 
 
 SelectFn = Callable[[Array, Population, int], Array]

@@ -1,6 +1,7 @@
 """Reading and writing files: clear errors, atomic writes, and CSV cells that stay text."""
 
 import csv
+import datetime as dt
 import io
 import json
 import math
@@ -10,13 +11,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, warn
 
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """A UTF-8 or UTF-16 text file, without its byte-order mark."""
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -24,11 +24,29 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(data) > max_bytes:
         raise InputError(f"{path}: the file is larger than the limit of {max_bytes:,} bytes")
+    return data
+
+
+def decode(data: bytes, source: object, encoding: str | None = None) -> str:
+    """Text without its byte-order mark: by default Unicode, or else Windows-1252."""
+    unicode = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
     try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+        text = data.decode(encoding or unicode)
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}; try cp1250 or cp932") from None
+    except UnicodeError:
+        if encoding or unicode != "utf-8":
+            raise InputError(f"{source}: not {encoding or unicode} text") from None
+        text = decode(data, source, "cp1252")
+        warn(f"{source}: not UTF-8, so read as Windows-1252")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{source}, line {line}: not text, for it holds a NUL character")
+    return text.removeprefix("\ufeff")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    return decode(read_bytes(path, max_bytes), path)
 
 
 def versioned_json(text: str, source: object, newest: int) -> dict[str, Any]:
@@ -70,6 +88,8 @@ def json_text(content: Any) -> str:
             return {key: finite(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [finite(item) for item in value]
+        if isinstance(value, dt.datetime):
+            return value.isoformat()
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(finite(content), indent=2) + "\n"
@@ -92,6 +112,8 @@ def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
+    if isinstance(value, dt.datetime):
+        return value.isoformat(" ", "milliseconds" if value.microsecond else "seconds")
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return value if _PLAIN_NUMBER.fullmatch(value) else f"'{value}"
     return value

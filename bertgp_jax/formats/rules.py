@@ -1,4 +1,4 @@
-"""Rule files: a routing and a sequencing rule, as JSON or as two lines of text."""
+"""Rule files: a routing and a sequencing rule, as JSON, as text, or in ECJ's `out.stat`."""
 
 import re
 from pathlib import Path
@@ -8,8 +8,10 @@ from bertgp_jax.formats.files import read_text, versioned_json
 from bertgp_jax.problems.scheduling import ROLES
 
 FORMAT_VERSION = 1
-MAX_BYTES = 10_000_000
+MAX_BYTES = 50_000_000
 _LINE = re.compile(r"(routing|sequencing)\b\s*[:=]?(.*)", re.IGNORECASE)
+_ECJ_HEADING = re.compile(r"^[ \t]*Best Individual( of Run)?:", re.MULTILINE)
+_ECJ_TREE = re.compile(r"^[ \t]*Tree (\d+):((?:(?!\n[ \t]*\w[\w ]*:).)*)", re.MULTILINE | re.DOTALL)
 
 
 def read_rules(path: str | Path) -> tuple[str, str]:
@@ -19,9 +21,11 @@ def read_rules(path: str | Path) -> tuple[str, str]:
         if not (path / "result.json").exists():
             raise InputError(f"{path}: no result.json here; is it the folder of a finished run?")
         path /= "result.json"
-    text = read_text(path, MAX_BYTES)
-    is_json = text.lstrip().startswith("{")
-    rules = versioned_json(text, path, FORMAT_VERSION) if is_json else _lines(text, path)
+    text = "\n".join(read_text(path, MAX_BYTES).splitlines())
+    if text.lstrip().startswith("{"):
+        rules = versioned_json(text, path, FORMAT_VERSION)
+    else:
+        rules = _ecj(text, path) if "Tree 0:" in text else _lines(text, path)
     for role in ROLES:
         if not isinstance(rules.get(role), str):
             raise InputError(f"{path}: it holds no {role} rule")
@@ -29,15 +33,32 @@ def read_rules(path: str | Path) -> tuple[str, str]:
 
 
 def _lines(text: str, path: Path) -> dict[str, str]:
+    """Each role's name and then its rule, which may go on over several lines."""
     rules: dict[str, str] = {}
-    for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
-        if not line or line.startswith("#"):
-            continue
+    role = ""
+    for number, full in enumerate(text.splitlines(), start=1):
+        line = full.partition("#")[0].strip()
         match = _LINE.fullmatch(line)
-        if match is None:
+        if match:
+            role = match[1].lower()
+            if role in rules:
+                raise InputError(f"{path}, line {number}: a second {role} rule")
+            rules[role] = match[2].strip()
+        elif line and not role:
             raise InputError(f"{path}, line {number}: expected 'routing RULE' or 'sequencing RULE'")
-        role = match[1].lower()
-        if role in rules:
-            raise InputError(f"{path}, line {number}: a second {role} rule")
-        rules[role] = match[2].strip()
+        elif line:
+            rules[role] = f"{rules[role]} {line}".lstrip()
     return rules
+
+
+def _ecj(text: str, path: Path) -> dict[str, str]:
+    """The last best individual: that of the run, or of an unfinished run's last generation."""
+    start = max((heading.end() for heading in _ECJ_HEADING.finditer(text)), default=0)
+    trees = [(number, " ".join(rule.split())) for number, rule in _ECJ_TREE.findall(text, start)]
+    if [number for number, _ in trees] != ["0", "1"]:
+        line = text.count("\n", 0, start) + 1
+        raise InputError(
+            f"{path}, line {line}: the best individual must have 'Tree 0:' (sequencing) and "
+            f"'Tree 1:' (routing), once each; it has trees {[int(n[:9]) for n, _ in trees[:6]]}"
+        )
+    return {"sequencing": trees[0][1], "routing": trees[1][1]}

@@ -5,7 +5,7 @@ Axes: `J` jobs, `N` operations of all jobs together, `C` candidate machines of a
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ from bertgp_jax.errors import InputError
 MAX_TIME = 1e15
 """The largest time, due date or weight. Their sums stay finite even in float32."""
 MAX_CELLS = 50_000_000
-"""The limit on operations × candidates and on jobs × machines, which size the arrays."""
+"""The limit on the entries of one of a shop's arrays."""
 
 
 @jax.tree_util.register_dataclass
@@ -124,6 +124,11 @@ def from_arrays(
 
 def from_jobs(jobs: Sequence[Job], machine_count: int | None = None) -> Instance:
     """A checked instance from jobs in order of release, with one row for each operation."""
+    return jax.tree.map(jnp.asarray, host_instance(jobs, machine_count))
+
+
+def host_instance(jobs: Sequence[Job], machine_count: int | None = None) -> Instance:
+    """`from_jobs` as NumPy arrays in float64."""
     _check(jobs)
     operations = [operation for job in jobs for operation in job.operations]
     width = max(map(len, operations))
@@ -131,10 +136,10 @@ def from_jobs(jobs: Sequence[Job], machine_count: int | None = None) -> Instance
     machine_count = needed if machine_count is None else machine_count
     if machine_count < needed:
         raise InputError(f"machine {needed - 1} is outside a shop of {machine_count} machines")
-    if max(len(operations) * width, len(jobs) * machine_count) > MAX_CELLS:
+    if len(operations) * width > MAX_CELLS:
         raise InputError(
-            "the shop is too large: operations × the most candidates of one, and "
-            f"jobs × machines, may each be at most {MAX_CELLS:,}"
+            "the shop is too large: operations × the most candidates of one may be at most "
+            f"{MAX_CELLS:,}"
         )
 
     machines = np.zeros((len(operations), width), np.uint32)
@@ -148,21 +153,21 @@ def from_jobs(jobs: Sequence[Job], machine_count: int | None = None) -> Instance
     ends = steps.cumsum()
     after = np.repeat(ends, steps) - 1 - np.arange(len(operations))
     remaining = [part[::-1].cumsum()[::-1] for part in np.split(median, ends[:-1])]
-    return Instance(
-        release=jnp.asarray(np.array([job.release for job in jobs], float)),
-        due=jnp.asarray(np.array([job.due for job in jobs], float)),
-        weight=jnp.asarray(np.array([job.weight for job in jobs], float)),
-        counted=jnp.asarray(np.ones(len(jobs), bool)),
-        first_operation=jnp.asarray((ends - steps).astype(np.uint32)),
-        job=jnp.asarray(np.repeat(np.arange(len(jobs), dtype=np.uint32), steps)),
-        candidates=jnp.asarray(candidates.astype(np.uint32)),
-        machines=jnp.asarray(machines),
-        times=jnp.asarray(np.where(np.isinf(times), 0, times)),
-        next_time=jnp.asarray(np.where(after > 0, np.roll(median, -1), 0)),
-        work_remaining=jnp.asarray(np.concatenate(remaining)),
-        operations_after=jnp.asarray(after.astype(np.uint32)),
-        machine_count=machine_count,
-    )
+    arrays: dict[str, Any] = {
+        "release": np.array([job.release for job in jobs], float),
+        "due": np.array([job.due for job in jobs], float),
+        "weight": np.array([job.weight for job in jobs], float),
+        "counted": np.ones(len(jobs), bool),
+        "first_operation": (ends - steps).astype(np.uint32),
+        "job": np.repeat(np.arange(len(jobs), dtype=np.uint32), steps),
+        "candidates": candidates.astype(np.uint32),
+        "machines": machines,
+        "times": np.where(np.isinf(times), 0, times),
+        "next_time": np.where(after > 0, np.roll(median, -1), 0),
+        "work_remaining": np.concatenate(remaining),
+        "operations_after": after.astype(np.uint32),
+    }
+    return Instance(**arrays, machine_count=machine_count)
 
 
 def _check(jobs: Sequence[Job]) -> None:

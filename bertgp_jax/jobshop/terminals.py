@@ -84,8 +84,8 @@ TERMINALS: Mapping[str, Terminal] = {
     )
 }
 
-ALIASES: Mapping[str, str] = {"SL": "SLACK", "Max": "max", "Min": "min"}
-"""The spellings of the Java GPJSS."""
+ALIASES: Mapping[str, str] = {"SL": "SLACK"}
+"""The spelling of the Java GPJSS."""
 
 ROUTING_RULES: Mapping[str, str] = {
     "ET": "PT",
@@ -100,4 +100,5 @@ SEQUENCING_RULES: Mapping[str, str] = {
     "EDD": "(+ SLACK WKR)",
     "MS": "SLACK",
     "CR": "(/ (+ SLACK WKR) WKR)",
+    "MWKR": "(- 0 WKR)",
 }

@@ -10,16 +10,17 @@ import numpy as np
 from jax import Array
 
 from bertgp_jax.backend.batching import rows, sharded
+from bertgp_jax.errors import InputError
 from bertgp_jax.jobshop import objectives as measures
 from bertgp_jax.jobshop import streams
-from bertgp_jax.jobshop.instance import Instance, Job, from_jobs
+from bertgp_jax.jobshop.instance import MAX_CELLS, Instance, Job, from_jobs
 from bertgp_jax.jobshop.objectives import Objective
 from bertgp_jax.jobshop.scenarios import Scenario
 from bertgp_jax.jobshop.schedule import RECORD_SCHEDULE, Schedule, together
-from bertgp_jax.problems.scheduling import Language, assemble_pair, measure, run_pair
+from bertgp_jax.jobshop.simulator import Layout
+from bertgp_jax.problems.scheduling import Language, Pairs, assemble_pair, measure, run_pair
 from bertgp_jax.trees.tree import Tree
 
-Pairs = Sequence[tuple[str, str]]
 _PAIRS = 16
 """Pairs are padded to a multiple of this, so that one program serves; padding is not run."""
 _CHUNK_BYTES = 16_000_000
@@ -44,17 +45,23 @@ def held_out(
     """
     devices = exact_devices()
 
+    def draw(split: str, numbers: Array) -> Instance:
+        if scenario.held_out:
+            return scenario.held_out(split, numbers)
+        return jax.vmap(scenario.sample)(streams.held_out_keys(split, numbers))
+
     @functools.cache
-    def chunk_size() -> int:
-        shapes = jax.eval_shape(scenario.sample, jax.eval_shape(jax.random.key, 0))
+    def chunk_size(split: str) -> int:
+        shapes = jax.eval_shape(functools.partial(draw, split), np.arange(1))
         size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-        return len(devices) * min(max(_CHUNK_BYTES // size, 1), 125)
+        share = -(-scenario.sizes.get(split, scenario.test_instances) // len(devices))
+        return len(devices) * min(max(_CHUNK_BYTES // size, 1), share, 125)
 
     @functools.cache
     def program(split: str, max_depth: int) -> Callable[[Any, Any], Array]:
         def run(numbers: Array, shared: tuple[Tree, Array]) -> Array:
             genomes, real = shared
-            instances = jax.vmap(scenario.sample)(streams.held_out_keys(split, numbers))
+            instances = draw(split, numbers)
 
             def add(i: Array, table: Array) -> Array:
                 pair = rows(genomes, i[None])
@@ -68,7 +75,7 @@ def held_out(
 
     def evaluate(pairs: Pairs, split: str, count: int) -> np.ndarray:
         with jax.enable_x64(True), jax.default_device(devices[0]):
-            run, chunk = program(split, language.depth(pairs)), chunk_size()
+            run, chunk = program(split, language.depth(pairs)), chunk_size(split)
             genomes = language.parse([*pairs, *[("PT", "PT")] * (-len(pairs) % _PAIRS)])
             parts = [
                 np.asarray(run(np.arange(start, start + chunk), (genomes, len(pairs))))[
@@ -82,21 +89,30 @@ def held_out(
 
 
 def schedule_jobs(
-    language: Language,
-    objectives: Sequence[Objective],
-    pair: tuple[str, str],
-    jobs: Sequence[Job],
-    machine_count: int | None = None,
+    language: Language, objectives: Sequence[Objective], pair: tuple[str, str], jobs: Sequence[Job]
 ) -> tuple[Schedule, np.ndarray]:
-    """One shop's schedule, with the operations in the jobs' order, and its `[M]` objectives."""
+    """One shop's schedule, with the operations in the jobs' order, and its `[M]` objectives.
+
+    Queues start with little room, and get more only if the run needs it.
+    """
     depth = language.depth([pair])
 
-    @jax.jit
-    def run(genomes: Tree, instance: Instance) -> tuple[Schedule, Array]:
+    @functools.partial(jax.jit, static_argnums=2)
+    def run(genomes: Tree, instance: Instance, capacity: int) -> tuple[Schedule, Array, Array]:
         observer = together(RECORD_SCHEDULE, measures.tally(objectives))
         programs = assemble_pair(language, rows(genomes, 0))
-        (schedule, totals), _ = run_pair(language, depth, programs, instance, observer)
-        return rows(schedule, slice(-1)), measures.values(objectives, totals, instance)
+        record, overflow = run_pair(language, depth, programs, instance, observer, Layout(capacity))
+        return (
+            rows(record[0], slice(-1)),
+            measures.values(objectives, record[1], instance),
+            overflow,
+        )
 
     with jax.enable_x64(True), jax.default_device(exact_devices()[0]):
-        return jax.device_get(run(language.parse([pair]), from_jobs(jobs, machine_count)))
+        genomes, instance = language.parse([pair]), from_jobs(jobs)
+        most = max(MAX_CELLS // instance.machine_count, 1)
+        for capacity in (max(most // 50, 1), most):
+            schedule, values, overflow = jax.device_get(run(genomes, instance, capacity))
+            if not overflow:
+                return schedule, values
+    raise InputError(f"machines × the longest queue may be at most {MAX_CELLS:,}")

@@ -28,11 +28,14 @@ from bertgp_jax.jobshop.terminals import (
     Candidates,
     Terminal,
 )
-from bertgp_jax.trees import text
+from bertgp_jax.trees import parsing, text
+from bertgp_jax.trees.expression import Expression
 from bertgp_jax.trees.interpreter import Program, assemble, execute
 from bertgp_jax.trees.primitives import FUNCTIONS, Function, Primitives
 from bertgp_jax.trees.tree import Tree, first_copies, member
 
+Pairs = Sequence[tuple[str, str]]
+"""(routing, sequencing) rules, by name or as text."""
 ROLES = ("routing", "sequencing")
 BOUNDED_QUEUE = 32
 """Under `vmap` a queue is this many lanes; the few runs that need more are repeated."""
@@ -68,39 +71,39 @@ class Language:
                 )
         return values
 
-    def read(self, role: str, rule: str) -> list[text.Node]:
-        """The nodes of a rule that is given by its name or as an s-expression."""
+    def read(self, role: str, rule: str) -> Expression:
+        """A rule that is given by its name, or in any notation."""
         own, other = (ROUTING_RULES, SEQUENCING_RULES)[:: 1 if role == "routing" else -1]
         name = rule.strip()
         if name not in self.primitives.terminals:
             rule = own.get(name.upper(), rule)
         try:
-            return text.read_nodes(self.primitives, rule, ALIASES)
+            return parsing.read(self.primitives, rule, ALIASES)
         except InputError as error:
             misplaced = f"; {name} is not a {role} rule" if name.upper() in other else ""
             names = f"{misplaced}; the named rules are {', '.join(own)}"
             raise InputError(f"{role} rule: {error}{names * name.isalnum()}") from None
 
-    def parse(self, pairs: Sequence[tuple[str, str]], length: int | None = None) -> Tree:
-        """`[P, 2, L]` genomes from (routing, sequencing) pairs of names or s-expressions."""
-        nodes = self._read_all(pairs)
+    def read_pairs(self, pairs: Pairs) -> list[Expression]:
+        """The rules of all the pairs, one after another."""
+        return [self.read(*named) for pair in pairs for named in zip(ROLES, pair, strict=True)]
+
+    def parse(self, pairs: Pairs, length: int | None = None) -> Tree:
+        """`[P, 2, L]` genomes from (routing, sequencing) pairs."""
+        rules = self.read_pairs(pairs)
         # A few lengths serve all rules, so that compiled programs are found again.
-        length = length or max(256, 1 << (max(map(len, nodes)) - 1).bit_length())
-        trees = text.from_nodes(nodes, length)
+        length = length or max(256, 1 << (max(rule.size for rule in rules) - 1).bit_length())
+        trees = text.to_trees(self.primitives, rules, length)
         return jax.tree.map(lambda field: field.reshape(len(pairs), 2, -1), trees)
 
-    def depth(self, pairs: Sequence[tuple[str, str]]) -> int:
+    def depth(self, pairs: Pairs) -> int:
         """A `max_depth` that holds these pairs; like the length, it takes few values."""
-        deepest = max(depth for nodes in self._read_all(pairs) for _, _, depth in nodes)
-        return -(-deepest // 8) * 8
+        return -(-max(rule.depth for rule in self.read_pairs(pairs)) // 8) * 8
 
     def write(self, genome: Tree) -> tuple[str, str]:
         """The s-expressions of one `[2, L]` genome."""
         routing, sequencing = (text.to_text(self.primitives, member(genome, k)) for k in (0, 1))
         return routing, sequencing
-
-    def _read_all(self, pairs: Sequence[tuple[str, str]]) -> list[list[text.Node]]:
-        return [self.read(*named) for pair in pairs for named in zip(ROLES, pair, strict=True)]
 
 
 def assemble_pair(language: Language, genome: Tree) -> list[Program]:
@@ -218,6 +221,8 @@ def scheduling(
     """Each generation draws `instances` shops; an objective is its mean over them."""
 
     def sample(key: Array) -> Instance:
+        if scenario.batch:
+            return scenario.batch(key, instances)
         return jax.vmap(scenario.sample)(jax.random.split(key, instances))
 
     def evaluate(genomes: Tree, data: Instance) -> tuple[Array, tuple[()]]:

@@ -15,9 +15,7 @@ from bertgp_jax.runs import checkpoint, folder
 from bertgp_jax.runs.result import Result
 from bertgp_jax.surrogates.encoder import Encoder, attention_received
 from bertgp_jax.surrogates.sequences import Sequence
-from bertgp_jax.trees.primitives import PAD
-from bertgp_jax.trees.text import labels
-from bertgp_jax.trees.tree import Tree
+from bertgp_jax.trees.primitives import CONSTANT, PAD
 
 
 def champion_attention(workdir: str | Path, layer: int | None = None) -> pictures.Attention:
@@ -29,7 +27,8 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     if not (path / folder.RESULT).exists():
         raise InputError(f"{path}: no {folder.RESULT} here; is it the folder of a finished run?")
     config = folder.read_record(path)["config"]
-    if Result.load(path).generations != config["generations"]:
+    result = Result.load(path)
+    if result.generations != config["generations"]:
         raise InputError(f"{path}: the run has not finished its further generations")
     if not (path / folder.ENCODER).exists():
         raise InputError(f"{path}: this run trained no encoder; bert_ssgp and quick do")
@@ -38,13 +37,12 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     if not -header["layers"] <= layer < header["layers"]:
         raise InputError(f"no layer {layer}: the encoder has {header['layers']}, counted from 0")
 
-    state, _ = checkpoint.load(path / folder.CHECKPOINT)
-    best = state["population/objectives"][:, 0].argmin()
-    genome = Tree(*(state[f"population/genomes/{field}"][best] for field in Tree._fields))
-    real = genome.tokens != PAD
-    joined = Tree(*(field[real] for field in genome))
+    nodes = [_nodes(rule) for rule in (result.routing, result.sequencing)]
+    names, depths = zip(*nodes[0], *nodes[1], strict=True)
+    known = header["tokens"]
+    tokens = [known.index(name) if name in known else CONSTANT for name in names]
     sizes = {key: header[key] for key in ("width", "layers", "heads", "feed_forward")}
-    encoder = Encoder(len(header["tokens"]), genome.tokens.size, **sizes)
+    encoder = Encoder(len(known), len(weights["params/position"]), **sizes)
 
     @jax.jit
     def attend(params: Any, sequence: Sequence) -> tuple[jax.Array, jax.Array]:
@@ -53,10 +51,18 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
         return maps, attention_received(maps, sequence.tokens != PAD)
 
     runtime.enable_cache()
-    sequence = Sequence(*jax.device_put((joined.tokens, np.nonzero(real)[0])))
+    sequence = Sequence(*jax.device_put((np.array(tokens), np.repeat([0, 1], [*map(len, nodes)]))))
     maps, scores = jax.device_get(attend(unflatten_dict(weights, sep="/"), sequence))
-    names = labels(header["tokens"], joined)
-    return pictures.Attention(names, np.asarray(joined.depths), int(real[0].sum()), maps, scores)
+    return pictures.Attention(names, np.array(depths), len(nodes[0]), maps, scores)
+
+
+def _nodes(rule: str) -> list[tuple[str, int]]:
+    """The labels and depths of an s-expression that a run wrote, whatever its plug-ins."""
+    nodes, open_calls = [], 0
+    for word in rule.split():
+        nodes.append((word.strip("()"), open_calls + 1))
+        open_calls += word.count("(") - word.count(")")
+    return nodes
 
 
 def write_attention(attention: pictures.Attention, out: Path) -> None:

@@ -37,7 +37,9 @@ def build_algorithm(setup: Setup, breeder: Breeder | None = None) -> Algorithm:
     config = setup.config
     sample = ramped_half_and_half(setup.space, config.trees.initial_depth)
     breeder = breeder or build_breeder(setup)
-    return evolution(build_problem(setup), sample, breeder, config.population_size)
+    pairs = config.initial_rules
+    given = setup.language.parse(pairs, setup.space.length) if pairs else None
+    return evolution(build_problem(setup), sample, breeder, config.population_size, given=given)
 
 
 def build_problem(setup: Setup) -> Problem:

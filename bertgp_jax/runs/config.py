@@ -3,6 +3,7 @@
 import ast
 import copy
 import importlib
+import os
 import runpy
 import sys
 import traceback
@@ -16,6 +17,9 @@ from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.presets import gp
 
 PRESETS = ("gp", "knn_gp", "bert_ssgp", "quick")
+_TEXTS = ("files.", "initial_rules")
+_KINDS = {int: "a whole number", float: "a number", str: "text", tuple: "a tuple"}
+_KINDS |= {bool: "true or false"}
 
 
 def get_config(
@@ -104,7 +108,13 @@ def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDi
 def converted(key: str, value: Any, kind: type) -> Any:
     """`value` as a `kind`; text is read as a flag gives it."""
     given = value
-    if isinstance(value, str) and kind is tuple:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if key.startswith(_TEXTS) and kind is tuple:
+        value = _texts(value)
+    elif isinstance(value, str) and kind is bool:
+        value = {"true": True, "false": False}.get(value.lower(), value)
+    elif isinstance(value, str) and kind is tuple:
         parts = value.strip().removeprefix("(").removesuffix(")").strip("[]").split(",")
         value = tuple(_literal(part.strip()) for part in parts if part.strip())
     elif isinstance(value, str) and kind is not str:
@@ -116,8 +126,18 @@ def converted(key: str, value: Any, kind: type) -> Any:
     if kind is float and type(value) is int and abs(value) < 1e300:
         value = float(value)
     if type(value) is not kind:
-        wanted = {int: "a whole number", float: "a number", str: "text", tuple: "a tuple"}[kind]
-        raise InputError(f"config.{key} must be {wanted}, not {given!r:.80}")
+        raise InputError(f"config.{key} must be {_KINDS[kind]}, not {given!r:.80}")
+    return value
+
+
+def _texts(value: Any) -> Any:
+    """Paths or `name=value` entries, from a list, a dict, or text with commas between them."""
+    if isinstance(value, Mapping):
+        return tuple(f"{name}={entry}" for name, entry in value.items())
+    if isinstance(value, str):
+        return (value,) if os.path.exists(value) else tuple(filter(None, value.split(",")))
+    if isinstance(value, list | tuple):
+        return tuple(os.fspath(v) if isinstance(v, os.PathLike) else v for v in value)
     return value
 
 

@@ -5,10 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
-from bertgp_jax.backend.batching import batch_size, rows
 from bertgp_jax.evolution.types import Algorithm, Info, State
 from bertgp_jax.problems.held_out import held_out
 from bertgp_jax.runs import plugins
@@ -18,7 +16,15 @@ from bertgp_jax.runs.setup import Setup
 T = TypeVar("T")
 
 NAMED_PAIRS = (("CT", "SPT"), ("CT", "EDD"), ("CT", "CR"), ("ET", "SPT"), ("EA", "FIFO"))
-"""The pairs that a result is shown beside."""
+_WITHOUT_DUE_DATES = (("CT", "SPT"), ("CT", "FIFO"), ("CT", "MWKR"), ("ET", "SPT"), ("EA", "FIFO"))
+
+
+def named_pairs(setup: Setup) -> list[tuple[str, str]]:
+    """The pairs of named rules that a result is shown beside."""
+    pairs = list(NAMED_PAIRS if setup.scenario.due_dates else _WITHOUT_DUE_DATES)
+    pairs += [("CT", "MWKR")] * (setup.objective.name == "makespan")
+    pairs += [("CT", "WSPT")] * (setup.scenario.weighted and "weighted" in setup.objective.name)
+    return list(dict.fromkeys(pairs))
 
 
 class Engine:
@@ -26,11 +32,11 @@ class Engine:
 
     def __init__(self, setup: Setup, algorithm: Algorithm | None = None) -> None:
         self.algorithm = algorithm or build_algorithm(setup)
-        self._count = setup.config.test_instances
+        config, self._named_pairs = setup.config, named_pairs(setup)
+        self._counts = {"test": config.test_instances, "validation": config.validation_instances}
         self._held_out = held_out(setup.scenario, setup.full_language, [setup.objective])
         self._named: Future[dict[str, float]] | None = None
         self._started = False
-        self._together = jax.vmap(self.algorithm.step)
 
     def init(self, key: Array) -> State:
         """The first generation. The first time, the step compiles beside it, on another core."""
@@ -45,40 +51,30 @@ class Engine:
 
     def step(self, keys: list[Array], states: list[State]) -> list[tuple[State, Info]]:
         """The next generation of each run. Several runs share one batch of simulations."""
-        if len(keys) == 1:
-            return [self.algorithm.step(keys[0], states[0])]
-        stacked = self._together(*_stack(list(zip(keys, states, strict=True))))
-        return _unstack(stacked)
+        if len(keys) > 1 and self.algorithm.step_all:
+            return self.algorithm.step_all(keys, states)
+        return list(map(self.algorithm.step, keys, states))
 
     def test(self, pairs: list[tuple[str, str]], split: str = "test") -> list[float]:
         """Each pair's mean objective on the test set, or on the validation set."""
         distinct = list(dict.fromkeys(pairs))
-        means = self._held_out(distinct, split, self._count)[..., 0].mean(axis=1)
+        count = self._counts[split] or self._counts["test"]
+        means = self._held_out(distinct, split, count)[..., 0].mean(axis=1)
         return [float(means[distinct.index(pair)]) for pair in pairs]
 
     def named_rules(self) -> Future[dict[str, float]]:
-        """The test results of `NAMED_PAIRS`, from a thread that the first call starts.
+        """The test results of the named pairs, from a thread that the first call starts.
 
         Called early, it compiles the test on a core that is idle while the algorithm compiles.
         """
 
         def measure() -> dict[str, float]:
-            values = self.test(list(NAMED_PAIRS))
-            return dict(zip(map(" + ".join, NAMED_PAIRS), values, strict=True))
+            values = self.test(self._named_pairs)
+            return dict(zip(map(" + ".join, self._named_pairs), values, strict=True))
 
         if self._named is None:
             self._named = _in_background(measure)
         return self._named
-
-
-@jax.jit
-def _stack(trees: list[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
-
-
-@jax.jit
-def _unstack(batch: Any) -> list[Any]:
-    return [rows(batch, i) for i in range(batch_size(batch))]
 
 
 def _in_background(work: Callable[[], T]) -> Future[T]:

@@ -14,7 +14,7 @@ from bertgp_jax.runs import folder
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Result:
-    """The best pair of the last generation, and how it tests.
+    """The run's champion, and how it tests.
 
     Attributes:
         routing: An s-expression, as is `sequencing`.

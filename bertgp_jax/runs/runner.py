@@ -93,6 +93,8 @@ def _run_all(
         _Run(resolve(config), None if workdir is None else Path(workdir), began)
         for config, workdir in zip(configs, workdirs, strict=True)
     ]
+    if runs[0].setup.shops and not runs[0].setup.shops["train"]:
+        raise InputError("there is nothing to train on: give --train too")
     runtime.enable_cache()
     runtime.warn_if_late()
     engine = engine_for(runs[0].setup) if algorithm is None else Engine(runs[0].setup, algorithm)
@@ -189,24 +191,27 @@ def _save(run: _Run) -> None:
 
 
 def _conclude(run: _Run, engine: Engine) -> Result:
-    config, last = run.setup.config, run.history[-1]
+    config = run.setup.config
     named_rules = engine.named_rules().result()
+    population = _ranked(run.setup, run.state)
+    champion, choosing = _champion(run, engine, population)
     result = Result(
-        routing=last["routing"],
-        sequencing=last["sequencing"],
+        routing=champion[0],
+        sequencing=champion[1],
         scenario=config.scenario,
         objective=config.objective,
-        test_objective=engine.test([(last["routing"], last["sequencing"])])[0],
+        test_objective=engine.test([champion])[0],
         test_instances=config.test_instances,
         named_rules=dict(named_rules),
         seed=config.seed,
         generations=config.generations,
-        simulations=last["simulations"],
+        simulations=run.history[-1]["simulations"] + choosing,
         seconds=run.seconds,
         history=run.history,
     )
     if run.path:
-        _write_population(run.path, run.setup, run.state)
+        write_atomically(run.path / folder.POPULATION, csv_text(population))
+        _write_encoder(run.path, run.setup, run.state)
         plot = plots.convergence(
             run.history, config.objective, f"{config.scenario}, seed {config.seed}"
         )
@@ -215,14 +220,33 @@ def _conclude(run: _Run, engine: Engine) -> Result:
     return result
 
 
-def _write_population(path: Path, setup: Setup, state: State) -> None:
+def _champion(
+    run: _Run, engine: Engine, population: list[dict[str, Any]]
+) -> tuple[tuple[str, str], int]:
+    """The result, and the simulations that choosing it took.
+
+    It is the last generation's best; or, given a validation set, the best on that among the last
+    generation and all earlier champions, and of equals the shortest.
+    """
+    rivals = [(row["routing"], row["sequencing"]) for row in (*population, *run.history[::-1])]
+    count = run.setup.config.validation_instances
+    if not count:
+        return rivals[0], 0
+    rivals = sorted(dict.fromkeys(rivals), key=lambda pair: len(" ".join(pair).split()))
+    return rivals[np.nanargmin([*engine.test(rivals, "validation"), np.inf])], count * len(rivals)
+
+
+def _ranked(setup: Setup, state: State) -> list[dict[str, Any]]:
+    """The rows of population.csv."""
     genomes, objectives, _ = jax.device_get(state.population)
-    table = [
+    return [
         {"fitness": float(objectives[i, 0])}
         | dict(zip(ROLES, setup.language.write(rows(genomes, i)), strict=True))
         for i in objectives[:, 0].argsort(kind="stable")
     ]
-    write_atomically(path / folder.POPULATION, csv_text(table))
+
+
+def _write_encoder(path: Path, setup: Setup, state: State) -> None:
     params = learned(state.breeder, "encoder")
     if params is not None and setup.config.generations:
         header = {"tokens": setup.space.primitives.names, **setup.config.encoder.to_dict()}

@@ -10,7 +10,7 @@ from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.methods.attention import ROLE_CHOICES
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.config import flatten
-from bertgp_jax.trees.text import MAX_DEPTH, MAX_NODES
+from bertgp_jax.trees.expression import MAX_DEPTH, MAX_NODES
 
 BOUNDS: dict[str, tuple[float, float]] = {
     "seed": (0, 2**31 - 1),
@@ -20,6 +20,7 @@ BOUNDS: dict[str, tuple[float, float]] = {
     "tournament_size": (1, 1000),
     "instances": (1, 10_000),
     "test_instances": (1, 1_000_000),
+    "validation_instances": (0, 1_000_000),
     "checkpoint_seconds": (0, math.inf),
     "trees.max_depth": (1, MAX_DEPTH),
     "trees.max_nodes": (1, MAX_NODES),
@@ -47,7 +48,14 @@ _CHOICES = {
     "guidance.scores": ("attention", "random"),
     "guidance.tree": tuple(ROLE_CHOICES),
 }
-_RANGES = ("shop.times", "shop.due_factor", "trees.constants", "trees.initial_depth")
+_RANGES: tuple[str, ...] = (
+    "shop.times",
+    "shop.due_factor",
+    "trees.constants",
+    "trees.initial_depth",
+)
+_RANGES += ("shop.operations", "shop.candidates")
+_PATHS = ("files.train", "files.validation", "files.test")
 
 
 def validate(config: ConfigDict) -> None:
@@ -63,6 +71,9 @@ def validate(config: ConfigDict) -> None:
     for key in _RANGES:
         if values[key] is not None and not _is_range(values[key]):
             raise InputError(f"config.{key} must be two numbers (low, high), not {values[key]}")
+    for key in _PATHS:
+        if not all(isinstance(path, str) and path for path in values[key]):
+            raise InputError(f"config.{key} must hold paths, not {values[key]!r:.80}")
     _check_rates(config)
 
     size, trees, encoder = config.population_size, config.trees, config.encoder
@@ -71,6 +82,10 @@ def validate(config: ConfigDict) -> None:
         (
             config.elites < size,
             f"config.elites ({config.elites}) must be less than config.population_size ({size})",
+        ),
+        (
+            len(config.initial_rules) <= size,
+            f"config.initial_rules has more pairs than config.population_size ({size})",
         ),
         (
             config.screening.neighbours <= size,

@@ -104,15 +104,17 @@ def _cells(sweep: Sweep, label: str, method: Method) -> list[Cell]:
     settings = {**method.settings, **sweep.settings}
     base = get_config(name, settings)
     axes = {"scenario": sweep.scenarios or [base.scenario], **sweep.grid}
-    own = [key for key in sweep.grid if not key.startswith(("scenario", *_PROBLEM_KEYS))]
+    own = [key for key in sweep.grid if not key.startswith(("scenario", "files.", *_PROBLEM_KEYS))]
     cells = []
     for point in itertools.product(*axes.values()):
         varied = dict(zip(axes, point, strict=True))
         config = with_overrides(base, varied)
-        resolve(config)
+        resolved = resolve(config).config
+        digest = resolved.files.digest
+        scenario = f"{resolved.scenario}-{digest[:6]}" if digest else config.scenario
         values = flatten(config)
         shop = [k for k, v in values.items() if k.startswith(_PROBLEM_KEYS) and v is not None]
-        labels = _label(label, own, values), _label(config.scenario, shop, values)
+        labels = _label(label, own, values), _label(scenario, shop, values)
         cells.append(Cell(*labels, name, settings | varied))
     return cells
 

@@ -11,8 +11,8 @@ from jax import Array, lax
 from bertgp_jax.backend.batching import batched
 from bertgp_jax.backend.indexing import pick
 from bertgp_jax.errors import InputError
+from bertgp_jax.trees.expression import MAX_DEPTH, MAX_NODES
 from bertgp_jax.trees.primitives import CONSTANT, FIRST_TERMINAL, PAD, Primitives
-from bertgp_jax.trees.text import MAX_DEPTH, MAX_NODES
 from bertgp_jax.trees.tree import Tree
 
 

@@ -1,5 +1,4 @@
 import csv
-import json
 from pathlib import Path
 
 import jax
@@ -22,15 +21,6 @@ RULES = ["--routing=ET", "--sequencing=spt"]
 def in_a_folder_with_orders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("orders.csv").write_text(ORDERS)
-
-
-@pytest.fixture
-def output(capsys):
-    def run(*words):
-        assert main([*words, "--json"]) == 0
-        return json.loads(capsys.readouterr().out)
-
-    return run
 
 
 def test_schedule(output):

@@ -1,46 +1,37 @@
-"""The commands. Each returns its outcome as data and as text; its docstring is its help."""
+"""The commands that evolve rules, and report on that."""
 
 import re
 import textwrap
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import bertgp_jax
+from bertgp_jax.cli.outcome import Outcome
+from bertgp_jax.cli.rules import given_rules
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.rules import read_rules
 from bertgp_jax.problems.scheduling import ROLES
 from bertgp_jax.reports.attention import shares
 from bertgp_jax.reports.tables import aligned
 from bertgp_jax.runs.attention import champion_attention, write_attention
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.setup import language_of
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.store import Entry
-from bertgp_jax.trees import text
+from bertgp_jax.trees.expression import infix
 
 
-class Outcome(NamedTuple):
-    content: dict[str, Any]
-    text: str
-    status: int = 0
-
-
-Command = Callable[[Namespace, dict[str, str]], Outcome]
-
-
-def run(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
+def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Evolve a routing and a sequencing rule, or resume that run."""
     config = bertgp_jax.get_config(arguments.config, overrides)
+    if (arguments.routing, arguments.sequencing, arguments.rules) != (None, None, None):
+        config.initial_rules += (given_rules(arguments),)
     result = bertgp_jax.run(config, arguments.workdir)
-    primitives = resolve(config).language.primitives
+    rules = language_of(config).read_pairs([(result.routing, result.sequencing)])
     lines = []
-    for role, rule in zip(ROLES, (result.routing, result.sequencing), strict=True):
-        tree = text.parse(primitives, rule)
-        formula = text.to_infix(primitives, tree)
+    for role, rule in zip(ROLES, rules, strict=True):
         lines += [
-            f"{role.capitalize()} rule ({len(tree.tokens)} nodes; the lowest score wins)",
-            textwrap.fill(formula, 98, initial_indent="  ", subsequent_indent="  "),
+            f"{role.capitalize()} rule ({rule.size} nodes; the lowest score wins)",
+            textwrap.fill(infix(rule), 98, initial_indent="  ", subsequent_indent="  "),
         ]
     scores = {"evolved": result.test_objective, **result.named_rules}
     table = [[name, f"{value:,.2f}"] for name, value in sorted(scores.items(), key=lambda s: s[1])]
@@ -52,44 +43,7 @@ def run(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
     return Outcome(result.summary(), "\n".join(lines))
 
 
-def evaluate(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
-    """Measure two rules on a scenario's test set."""
-    config = bertgp_jax.get_config(arguments.config, overrides)
-    routing, sequencing = _rules(arguments)
-    found = bertgp_jax.evaluate(
-        config, routing, sequencing, instances=arguments.instances, split=arguments.split
-    )
-    table = [
-        [name, f"{mean:,.3f}", f"{found.standard_errors[name]:,.3f}"]
-        for name, mean in found.objectives.items()
-    ]
-    content = {"routing": routing, "sequencing": sequencing, **vars(found), **found.objectives}
-    del content["objectives"]
-    heading = f"{found.instances:,} {found.split} instances of {found.scenario}"
-    return Outcome(
-        content, f"{heading}\n{aligned([['objective', 'mean', 'standard error'], *table])}"
-    )
-
-
-def schedule(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
-    """Schedule an orders table with two rules."""
-    config = bertgp_jax.get_config(arguments.config, overrides)
-    routing, sequencing = _rules(arguments)
-    out = arguments.out and Path(arguments.out)
-    for source in map(Path, filter(None, (arguments.file, arguments.rules))):
-        if out and out.exists() and source.exists() and out.samefile(source):
-            raise InputError(f"--out would overwrite the input {source}")
-    plan = bertgp_jax.schedule(arguments.file, routing, sequencing, config=config)
-    if out:
-        plan.save(out)
-    count = len(plan.operations)
-    table = aligned([[name, f"{value:,.3f}"] for name, value in plan.objectives.items()])
-    ending = f"written to {out}" if out else "scheduled; --out=schedule.csv would save them"
-    content = {"routing": routing, "sequencing": sequencing, "operations": count}
-    return Outcome(content | plan.objectives, f"{table}\n\n{count:,} operations {ending}")
-
-
-def sweep(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
+def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Run a grid of methods, scenarios, settings and seeds, or resume it."""
     shard = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", arguments.shard)
     if shard is None:
@@ -119,7 +73,7 @@ def sweep(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
     return Outcome(content, "\n".join(lines), 1 if outcome.failed else 0)
 
 
-def report(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
+def report(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Write a sweep's tables, statistics and curves."""
     made = bertgp_jax.report(arguments.folder, reference=arguments.reference)
     content = {
@@ -132,7 +86,7 @@ def report(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
     return Outcome(content, "\n\n".join(filter(None, parts)))
 
 
-def attention(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
+def attention(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Draw what a run's encoder attends to in its champion."""
     found, out = (
         champion_attention(arguments.folder, arguments.layer),
@@ -150,12 +104,3 @@ def attention(arguments: Namespace, overrides: dict[str, str]) -> Outcome:
 
 def _named(entry: Entry) -> str:
     return f"{entry.method} on {entry.problem}, seed {entry.seed}"
-
-
-def _rules(arguments: Namespace) -> tuple[str, str]:
-    given = (arguments.routing, arguments.sequencing)
-    if arguments.rules is not None and given == (None, None):
-        return read_rules(arguments.rules)
-    if arguments.rules is not None or None in given:
-        raise InputError("give either both --routing and --sequencing, or --rules")
-    return given

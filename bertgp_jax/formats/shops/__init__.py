@@ -1,0 +1,1 @@
+"""Readers for shops: benchmark instances and orders tables."""
