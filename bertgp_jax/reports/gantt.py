@@ -66,7 +66,7 @@ def chart(shop: Shop, placements: Sequence[Placement], late: Collection[str]) ->
 def _picture(
     shop: Shop, placements: Sequence[Placement], late: Collection[str], kind: str
 ) -> bytes:
-    """It grows with the schedule, and names only the bars that have room for their name."""
+    """An overview, which names only the bars that have room for their name."""
     from matplotlib.collections import PolyCollection
     from matplotlib.patches import Patch
 
@@ -75,8 +75,8 @@ def _picture(
     machine, start, end = np.array(placements).T
     job = np.repeat(np.arange(len(shop.jobs)), [len(each.operations) for each in shop.jobs])
     span = end.max() - start.min() or 1.0
-    # Room for a short name on a typical bar, within what a viewer can still open.
-    width = float(np.clip(0.3 * span / (np.median(end - start) or span), 10, 60))
+    # Room for a short name on a typical bar, within what can be read on one screen.
+    width = float(np.clip(0.3 * span / (np.median(end - start) or span), 10, 18))
     figure = plots.new_figure(width + 1.5, 0.3 * len(shop.machines) + 1.4)
     axes = figure.subplots()
 

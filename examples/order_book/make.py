@@ -1,11 +1,11 @@
-"""Writes the tutorial's order book: half a year of an invented workshop that never stops."""
+"""Writes the tutorial's order book: five months of an invented workshop that never stops."""
 
 import datetime as dt
 import random
 from pathlib import Path
 
 ORDERS = 600
-MEAN_GAP_HOURS = 7.2
+MEAN_GAP_HOURS = 6.0
 PRODUCTS = {  # the share of the orders, then each operation's (machines, pieces an hour)
     "bracket": (4, [[("laser", 30)], [("press 1", 16), ("press 2", 10)], [("paint", 24)]]),
     "hinge": (

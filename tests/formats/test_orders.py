@@ -133,6 +133,11 @@ def test_a_start_anchors_due_dates_and_waiting_orders(read):
     assert [(job.release, job.due) for job in shop.jobs] == [(0, 1), (2, 3)]
 
 
+def test_day_numbers_are_not_taken_silently(read):
+    with pytest.warns(InputWarning, match="format them as dates"):
+        read(DATED.format(45327, 45330, 45328, 45331))
+
+
 def test_orders_join_routings_and_durations_come_from_rates(read, file):
     steps = file("product,machine,rate\n7,saw,4\n8,[4 5],2\n7,lathe,0.5\n", "steps.csv")
     shop = read("job,product,qty,due\nx,7.0,10,3\ny,8,1,4\nz,7,2,5\n", routings=str(steps))

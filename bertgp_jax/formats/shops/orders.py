@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.formats.cells import identifier
 from bertgp_jax.formats.shops.columns import NAMES, Columns, mapping, matches
-from bertgp_jax.formats.shops.measures import Measures, listed, shop_unit, start_of
+from bertgp_jax.formats.shops.measures import MOMENTS, Measures, listed, shop_unit, start_of
 from bertgp_jax.formats.shops.shop import Clock, Options, Shop, natural_order
 from bertgp_jax.formats.tables import ScoreFn, Table, read_table
 from bertgp_jax.jobshop.instance import MAX_CELLS, MAX_TIME, Job
@@ -66,6 +67,12 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
 
     names = _names(orders, "job")
     values = {role: _by_job(orders, role, names, order_numbers.reader(role)) for role in facts}
+    moments = [time for role in MOMENTS for time in values.get(role, {}).values()]
+    if not order_numbers.clock and moments and 40_000 < min(moments) <= max(moments) < 55_000:
+        warn(
+            f"{table.source}: release and due are read as times; if they are a spreadsheet's day "
+            "numbers, format them as dates"
+        )
     if joined:
         routes = _joined(orders, routings, names, duration, order_numbers, step_numbers)
     else:
@@ -157,7 +164,7 @@ def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
             name = identifier(cell)
             if not name:
                 raise table.error(line, f"{role} is missing")
-            first, at = seen.setdefault(name.casefold(), (name, line))
+            first, at = seen.setdefault(_likeness(name), (name, line))
             if first != name:
                 cause = f"{role} {name!r} is {first!r} on line {at}; spell the two alike or apart"
                 raise table.error(line, cause)
@@ -165,6 +172,10 @@ def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
         return known[cell]
 
     return spelled
+
+
+def _likeness(name: str) -> str:
+    return _WHOLE.sub(r"\1", unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
 
 
 def _by_job(
