@@ -33,6 +33,21 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
             f"{role.capitalize()} rule ({rule.size} nodes; the lowest score wins)",
             textwrap.fill(infix(rule), 98, initial_indent="  ", subsequent_indent="  "),
         ]
+    if result.selected_terminals:
+        lines.append(f"Selected terminals: {', '.join(result.selected_terminals)}")
+    if result.members:
+        lines.append(f"The rules come from an ensemble of {len(result.members)}")
+    if result.front:
+        front = [
+            [
+                f"{arguments.workdir}#{p['point']}",
+                f"{p['complexity']:g}",
+                f"{p['test_objective']:,.2f}",
+            ]
+            for p in result.front
+        ]
+        lines.append(f"\nThe front, with hypervolume {result.hypervolume:.3f}")
+        lines.append(aligned([["--rules", config.complexity, result.objective], *front]))
     scores = {"evolved": result.test_objective, **result.named_rules}
     table = [[name, f"{value:,.2f}"] for name, value in sorted(scores.items(), key=lambda s: s[1])]
     lines += [

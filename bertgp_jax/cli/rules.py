@@ -9,10 +9,9 @@ import bertgp_jax
 from bertgp_jax.cli.outcome import Outcome
 from bertgp_jax.errors import InputError
 from bertgp_jax.formats.export import SUFFIXES
-from bertgp_jax.formats.files import write_atomically
+from bertgp_jax.formats.files import split_part, write_atomically
 from bertgp_jax.formats.rules import read_rules
 from bertgp_jax.formats.schedules import check_schedule_path
-from bertgp_jax.formats.shops.orders import split_part
 from bertgp_jax.reports.gantt import check_gantt_path
 from bertgp_jax.reports.tables import aligned
 from bertgp_jax.runs.schedule import ShopSchedule

@@ -1,7 +1,7 @@
 """The one generation step: breed, draw fresh data, evaluate."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -17,7 +17,15 @@ from bertgp_jax.backend.batching import (
     stack,
     unstack,
 )
+from bertgp_jax.evolution.breeding import side_key
 from bertgp_jax.evolution.types import Algorithm, Breeder, Genomes, Info, Population, Problem, State
+
+
+class _Bred(NamedTuple):
+    genomes: Genomes
+    breeder: Any
+    info: Info
+    setting: Any
 
 
 def evolution(
@@ -42,33 +50,37 @@ def evolution(
         given: Genomes that take the first places of the first generation.
     """
 
-    def score(genomes: Genomes, key: Array) -> tuple[Array, Any]:
+    def score(genomes: Genomes, shared: tuple[Array, Any]) -> tuple[Array, Any]:
         # Every device draws the same data, which is quicker than sending it.
-        objectives, extras = problem.evaluate(genomes, problem.sample(jax.random.split(key, 3)[0]))
+        key, setting = shared
+        data = problem.sample(jax.random.split(key, 3)[0], setting)
+        objectives, extras = problem.evaluate(genomes, data)
         chex.assert_rank(objectives, 2)
         return jnp.where(jnp.isnan(objectives), jnp.inf, objectives), extras
 
     @jax.jit
-    def first_generation(key: Array) -> Genomes:
-        drawn = batched(sample)(jax.random.split(jax.random.split(key, 3)[1], size))
-        if given is None:
-            return drawn
-        return concatenate(given, rows(drawn, slice(batch_size(given), None)))
+    def first_generation(key: Array) -> tuple[Genomes, Any]:
+        genomes = batched(sample)(jax.random.split(jax.random.split(key, 3)[1], size))
+        if given is not None:
+            genomes = concatenate(given, rows(genomes, slice(batch_size(given), None)))
+        return genomes, problem.setting.init(side_key(key, "setting"))
 
     @jax.jit
     def start_breeder(key: Array, population: Population) -> Any:
         return breeder.init(jax.random.split(key, 3)[2], population)
 
     @jax.jit
-    def next_generation(key: Array, state: State) -> tuple[Genomes, Any, Info]:
-        return breeder.propose(jax.random.split(key, 3)[1], state.breeder, state.population, size)
+    def next_generation(key: Array, state: State) -> _Bred:
+        population, breed_key = state.population, jax.random.split(key, 3)[1]
+        setting = problem.setting.update(side_key(key, "setting"), state.setting, population)
+        return _Bred(*breeder.propose(breed_key, state.breeder, population, size), setting)
 
     evaluate = sharded(score, devices)
 
     def init(key: Array) -> State:
-        genomes = first_generation(key)
-        population = Population(genomes, *evaluate(genomes, key))
-        return State(population, start_breeder(key, population))
+        genomes, setting = first_generation(key)
+        population = Population(genomes, *evaluate(genomes, (key, setting)))
+        return State(population, start_breeder(key, population), setting)
 
     def step(key: Array, state: State) -> tuple[State, Info]:
         return step_all([key], [state])[0]
@@ -77,11 +89,11 @@ def evolution(
     # program would round the encoder's training differently, and the runs would drift apart.
     def step_all(keys: list[Array], states: list[State]) -> list[tuple[State, Info]]:
         bred = list(map(next_generation, keys, states))
-        work = [(genomes, key) for (genomes, _, _), key in zip(bred, keys, strict=True)]
+        work = [(each.genomes, (key, each.setting)) for each, key in zip(bred, keys, strict=True)]
         scores = unstack(jax.vmap(evaluate)(*stack(work))) if work[1:] else [evaluate(*work[0])]
         return [
-            (State(Population(genomes, *measured), breeder_state), info)
-            for (genomes, breeder_state, info), measured in zip(bred, scores, strict=True)
+            (State(Population(each.genomes, *measured), each.breeder, each.setting), each.info)
+            for each, measured in zip(bred, scores, strict=True)
         ]
 
     def precompile(key: Array, shapes: State) -> None:

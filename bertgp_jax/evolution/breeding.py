@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.backend.batching import batched, concatenate, rows
-from bertgp_jax.evolution.selection import best
+from bertgp_jax.evolution.selection import fittest
 from bertgp_jax.evolution.types import Breeder, Genomes, Info, Model, Population, SelectFn, VaryFn
 
 
@@ -63,18 +63,15 @@ def breed(select: SelectFn, vary: VaryFn) -> Breeder:
     return Breeder(stateless, propose)
 
 
-def with_elites(breeder: Breeder, elites: int) -> Breeder:
-    """Puts the best `elites` first, unchanged, and lets the breeder fill the rest."""
+def with_elites(breeder: Breeder, elites: int, keep: SelectFn = fittest) -> Breeder:
+    """Puts the `elites` that `keep` selects first, and lets the breeder fill the rest."""
 
     def propose(
         key: Array, state: Any, population: Population, n: int
     ) -> tuple[Genomes, Any, Info]:
         children, state, info = breeder.propose(key, state, population, n - elites)
-        return (
-            concatenate(rows(population.genomes, best(population, elites)), children),
-            state,
-            info,
-        )
+        kept = keep(side_key(key, "elites"), population, elites)
+        return concatenate(rows(population.genomes, kept), children), state, info
 
     return Breeder(breeder.init, propose)
 

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Population, SelectFn
 
 
@@ -20,3 +21,18 @@ def tournament(size: int) -> SelectFn:
 def best(population: Population, n: int) -> Array:
     """The indices of the `n` fittest; among equals, the earlier first."""
     return jnp.argsort(population.fitness, stable=True)[:n]
+
+
+def fittest(key: Array, population: Population, n: int) -> Array:
+    """`best` as a selection function."""
+    return best(population, n)
+
+
+def among_best(select: SelectFn, count: int) -> SelectFn:
+    """Lets `select` see only the `count` fittest."""
+
+    def narrowed(key: Array, population: Population, n: int) -> Array:
+        chosen = best(population, count)
+        return chosen[select(key, rows(population, chosen), n)]
+
+    return narrowed

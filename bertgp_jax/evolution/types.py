@@ -26,11 +26,22 @@ class Population(NamedTuple):
         return self.objectives[:, 0]
 
 
-class Problem(NamedTuple):
-    """`sample(key) -> data` and `evaluate(genomes, data) -> (objectives, extras)`."""
+class Setting(NamedTuple):
+    """What a problem carries between generations, such as the weights of its cases.
 
-    sample: Callable[[Array], Any]
+    `init(key) -> setting` and `update(key, setting, population) -> setting`.
+    """
+
+    init: Callable[[Array], Any] = lambda key: ()
+    update: Callable[[Array, Any, Population], Any] = lambda key, setting, population: setting
+
+
+class Problem(NamedTuple):
+    """`sample(key, setting) -> data` and `evaluate(genomes, data) -> (objectives, extras)`."""
+
+    sample: Callable[[Array, Any], Any]
     evaluate: Callable[[Genomes, Any], tuple[Array, Any]]
+    setting: Setting = Setting()
 
 
 class Breeder(NamedTuple):
@@ -60,6 +71,7 @@ class State(NamedTuple):
 
     population: Population
     breeder: Any
+    setting: Any = ()
 
 
 class Algorithm(NamedTuple):

@@ -16,6 +16,13 @@ from bertgp_jax.errors import InputError, warn
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
 
 
+def split_part(name: str | Path) -> tuple[Path, str]:
+    """The path of `FILE` or `FILE#PART`, and the sheet, instance or point that it names, or ""."""
+    head, mark, part = str(name).rpartition("#")
+    whole = not mark or os.path.exists(name) or not os.path.exists(head)
+    return (Path(name), "") if whole else (Path(head), part)
+
+
 def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.files import read_text, versioned_json
+from bertgp_jax.formats.files import read_text, split_part, versioned_json
 from bertgp_jax.problems.scheduling import ROLES
 
 FORMAT_VERSION = 1
@@ -15,8 +15,11 @@ _ECJ_TREE = re.compile(r"^[ \t]*Tree (\d+):((?:(?!\n[ \t]*\w[\w ]*:).)*)", re.MU
 
 
 def read_rules(path: str | Path) -> tuple[str, str]:
-    """The (routing, sequencing) pair of a rule file, or of a finished run's folder."""
-    path = Path(path)
+    """The (routing, sequencing) pair of a rule file, or of a finished run's folder.
+
+    `FOLDER#3` is the third point of the run's front.
+    """
+    path, point = split_part(path)
     if path.is_dir():
         if not (path / "result.json").exists():
             raise InputError(f"{path}: no result.json here; is it the folder of a finished run?")
@@ -26,6 +29,12 @@ def read_rules(path: str | Path) -> tuple[str, str]:
         rules = versioned_json(text, path, FORMAT_VERSION)
     else:
         rules = _ecj(text, path) if "Tree 0:" in text else _lines(text, path)
+    if point:
+        front = rules.get("front")
+        points = {str(i): row for i, row in enumerate(front, 1)} if isinstance(front, list) else {}
+        if not isinstance(points.get(point), dict):
+            raise InputError(f"{path}: no point {point!r} on its front of {len(points)}")
+        rules = points[point]
     for role in ROLES:
         if not isinstance(rules.get(role), str):
             raise InputError(f"{path}: it holds no {role} rule")

@@ -39,12 +39,29 @@ class Candidates(NamedTuple):
         return take(values, self.of_operation(self.instance.job))
 
 
+UNITS = ("time", "count", "weight")
+TIME, COUNT, WEIGHT = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+
+
 class Terminal(NamedTuple):
-    """A named feature of the candidates."""
+    """A named feature of the candidates.
+
+    Attributes:
+        dimension: Its exponents of `UNITS`, or None if they are unknown.
+        signs: Those of "-0+" that it can have, in routing and in sequencing.
+    """
 
     name: str
     value: Callable[[Candidates], Array]
     meaning: str = ""
+    dimension: tuple[float, ...] | None = None
+    signs: tuple[str, str] = ("-0+", "-0+")
+
+
+def _never_negative(
+    name: str, value: Callable[[Candidates], Array], meaning: str, dimension: tuple[float, ...]
+) -> Terminal:
+    return Terminal(name, value, meaning, dimension, ("0+", "0+"))
 
 
 def _slack(c: Candidates) -> Array:
@@ -54,33 +71,48 @@ def _slack(c: Candidates) -> Array:
 TERMINALS: Mapping[str, Terminal] = {
     terminal.name: terminal
     for terminal in (
-        Terminal("NIQ", lambda c: c.of_machine(c.queue_length), "operations in the queue"),
-        Terminal("WIQ", lambda c: c.of_machine(c.queue_work), "work in the queue"),
+        Terminal(
+            "NIQ",
+            lambda c: c.of_machine(c.queue_length),
+            "operations in the queue",
+            COUNT,
+            ("0+", "+"),
+        ),
+        _never_negative("WIQ", lambda c: c.of_machine(c.queue_work), "work in the queue", TIME),
         Terminal(
             "MWT",
             lambda c: c.now - c.of_machine(c.busy_until),
             "the machine's waiting time, negative while it is busy",
+            TIME,
+            ("-0+", "0+"),
         ),
-        Terminal("PT", lambda c: c.time, "processing time on this machine"),
-        Terminal(
+        _never_negative("PT", lambda c: c.time, "processing time on this machine", TIME),
+        _never_negative(
             "NPT",
             lambda c: c.of_operation(c.instance.next_time),
             "median time of the job's next operation",
+            TIME,
         ),
-        Terminal("OWT", lambda c: c.now - c.ready, "the operation's waiting time"),
         Terminal(
+            "OWT", lambda c: c.now - c.ready, "the operation's waiting time", TIME, ("0", "0+")
+        ),
+        _never_negative(
             "WKR",
             lambda c: c.of_operation(c.instance.work_remaining),
             "the job's remaining work, with this operation",
+            TIME,
         ),
-        Terminal(
+        _never_negative(
             "NOR",
             lambda c: c.of_operation(c.instance.operations_after),
             "operations after this one",
+            COUNT,
         ),
-        Terminal("SLACK", _slack, "time to the due date, less the remaining work"),
-        Terminal("TIS", lambda c: c.now - c.of_job(c.instance.release), "time since release"),
-        Terminal("W", lambda c: c.of_job(c.instance.weight), "the job's weight"),
+        Terminal("SLACK", _slack, "time to the due date, less the remaining work", TIME),
+        _never_negative(
+            "TIS", lambda c: c.now - c.of_job(c.instance.release), "time since release", TIME
+        ),
+        _never_negative("W", lambda c: c.of_job(c.instance.weight), "the job's weight", WEIGHT),
     )
 }
 

@@ -18,7 +18,7 @@ from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, VaryF
 from bertgp_jax.trees.primitives import PAD
 from bertgp_jax.trees.sampling import TreeSpace
 from bertgp_jax.trees.tree import Tree, choose, graft, member, with_member
-from bertgp_jax.trees.variation import TreeOperator, regrow
+from bertgp_jax.trees.variation import TreeOperator, donations, regrow
 
 NodeScoresFn = Callable[[Array, Tree], Array]
 """`node_scores(key, genomes)` gives `[P, T, L]` scores; higher means more important."""
@@ -34,11 +34,6 @@ class Scored(NamedTuple):
     def weakness(self) -> Array:
         """The scores with padding at +inf, for `argmin`."""
         return jnp.where(self.genome.tokens != PAD, self.scores, jnp.inf)
-
-    @property
-    def strength(self) -> Array:
-        """The scores with padding at -inf, for `argmax`."""
-        return jnp.where(self.genome.tokens != PAD, self.scores, -jnp.inf)
 
 
 RoleFn = Callable[[Array, Scored], Array]
@@ -79,8 +74,11 @@ def guided_crossover(space: TreeSpace, pick_role: RoleFn = any_role) -> VaryFn:
     def operator(key: Array, first: Scored, second: Scored) -> Tree:
         role = pick_role(key, first)
         tree, at = member(first.genome, role), first.weakness[role].argmin()
-        donor, root = member(second.genome, role), second.strength[role].argmax()
-        return with_member(first.genome, role, graft(tree, at, donor, root, space.max_depth)[0])
+        donor = member(second.genome, role)
+        allowed = donations(space, tree, at, donor)
+        root = jnp.where(allowed, second.scores[role], -jnp.inf).argmax()
+        child, _ = graft(tree, at, donor, root, space.max_depth)
+        return with_member(first.genome, role, choose(allowed.any(), child, tree))
 
     return operator
 

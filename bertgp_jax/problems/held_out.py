@@ -1,5 +1,6 @@
 """Measures given rules in float64: on a scenario's test or validation set, or on one shop."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,8 +22,8 @@ from bertgp_jax.jobshop.simulator import Layout
 from bertgp_jax.problems.scheduling import Language, Pairs, assemble_pair, measure, run_pair
 from bertgp_jax.trees.tree import Tree
 
-_PAIRS = 16
-"""Pairs are padded to a multiple of this, so that one program serves; padding is not run."""
+_PAIRS, _DEPTH = 32, 16
+"""One program runs this many pairs of up to this depth, and so serves nearly every call."""
 _CHUNK_BYTES = 16_000_000
 """How much of a held-out set a device holds at a time."""
 
@@ -35,6 +36,13 @@ def exact_devices() -> list[Any]:
         return jax.local_devices()
 
 
+def draw(scenario: Scenario, split: str, numbers: Array) -> Instance:
+    """These shops of the validation or test set."""
+    if scenario.held_out:
+        return scenario.held_out(split, numbers)
+    return jax.vmap(scenario.sample)(streams.held_out_keys(split, numbers))
+
+
 def held_out(
     scenario: Scenario, language: Language, objectives: Sequence[Objective]
 ) -> Callable[[Pairs, str, int], np.ndarray]:
@@ -45,23 +53,20 @@ def held_out(
     """
     devices = exact_devices()
 
-    def draw(split: str, numbers: Array) -> Instance:
-        if scenario.held_out:
-            return scenario.held_out(split, numbers)
-        return jax.vmap(scenario.sample)(streams.held_out_keys(split, numbers))
-
     @functools.cache
     def chunk_size(split: str) -> int:
-        shapes = jax.eval_shape(functools.partial(draw, split), np.arange(1))
+        shapes = jax.eval_shape(functools.partial(draw, scenario, split), np.arange(1))
         size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
         share = -(-scenario.sizes.get(split, scenario.test_instances) // len(devices))
         return len(devices) * min(max(_CHUNK_BYTES // size, 1), share, 125)
 
     @functools.cache
     def program(split: str, max_depth: int) -> Callable[[Any, Any], Array]:
-        def run(numbers: Array, shared: tuple[Tree, Array]) -> Array:
-            genomes, real = shared
-            instances = draw(split, numbers)
+        def run(numbers: Array, shared: tuple[Tree, Array, Array]) -> Array:
+            genomes, real, count = shared
+            instances = draw(scenario, split, numbers)
+            wanted = (numbers < count)[:, None]  # a shop in which no job counts ends at once
+            instances = dataclasses.replace(instances, counted=instances.counted & wanted)
 
             def add(i: Array, table: Array) -> Array:
                 pair = rows(genomes, i[None])
@@ -75,15 +80,16 @@ def held_out(
 
     def evaluate(pairs: Pairs, split: str, count: int) -> np.ndarray:
         with jax.enable_x64(True), jax.default_device(devices[0]):
-            run, chunk = program(split, language.depth(pairs)), chunk_size(split)
-            genomes = language.parse([*pairs, *[("PT", "PT")] * (-len(pairs) % _PAIRS)])
-            parts = [
-                np.asarray(run(np.arange(start, start + chunk), (genomes, len(pairs))))[
-                    :, : len(pairs)
+            run, chunk = program(split, max(language.depth(pairs), _DEPTH)), chunk_size(split)
+            groups = []
+            for group in (pairs[i : i + _PAIRS] for i in range(0, len(pairs), _PAIRS)):
+                genomes = language.parse([*group, *[("PT", "PT")] * (_PAIRS - len(group))])
+                parts = [
+                    np.asarray(run(np.arange(start, start + chunk), (genomes, len(group), count)))
+                    for start in range(0, count, chunk)
                 ]
-                for start in range(0, count, chunk)
-            ]
-        return np.concatenate(parts)[:count].swapaxes(0, 1)
+                groups.append(np.concatenate(parts)[:count, : len(group)].swapaxes(0, 1))
+        return np.concatenate(groups)
 
     return evaluate
 

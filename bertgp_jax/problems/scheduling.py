@@ -52,6 +52,10 @@ class Language:
     def primitives(self) -> Primitives:
         return Primitives(tuple(terminal.name for terminal in self.terminals), self.functions)
 
+    @property
+    def dimensions(self) -> list[tuple[float, ...] | None]:
+        return [terminal.dimension for terminal in self.terminals]
+
     def with_builtins(self) -> "Language":
         """This language, followed by the built-in terminals and functions that it lacks."""
         names = self.primitives.names
@@ -217,15 +221,19 @@ def scheduling(
     instances: int = 2,
     max_depth: int = 8,
     vectorised: bool = False,
+    by_instance: bool = False,
 ) -> Problem:
-    """Each generation draws `instances` shops; an objective is its mean over them."""
+    """Each generation draws `instances` shops; an objective is its mean over them.
 
-    def sample(key: Array) -> Instance:
+    With `by_instance`, the extras are the `[P, I]` values of the first objective.
+    """
+
+    def sample(key: Array, setting: Any = ()) -> Instance:
         if scenario.batch:
             return scenario.batch(key, instances)
         return jax.vmap(scenario.sample)(jax.random.split(key, instances))
 
-    def evaluate(genomes: Tree, data: Instance) -> tuple[Array, tuple[()]]:
+    def evaluate(genomes: Tree, data: Instance) -> tuple[Array, Any]:
         values = measure(
             language,
             objectives,
@@ -237,6 +245,6 @@ def scheduling(
         )
         # A running sum, because the order of a reduction can depend on the batch's size.
         total, _ = lax.scan(lambda a, b: (a + b, None), values[:, 0], values[:, 1:].swapaxes(0, 1))
-        return total / values.shape[1], ()
+        return total / values.shape[1], values[..., 0] if by_instance else ()
 
     return Problem(sample, evaluate)

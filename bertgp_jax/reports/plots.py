@@ -53,3 +53,31 @@ def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str
     fitness.set_title("each generation meets new instances", fontsize="small")
     figure.suptitle(literal(title))
     return png(figure)
+
+
+def trade_off(
+    curves: Mapping[str, Sequence[tuple[float, float]]],
+    named_rules: Mapping[str, float],
+    complexity: str,
+    objective: str,
+) -> bytes:
+    """Test results against complexity, beside the best named pair's. A front is numbered."""
+    figure = new_figure(8, 3.8)
+    axes = figure.subplots()
+    name, level = min(named_rules.items(), key=lambda entry: entry[1])
+    axes.axhline(level, color="grey", linestyle="--", label=f"{name}, the best named rules")
+    for label, points in curves.items():
+        axes.plot(*zip(*points, strict=True), "o-", drawstyle="steps-post", label=label)
+    for number, point in enumerate(curves.get("front", ()), start=1):
+        axes.annotate(str(number), point, (3, 4), textcoords="offset points", fontsize="small")
+    # The very shortest rules are so bad that they would flatten the rest.
+    values = [level, *(y for points in curves.values() for _, y in points if np.isfinite(y))]
+    low, top = min(values), min(max(values), 1.5 * max(level, min(values[1:], default=level)))
+    if low < top:
+        axes.set_ylim(low - 0.05 * (top - low), top + 0.08 * (top - low))
+    axes.set(
+        xlabel=complexity.replace("_", " "), ylabel=literal(f"test {objective}".replace("_", " "))
+    )
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return png(figure)

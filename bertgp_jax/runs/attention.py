@@ -21,7 +21,8 @@ from bertgp_jax.trees.primitives import CONSTANT, PAD
 def champion_attention(workdir: str | Path, layer: int | None = None) -> pictures.Attention:
     """The last encoder's attention over the champion, by default in the layer that guided.
 
-    It reads the folder alone, so it needs none of the run's plug-ins.
+    It reads the folder alone, so it needs none of the run's plug-ins. It shows the champion before
+    any simplification, or an ensemble's first member.
     """
     path = Path(workdir)
     if not (path / folder.RESULT).exists():
@@ -37,7 +38,8 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     if not -header["layers"] <= layer < header["layers"]:
         raise InputError(f"no layer {layer}: the encoder has {header['layers']}, counted from 0")
 
-    nodes = [_nodes(rule) for rule in (result.routing, result.sequencing)]
+    evolved = result.members[0] if result.members else result.unsimplified or vars(result)
+    nodes = [_nodes(evolved[role]) for role in ("routing", "sequencing")]
     names, depths = zip(*nodes[0], *nodes[1], strict=True)
     known = header["tokens"]
     tokens = [known.index(name) if name in known else CONSTANT for name in names]

@@ -9,47 +9,66 @@ from jax import Array
 from bertgp_jax.backend.batching import is_vectorised
 from bertgp_jax.evolution import breeding
 from bertgp_jax.evolution.algorithm import evolution
-from bertgp_jax.evolution.selection import tournament
-from bertgp_jax.evolution.types import (
-    Algorithm,
-    Breeder,
-    Model,
-    Population,
-    Problem,
-    Surrogate,
-    VaryFn,
-)
-from bertgp_jax.methods import attention
+from bertgp_jax.evolution.judging import judged, on
+from bertgp_jax.evolution.selection import fittest
+from bertgp_jax.evolution.types import Algorithm, Breeder, Model, Population, Problem, VaryFn
+from bertgp_jax.methods import attention, ensembles, size
+from bertgp_jax.methods.dimensions import culled
 from bertgp_jax.problems.scheduling import scheduling
 from bertgp_jax.runs.plugins import Operator, of_kind
+from bertgp_jax.runs.pressure import DescribeFn, build_judges, build_selection, measure_named
 from bertgp_jax.runs.setup import Setup
 from bertgp_jax.surrogates import screening
 from bertgp_jax.surrogates.encoder import Encoder
 from bertgp_jax.surrogates.phenotypes import Situations, draw_situations, phenotypes
 from bertgp_jax.surrogates.ranker import Params, Ranker
 from bertgp_jax.trees.sampling import ramped_half_and_half
-from bertgp_jax.trees.tree import Tree
+from bertgp_jax.trees.tree import Tree, member, with_member
 from bertgp_jax.trees.variation import crossover, mutation
 
 
 def build_algorithm(setup: Setup, breeder: Breeder | None = None) -> Algorithm:
-    """GP, KNN-GP or BERT-SSGP, as the config says; or the same problem with your own breeder."""
-    config = setup.config
+    """The method that the config describes; or the same problem with your own breeder."""
+    config, ensemble = setup.config, setup.config.ensemble
     sample = ramped_half_and_half(setup.space, config.trees.initial_depth)
-    breeder = breeder or build_breeder(setup)
+    problem = build_problem(setup)
+
+    def part_breeder(parts: int, role: Array | None = None) -> Breeder:
+        return breeder or build_breeder(setup, parts, role)
+
+    if ensemble.method == "coevolution":
+        sums = ensembles.Sums(setup.space, ensemble.members)
+        problem, sample = build_problem(setup, sums.max_depth), sums.sampler(sample)
+        whole = ensembles.cooperative(
+            lambda part: part_breeder(ensemble.members), ensemble.members, sums.extract, sums.insert
+        )
+    elif ensemble.method == "roles":
+        whole = ensembles.cooperative(
+            lambda role: part_breeder(2, role),
+            2,
+            lambda genome, role: genome,
+            lambda context, role, bred: with_member(context, role, member(bred, role)),
+        )
+    elif setup.cycle:
+        boosting = ensemble.method == "boosting"
+        problem = ensembles.in_cycles(problem, config.instances, setup.cycle, boosting)
+        whole = ensembles.restarting(part_breeder(1), sample, setup.cycle)
+    else:
+        whole = part_breeder(1)
     pairs = config.initial_rules
     given = setup.language.parse(pairs, setup.space.length) if pairs else None
-    return evolution(build_problem(setup), sample, breeder, config.population_size, given=given)
+    return evolution(problem, sample, whole, config.population_size, given=given)
 
 
-def build_problem(setup: Setup) -> Problem:
+def build_problem(setup: Setup, max_depth: int | None = None) -> Problem:
     return scheduling(
         setup.scenario,
         setup.language,
         [setup.objective],
         instances=setup.config.instances,
-        max_depth=setup.space.max_depth,
+        max_depth=max_depth or setup.space.max_depth,
         vectorised=is_vectorised(setup.config.batching),
+        by_instance=bool(setup.cycle),
     )
 
 
@@ -60,32 +79,31 @@ def build_ranker(setup: Setup) -> Ranker:
     return Ranker(encoder, **settings, chunk=20 if is_vectorised(setup.config.batching) else 1)
 
 
-def build_breeder(setup: Setup) -> Breeder:
-    """Elites around preselection around guidance; one encoder serves both where both use it."""
-    config, ranker = setup.config, build_ranker(setup)
-    guidance, surrogate = config.guidance, config.screening.surrogate
-    attends = guidance.utilisation > 0 and guidance.scores == "attention"
+def build_breeder(setup: Setup, parts: int = 1, role: Array | None = None) -> Breeder:
+    """From the outside in: the encoder, the situations, the judges, then `_generation`.
 
-    def compose(params: Params) -> Breeder:
-        def attended(key: Array, genomes: Tree) -> Array:
-            return ranker.node_scores(params, genomes, guidance.layer)
+    Each of the three is there only if something inside uses it. A breeder for one of several
+    parts of the population keeps its share of the elites; given a role, it varies only that tree.
+    """
+    config, elites = setup.config, -(-setup.config.elites // parts)
+    surrogate, (situations, describe) = config.screening.surrogate, build_phenotypes(setup)
 
-        breeder = _varying(setup, attended if attends else attention.random_scores)
-        if surrogate == "knn":
-            return _screened(
-                setup, breeder, screening.nearest_neighbours(config.screening.neighbours)
-            )
-        if surrogate == "encoder":
-            return _screened(
-                setup, breeder, screening.scored_by(functools.partial(ranker.scores, params))
-            )
-        return breeder
+    def with_situations(params: Params) -> Breeder:
+        if surrogate == config.niching.method == "none":
+            return with_judges(params, None)
+        return breeding.learning("situations", situations, functools.partial(with_judges, params))
 
+    def with_judges(params: Params, drawn: Any) -> Breeder:
+        phenotype = functools.partial(describe, drawn)
+        make = functools.partial(_generation, setup, elites, role, params, phenotype)
+        judges = build_judges(setup, phenotype, elites)
+        plain = config.size.control != "double_tournament" and config.niching.method != "archive"
+        return make(None) if plain and not judges else judged(judges, make)
+
+    attends = config.guidance.utilisation > 0 and config.guidance.scores == "attention"
     if attends or surrogate == "encoder":
-        return breeding.with_elites(
-            breeding.learning("encoder", ranker.model(), compose), config.elites
-        )
-    return breeding.with_elites(compose(None), config.elites)
+        return breeding.learning("encoder", build_ranker(setup).model(), with_situations)
+    return with_situations(None)
 
 
 def build_operators(setup: Setup) -> tuple[dict[str, VaryFn], dict[str, VaryFn]]:
@@ -119,7 +137,43 @@ def build_phenotypes(setup: Setup) -> tuple[Model, Callable[[list[Situations], T
     return Model(draw, breeding.unchanged), describe
 
 
-def _varying(setup: Setup, node_scores: attention.NodeScoresFn) -> Breeder:
+def _generation(
+    setup: Setup,
+    elites: int,
+    role: Array | None,
+    params: Params,
+    describe: DescribeFn,
+    standing: Population | None,
+) -> Breeder:
+    """Elites around preselection, around size control, around guidance, around variation."""
+    config, ranker = setup.config, build_ranker(setup)
+    select, standing = build_selection(setup, describe, elites, standing)
+    breeder = breeding.breed(select, _variation(setup, role))
+
+    def attended(key: Array, genomes: Tree) -> Array:
+        return ranker.node_scores(params, genomes, config.guidance.layer)
+
+    if config.guidance.utilisation:
+        attends = config.guidance.scores == "attention"
+        breeder = attention.guided(breeder, attended if attends else attention.random_scores)
+
+    bloat, measure = config.size, measure_named(config.complexity, setup.language)
+    if bloat.control == "waiting_room":
+        breeder = size.waiting_room(breeder, measure, bloat.waiting_ratio, bloat.decay)
+    elif bloat.control == "equalisation":
+        breeder = size.equalised(breeder, measure, bloat.bin_width, bloat.bins, bloat.oversample)
+
+    settings = config.screening
+    if settings.surrogate != "none":
+        surrogate = screening.nearest_neighbours(settings.neighbours)
+        if settings.surrogate == "encoder":
+            surrogate = screening.scored_by(functools.partial(ranker.scores, params))
+        choose = screening.clearing(settings.radius, settings.capacity, elites, standing)
+        breeder = screening.screened(breeder, surrogate, describe, choose, settings.oversample)
+    return breeding.with_elites(breeder, elites, on(standing, fittest) if standing else fittest)
+
+
+def _variation(setup: Setup, role: Array | None) -> VaryFn:
     config, (operators, guided) = setup.config, build_operators(setup)
     chance = config.guidance.utilisation
     if chance:
@@ -128,17 +182,7 @@ def _varying(setup: Setup, node_scores: attention.NodeScoresFn) -> Breeder:
             name: attention.sometimes(chance, guided[name], operators[name]) for name in guided
         }
     vary = breeding.mixture(list(operators.values()), [config.rates[name] for name in operators])
-    breeder = breeding.breed(tournament(config.tournament_size), vary)
-    return attention.guided(breeder, node_scores) if chance else breeder
-
-
-def _screened(setup: Setup, breeder: Breeder, surrogate: Surrogate) -> Breeder:
-    settings = setup.config.screening
-    choose = screening.clearing(settings.radius, settings.capacity, setup.config.elites)
-    situations, describe = build_phenotypes(setup)
-
-    def make(drawn: Any) -> Breeder:
-        phenotype = functools.partial(describe, drawn)
-        return screening.screened(breeder, surrogate, phenotype, choose, settings.oversample)
-
-    return breeding.learning("situations", situations, make)
+    if config.dimensions.control == "culling":
+        gap = measure_named("dimension_gap", setup.language)
+        vary = culled(vary, gap, config.dimensions.brood)
+    return vary if role is None else ensembles.focused(vary, role)

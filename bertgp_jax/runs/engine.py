@@ -8,7 +8,8 @@ import jax
 from jax import Array
 
 from bertgp_jax.evolution.types import Algorithm, Info, State
-from bertgp_jax.problems.held_out import held_out
+from bertgp_jax.explain.simplify import Simplifier
+from bertgp_jax.explain.trials import Trials
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.build import build_algorithm
 from bertgp_jax.runs.setup import Setup
@@ -28,15 +29,10 @@ def named_pairs(setup: Setup) -> list[tuple[str, str]]:
 
 
 class Engine:
-    """An algorithm and its test. They serve every seed and number of generations."""
+    """An algorithm. It serves every seed and number of generations."""
 
-    def __init__(self, setup: Setup, algorithm: Algorithm | None = None) -> None:
-        self.algorithm = algorithm or build_algorithm(setup)
-        config, self._named_pairs = setup.config, named_pairs(setup)
-        self._counts = {"test": config.test_instances, "validation": config.validation_instances}
-        self._held_out = held_out(setup.scenario, setup.full_language, [setup.objective])
-        self._named: Future[dict[str, float]] | None = None
-        self._started = False
+    def __init__(self, algorithm: Algorithm) -> None:
+        self.algorithm, self._started = algorithm, False
 
     def init(self, key: Array) -> State:
         """The first generation. The first time, the step compiles beside it, on another core."""
@@ -55,12 +51,18 @@ class Engine:
             return self.algorithm.step_all(keys, states)
         return list(map(self.algorithm.step, keys, states))
 
-    def test(self, pairs: list[tuple[str, str]], split: str = "test") -> list[float]:
-        """Each pair's mean objective on the test set, or on the validation set."""
-        distinct = list(dict.fromkeys(pairs))
-        count = self._counts[split] or self._counts["test"]
-        means = self._held_out(distinct, split, count)[..., 0].mean(axis=1)
-        return [float(means[distinct.index(pair)]) for pair in pairs]
+
+class Bench(Trials):
+    """A config's held-out shops. It serves every method on them."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup.scenario, setup.full_language, setup.objective)
+        self._count, self._named_pairs = setup.config.test_instances, named_pairs(setup)
+        self._named: Future[dict[str, float]] | None = None
+
+    def tested(self, pairs: list[tuple[str, str]]) -> list[float]:
+        """Each pair's mean objective on the whole test set."""
+        return self.test(list(map(self.read, pairs)), self._count).tolist()
 
     def named_rules(self) -> Future[dict[str, float]]:
         """The test results of the named pairs, from a thread that the first call starts.
@@ -69,12 +71,46 @@ class Engine:
         """
 
         def measure() -> dict[str, float]:
-            values = self.test(self._named_pairs)
-            return dict(zip(map(" + ".join, self._named_pairs), values, strict=True))
+            names = map(" + ".join, self._named_pairs)
+            return dict(zip(names, self.tested(self._named_pairs), strict=True))
 
         if self._named is None:
             self._named = _in_background(measure)
         return self._named
+
+
+def engine_for(setup: Setup) -> Engine:
+    """A recent engine if it serves this config too, so that further seeds compile nothing."""
+    settings = setup.config.to_dict() | dict.fromkeys(("seed", "generations", "checkpoint_seconds"))
+    return _recalled(_engines, setup, settings, lambda: Engine(build_algorithm(setup)))
+
+
+def bench_for(setup: Setup) -> Bench:
+    keys = ("scenario", "shop", "files", "objective", "test_instances", "plugins")
+    settings = {key: value for key, value in setup.config.to_dict().items() if key in keys}
+    return _recalled(_benches, setup, settings, lambda: Bench(setup))
+
+
+def simplifier_for(setup: Setup, methods: tuple[str, ...] | None = None) -> Simplifier:
+    settings = setup.config.simplify
+    methods = settings.methods if methods is None else methods
+    return Simplifier(
+        bench_for(setup), methods, setup.trial_instances, settings.tolerance, settings.threshold
+    )
+
+
+_engines: list[tuple[Any, Engine]] = []
+_benches: list[tuple[Any, Bench]] = []
+
+
+def _recalled(recent: list[tuple[Any, T]], setup: Setup, settings: Any, make: Callable[[], T]) -> T:
+    """Keeps the two that were used last: a run with feature selection alternates between two."""
+    # Plug-ins are compared as objects, and by digest too: a notebook can change what they read.
+    digests = [*map(plugins.describe, setup.config.plugins)]
+    key = (settings, digests, jax.config.values["jax_enable_x64"])
+    found = next((made for known, made in recent if known == key), None) or make()
+    recent[:] = [*(entry for entry in recent if entry[1] is not found), (key, found)][-2:]
+    return found
 
 
 def _in_background(work: Callable[[], T]) -> Future[T]:
@@ -82,17 +118,3 @@ def _in_background(work: Callable[[], T]) -> Future[T]:
     future = pool.submit(work)
     pool.shutdown(wait=False)
     return future
-
-
-_latest: list[tuple[Any, Engine]] = []
-
-
-def engine_for(setup: Setup) -> Engine:
-    """The latest engine if it serves this config too, so that further seeds compile nothing."""
-    config = setup.config
-    settings = config.to_dict() | dict.fromkeys(("seed", "generations", "checkpoint_seconds"))
-    # Plug-ins are compared as objects, and by digest too: a notebook can change what they read.
-    key = (settings, [*map(plugins.describe, config.plugins)], jax.config.values["jax_enable_x64"])
-    if not _latest or _latest[0][0] != key:
-        _latest[:] = [(key, Engine(setup))]
-    return _latest[0][1]

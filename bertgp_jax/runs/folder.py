@@ -22,8 +22,8 @@ from bertgp_jax.runs.config import flatten
 FORMAT_VERSION = 1
 CONFIG, CHECKPOINT, RESULT = "config.json", "checkpoint.npz", "result.json"
 METRICS, POPULATION, ENCODER = "metrics.csv", "population.csv", "encoder.npz"
-PLOT = "convergence.png"
-_FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT)
+PLOT, FRONT, FRONT_PLOT, STAGES = "convergence.png", "front.csv", "front.png", "stages"
+_FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT, FRONT, FRONT_PLOT)
 _PACKAGES = ("bertgp_jax", "jax", "jaxlib", "flax", "optax", "chex", "numpy", "ml_collections")
 _AFFECT_RESULTS = ("jax", "device", "float64")
 
@@ -91,18 +91,14 @@ def refuse_changes(folder: Path, stored: dict[str, Any], config: ConfigDict) -> 
         )
 
 
-def check(folder: Path, config: ConfigDict) -> dict[str, Any]:
-    """The content of config.json for a folder that is new, or holds the same run.
-
-    Raises:
-        InputError: If the folder belongs to another run.
-    """
+def check(folder: Path, config: ConfigDict) -> None:
+    """Raises unless the folder is new, or holds the same run."""
     path, now = folder / CONFIG, environment()
     if not path.exists():
-        for name in _FILES:
+        for name in (*_FILES, f"{STAGES}/1/{CHECKPOINT}"):
             if (folder / name).exists():
                 raise InputError(f"{folder}: it holds {name} but no {CONFIG}; choose a new folder")
-        return {"config": plain(config), "versions": now}
+        return
 
     record = read_record(folder)
     refuse_changes(folder, record["config"], config)
@@ -115,7 +111,12 @@ def check(folder: Path, config: ConfigDict) -> dict[str, Any]:
             "from those of an uninterrupted run",
             stacklevel=2,
         )
-    return record | {"config": plain(config)}
+
+
+def record_of(folder: Path, config: ConfigDict) -> dict[str, Any]:
+    """The content for config.json. It keeps the versions that the run began with."""
+    versions = read_record(folder)["versions"] if (folder / CONFIG).exists() else environment()
+    return {"config": plain(config), "versions": versions}
 
 
 def read_record(folder: Path) -> dict[str, Any]:

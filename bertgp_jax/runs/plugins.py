@@ -16,7 +16,7 @@ import numpy as np
 from bertgp_jax.errors import InputError
 from bertgp_jax.jobshop.objectives import OBJECTIVES, REDUCTIONS, Objective
 from bertgp_jax.jobshop.scenarios import SCENARIOS, Scenario
-from bertgp_jax.jobshop.terminals import TERMINALS, Terminal
+from bertgp_jax.jobshop.terminals import TERMINALS, UNITS, Terminal
 from bertgp_jax.trees.primitives import FUNCTIONS, Function
 from bertgp_jax.trees.sampling import TreeSpace
 from bertgp_jax.trees.variation import TreeOperator
@@ -61,7 +61,17 @@ def check(plugins: tuple[Any, ...]) -> None:
             raise InputError(f"config.plugins: the name {plugin.name!r} is taken")
         if isinstance(plugin, Objective) and plugin.reduce not in REDUCTIONS:
             raise InputError(f"objective {plugin.name!r}: reduce must be one of {REDUCTIONS}")
+        if isinstance(plugin, Terminal):
+            _check_terminal(plugin)
         taken.add((type(plugin), plugin.name))
+
+
+def _check_terminal(terminal: Terminal) -> None:
+    name, _, _, dimension, signs = terminal
+    if dimension is not None and (type(dimension) is not tuple or len(dimension) != len(UNITS)):
+        raise InputError(f"terminal {name!r}: its dimension must be a tuple for {UNITS}")
+    if type(signs) is not tuple or [bool(s) and set(s) <= set("-0+") for s in signs] != [True] * 2:
+        raise InputError(f"terminal {name!r}: its signs must be two texts such as ('0+', '-0+')")
 
 
 def of_kind(plugins: tuple[Any, ...], kind: Any) -> dict[str, Any]:

@@ -23,6 +23,10 @@ class Result:
         simulations: Those that training and selection used.
         seconds: The time taken, compilation and test included, summed over resumptions.
         history: The rows of metrics.csv, one for each generation.
+        unsimplified: The champion's rules by role, if it was then simplified.
+        members: An ensemble's, whose sum was the champion.
+        selected_terminals: Those that feature selection kept.
+        front: The rows of front.csv, from a Pareto search; `hypervolume` is theirs.
     """
 
     routing: str
@@ -37,6 +41,16 @@ class Result:
     simulations: int
     seconds: float
     history: list[dict[str, Any]] = dataclasses.field(repr=False)
+    unsimplified: dict[str, str] | None = None
+    members: list[dict[str, str]] = dataclasses.field(default_factory=list)
+    selected_terminals: list[str] = dataclasses.field(default_factory=list)
+    front: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)
+    hypervolume: float | None = None
+
+    @property
+    def nodes(self) -> int:
+        """In both rules."""
+        return len(f"{self.routing} {self.sequencing}".split())
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""
@@ -52,8 +66,10 @@ class Result:
         """The result in a finished run's folder."""
         path = Path(workdir) / folder.RESULT
         content = folder.read_json(path)
-        names = [field.name for field in dataclasses.fields(cls) if field.name != "history"]
-        missing = [name for name in names if name not in content]
+        fields = [field for field in dataclasses.fields(cls) if field.name != "history"]
+        names = [field.name for field in fields if field.name in content]
+        required = (f.name for f in fields if f.default is f.default_factory)
+        missing = [name for name in required if name not in content]
         if missing:
             raise InputError(f"{path}: it lacks {', '.join(missing)}")
         if content["test_objective"] is None:

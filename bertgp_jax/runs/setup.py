@@ -16,6 +16,7 @@ from bertgp_jax.runs.config import with_overrides
 from bertgp_jax.runs.plugins import of_kind
 from bertgp_jax.runs.shops import HISTORY, Sets, load_scenario
 from bertgp_jax.runs.validation import validate
+from bertgp_jax.trees.dimensions import consistent
 from bertgp_jax.trees.primitives import ARITHMETIC, FUNCTIONS, Function
 from bertgp_jax.trees.sampling import TreeSpace
 
@@ -41,6 +42,19 @@ class Setup(NamedTuple):
     full_language: Language
     space: TreeSpace
 
+    @property
+    def cycle(self) -> int:
+        """The generations that bagging or boosting gives each member; 0 for other methods."""
+        ensemble = self.config.ensemble
+        in_cycles = ensemble.method in ("bagging", "boosting")
+        return -(-(self.config.horizon + 1) // ensemble.members) if in_cycles else 0
+
+    @property
+    def trial_instances(self) -> int:
+        """How many validation instances judge a simplification, a terminal or a front."""
+        usual = max(self.scenario.sizes.values(), default=self.scenario.test_instances // 10)
+        return self.config.trial_instances or self.config.validation_instances or max(usual, 1)
+
     def check_rules(self, routing: str, sequencing: str) -> None:
         """Refuses a malformed rule, and one that reads due dates which the shops lack."""
         check_rules(self.full_language, (routing, sequencing), self.scenario.due_dates)
@@ -59,7 +73,12 @@ def resolve(config: ConfigDict) -> Setup:
     full_language = language_of(config)
     language = _evolved_language(config, scenario, full_language)
     trees = config.trees
-    space = TreeSpace(language.primitives, trees.max_depth, trees.max_nodes, trees.constants)
+    grammar = None
+    if config.dimensions.control == "typed":
+        grammar = consistent(language.primitives, language.dimensions, trees.constants is not None)
+    limits = (trees.max_depth, trees.max_nodes, trees.constants)
+    space = TreeSpace(language.primitives, *limits, grammar)
+    _fill_method(config)
 
     objectives = {**OBJECTIVES, **of_kind(config.plugins, Objective)}
     config.objective = config.objective or scenario.objective
@@ -112,6 +131,14 @@ def _fill_counts(config: ConfigDict, scenario: Scenario) -> None:
         count = default if config[key] is None else config[key]
         if count or config[key]:
             config[key] = min(count, sizes.get(split, count))
+
+
+def _fill_method(config: ConfigDict) -> None:
+    scheduled = config.pareto.method == "alpha" and config.pareto.schedule != "adaptive"
+    if config.horizon is None and (scheduled or config.ensemble.method in ("bagging", "boosting")):
+        config.horizon = config.generations
+    if config.ensemble.method == "niches":
+        config.niching.method = "clearing"
 
 
 def _evolved_language(config: ConfigDict, scenario: Scenario, full: Language) -> Language:

@@ -1,15 +1,19 @@
 """Refuses impossible settings, before anything compiles."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend.batching import BATCHINGS
 from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.explain.simplify import METHODS
+from bertgp_jax.methods import pareto
 from bertgp_jax.methods.attention import ROLE_CHOICES
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.config import flatten
+from bertgp_jax.trees.complexity import MEASURES
 from bertgp_jax.trees.expression import MAX_DEPTH, MAX_NODES
 
 BOUNDS: dict[str, tuple[float, float]] = {
@@ -41,12 +45,48 @@ BOUNDS: dict[str, tuple[float, float]] = {
     "encoder.learning_rate": (1e-12, 10),
     "encoder.margin": (0, 1e6),
     "encoder.variance_weight": (0, 1e6),
+    "trial_instances": (1, 1_000_000),
+    "horizon": (0, 1_000_000),
+    "size.chance": (0, 1),
+    "size.penalty": (0, 1e15),
+    "size.buckets": (1, 100_000),
+    "size.smaller_wins": (0, 1),
+    "size.oversample": (1, 100),
+    "size.waiting_ratio": (1, 100),
+    "size.decay": (1e-3, 1),
+    "size.bins": (1, 10_000),
+    "size.bin_width": (1e-3, 1e6),
+    "pareto.alpha": (0, 1e9),
+    "pareto.reference": (1e-3, 1e9),
+    "dimensions.brood": (1, 100),
+    "dimensions.rate": (0, 1),
+    "niching.radius": (0, 1e6),
+    "niching.capacity": (1, 100_000),
+    "features.voters": (1, 1000),
+    "features.generations": (0, 1_000_000),
+    "features.job_share": (0.001, 1),
+    "simplify.every": (0, 1_000_000),
+    "simplify.tolerance": (0, 100),
+    "simplify.threshold": (0, 1),
+    "ensemble.members": (2, 100),
 }
 _CHOICES = {
     "batching": BATCHINGS,
     "screening.surrogate": ("none", "knn", "encoder"),
     "guidance.scores": ("attention", "random"),
     "guidance.tree": tuple(ROLE_CHOICES),
+    "complexity": (*MEASURES, "dimension_gap"),
+    "size.control": (
+        *("none", "tarpeian", "linear", "lexicographic"),
+        *("double_tournament", "waiting_room", "equalisation"),
+    ),
+    "pareto.method": ("none", "nsga2", "spea2", "alpha"),
+    "pareto.schedule": (*pareto.SCHEDULES, "adaptive"),
+    "dimensions.control": ("none", "culling", "penalty", "typed"),
+    "niching.method": ("none", "clearing", "archive"),
+    "features.selection": ("none", "voting", "two_stage"),
+    "features.adaptation": ("none", "replace", "mimic"),
+    "ensemble.method": ("none", "bagging", "boosting", "coevolution", "roles", "niches"),
 }
 _RANGES: tuple[str, ...] = (
     "shop.times",
@@ -74,7 +114,13 @@ def validate(config: ConfigDict) -> None:
     for key in _PATHS:
         if not all(isinstance(path, str) and path for path in values[key]):
             raise InputError(f"config.{key} must hold paths, not {values[key]!r:.80}")
+    for name in config.simplify.methods:
+        if name not in METHODS:
+            raise unknown("method in config.simplify.methods:", name, METHODS)
     _check_rates(config)
+    for conflicts, complaint in _conflicts(config):
+        if conflicts:
+            raise InputError(complaint)
 
     size, trees, encoder = config.population_size, config.trees, config.encoder
     low, high = trees.initial_depth
@@ -109,6 +155,43 @@ def validate(config: ConfigDict) -> None:
     ):
         if not holds:
             raise InputError(complaint)
+
+
+def _conflicts(config: ConfigDict) -> Iterator[tuple[bool, str]]:
+    """Whether each combination of methods that has no meaning is asked for, and what to say."""
+    size, ensemble, trees = config.population_size, config.ensemble, config.trees
+    if config.pareto.method != "none":
+        yield config.elites < 2, "a Pareto search needs config.elites, its archive, of 2 or more"
+        limit = pareto.MAX_POPULATION
+        yield size > limit, f"a Pareto search takes a config.population_size of {limit:,} at most"
+        yield ensemble.method != "none", "choose either config.pareto.method or an ensemble"
+    parts = {"coevolution": ensemble.members, "roles": 2}.get(ensemble.method, 1)
+    if parts > 1:
+        yield (
+            size % parts > 0 or size // parts <= max(-(-config.elites // parts), 1),
+            f"config.population_size ({size}) must split into {parts} equal parts, each with room "
+            "beside its share of config.elites",
+        )
+    if ensemble.method not in ("none", "roles"):
+        nodes = min(trees.max_nodes, 3**trees.max_depth // 2) + 1
+        yield (
+            ensemble.members * nodes > MAX_NODES or ensemble.members + trees.max_depth > MAX_DEPTH,
+            f"an ensemble's sum may have {MAX_NODES} nodes and depth {MAX_DEPTH} at most: lower "
+            "config.ensemble.members or config.trees.max_nodes",
+        )
+    if ensemble.method == "coevolution":
+        yield "+" not in (trees.functions or "+"), "an ensemble needs + in config.trees.functions"
+        seeded = config.initial_rules or config.features.adaptation != "none"
+        yield bool(seeded), "a co-evolved ensemble cannot start from given or adapted rules"
+        yield config.simplify.every > 0, "a co-evolved ensemble is simplified only after the run"
+    yield (
+        ensemble.method == "niches" and config.niching.method == "archive",
+        "an ensemble of niches uses clearing, not config.niching.method archive",
+    )
+    yield (
+        config.simplify.every > 0 and not set(config.simplify.methods) - {"pruning"},
+        "config.simplify.every needs config.simplify.methods other than pruning",
+    )
 
 
 def _is_range(value: tuple[Any, ...]) -> bool:

@@ -5,6 +5,7 @@ runs of reference rules; an entry of the phenotype is the reference rule's rank 
 candidate that the individual chooses. Axes: `S` situations, `F` terminals, `W` candidates.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -48,26 +49,43 @@ def draw_situations(
         count: Situations of each role.
     """
     spoken = language.with_builtins()
-    depth = spoken.depth([reference])
-    programs = assemble_pair(spoken, rows(spoken.parse([reference]), 0))
+    genome, depth = rows(spoken.parse([reference]), 0), spoken.depth([reference])
+    drawn = sample_decisions(
+        jax.random.split(key, RUNS), scenario.sample, spoken, depth, genome, count
+    )
+    return [each._replace(features=each.features[: len(language.terminals)]) for each in drawn]
+
+
+def sample_decisions(
+    keys: Array,
+    sample: Callable[[Array], Instance],
+    language: Language,
+    max_depth: int,
+    genome: Tree,
+    count: int,
+    min_queue: int = MIN_QUEUE,
+) -> list[Situations]:
+    """`count` decisions of each role, from a run of one `[2, L]` genome for each key."""
+    programs = assemble_pair(language, genome)
 
     def record(key: Array) -> list[tuple[Array, ...]]:
         shop_key, ticket_key = jax.random.split(key)
-        instance = scenario.sample(shop_key)
+        instance = sample(shop_key)
         widths = (instance.machines.shape[1], min(MAX_QUEUE, len(instance.release)))
         tickets = jax.random.uniform(ticket_key, (2, len(instance.job)))
-        observer = _reservoir(spoken, tickets, count, widths)
-        return run_pair(spoken, depth, programs, instance, observer, Layout(None, *widths))[0]
+        observer = _reservoir(language, tickets, count, widths, min_queue)
+        return run_pair(language, max_depth, programs, instance, observer, Layout(None, *widths))[0]
 
     situations = []
-    for program, kept in zip(programs, lax.map(record, jax.random.split(key, RUNS)), strict=True):
+    for program, kept in zip(programs, lax.map(record, keys), strict=True):
         tickets, order, features = (x[:, :count].reshape(-1, *x.shape[2:]) for x in kept)
         order, features = rows((order, features), tickets.argsort()[:count])
         real = jnp.sort(order) < lanes.LAST
         features = jnp.take_along_axis(features, order.argsort()[:, None], axis=2).swapaxes(0, 1)
-        scores = execute(spoken.primitives, program, list(features), depth)
-        rank = jnp.where(real, ranks(_keys(scores, real)), 0)
-        situations.append(Situations(features[: len(language.terminals)], real, rank))
+        scores = execute(language.primitives, program, list(features), max_depth)
+        situations.append(
+            Situations(features, real, jnp.where(real, ranks(_keys(scores, real)), 0))
+        )
     return situations
 
 
@@ -97,7 +115,9 @@ def _keys(scores: Array, real: Array) -> Array:
     return jnp.where(real, keys, jnp.iinfo(keys.dtype).max)
 
 
-def _reservoir(language: Language, tickets: Array, count: int, widths: tuple[int, int]) -> Observer:
+def _reservoir(
+    language: Language, tickets: Array, count: int, widths: tuple[int, int], min_queue: int
+) -> Observer:
     """Keeps, for each role, the decisions whose operations hold the lowest random tickets.
 
     A decision that is not kept goes to a spare last slot.
@@ -127,7 +147,7 @@ def _reservoir(language: Language, tickets: Array, count: int, widths: tuple[int
     def update(kept: list[tuple[Array, ...]], event: Event, instance: Instance) -> list[tuple]:
         routed, picked = event.routing, event.sequencing
         routing = jnp.where(routed.size > 1, take(tickets, 0, routed.candidates.operation), jnp.inf)
-        suits = (picked.size >= MIN_QUEUE) & (picked.size <= MAX_QUEUE)
+        suits = (picked.size >= min_queue) & (picked.size <= MAX_QUEUE)
         sequencing = jnp.where(suits, take(tickets, 1, event.operation), jnp.inf)
         return [
             offer(kept[0], routing, routed, jnp.arange(widths[0], dtype=jnp.uint32)),

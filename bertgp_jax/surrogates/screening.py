@@ -49,18 +49,21 @@ def scored_by(score: Callable[[Genomes], Array]) -> Surrogate:
     return Surrogate(stateless, unchanged, lambda state, brood: score(brood.genomes))
 
 
-def clearing(radius: float, capacity: int, elites: int) -> ChooseFn:
+def clearing(
+    radius: float, capacity: int, elites: int, standing: Population | None = None
+) -> ChooseFn:
     """Takes children best first, passing over those whose niche is full.
 
     A niche is full when `capacity` elites or taken children lie within `radius` of the child.
-    Cleared children fill up, best first, only if too few are left.
+    Cleared children fill up, best first, only if too few are left. The elites are the best of
+    `standing`, which by default is the population itself.
     """
 
     def choose(
         population: Population, brood: Described, order: Array, n: int
     ) -> tuple[Array, Info]:
         ranked = brood.phenotypes[order]
-        keepers = population.genomes.phenotypes[best(population, elites)]
+        keepers = population.genomes.phenotypes[best(standing or population, elites)]
 
         def consider(carry: tuple[Array, ...]) -> tuple[Array, ...]:
             i, kept, count, taken = carry

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs.config import get_config, with_overrides
-from bertgp_jax.runs.engine import engine_for
+from bertgp_jax.runs.engine import bench_for
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.runner import run_seeds
 from bertgp_jax.runs.setup import resolve
@@ -51,7 +51,7 @@ def perform(job: Job) -> str | None:
             wanted = store.curve_generations(result.generations, job.curve_every)
             missing = [generation for generation in wanted if generation not in curve]
             if missing:
-                values = engine_for(resolve(config)).test(_champions(result, missing))
+                values = bench_for(resolve(config)).tested(_champions(result, missing))
                 store.write_curve(path, curve | dict(zip(missing, values, strict=True)))
     except InputError as error:
         return str(error)

@@ -120,7 +120,7 @@ def _collect(workdir: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]],
             who
             | {
                 "test_objective": result.test_objective,
-                "nodes": result.history[-1]["champion_nodes"],
+                "nodes": result.nodes,
             }
             | {"simulations": result.simulations, "seconds": result.seconds}
             | {"routing": result.routing, "sequencing": result.sequencing}

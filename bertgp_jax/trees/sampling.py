@@ -11,7 +11,8 @@ from jax import Array, lax
 from bertgp_jax.backend.batching import batched
 from bertgp_jax.backend.indexing import pick
 from bertgp_jax.errors import InputError
-from bertgp_jax.trees.expression import MAX_DEPTH, MAX_NODES
+from bertgp_jax.trees.expression import MAX_DEPTH, MAX_NODES, Expression
+from bertgp_jax.trees.grammar import Grammar, derive
 from bertgp_jax.trees.primitives import CONSTANT, FIRST_TERMINAL, PAD, Primitives
 from bertgp_jax.trees.tree import Tree
 
@@ -25,12 +26,14 @@ class TreeSpace:
         max_depth: A lone terminal has depth 1.
         max_nodes: The most nodes of one tree.
         constants: If given, the range of random constants, which count as one more terminal.
+        grammar: If given, sampling and variation yield only its trees.
     """
 
     primitives: Primitives
     max_depth: int = 8
     max_nodes: int = 255
     constants: tuple[float, float] | None = None
+    grammar: Grammar | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_depth <= MAX_DEPTH or not 1 <= self.max_nodes <= MAX_NODES:
@@ -41,9 +44,19 @@ class TreeSpace:
         """`L`, the padded length."""
         return min(self.max_nodes, self.primitives.full_size(self.max_depth))
 
+    def holds(self, expression: Expression) -> bool:
+        """Whether it is within the limits and the vocabulary. The grammar is not checked."""
+        heads = {node.head for node, _ in expression.nodes() if isinstance(node.head, str)}
+        fits = expression.depth <= self.max_depth and expression.size <= self.length
+        return fits and heads <= set(self.primitives.names)
+
 
 def random_tree(
-    key: Array, space: TreeSpace, depths: tuple[int, int], full_chance: float = 0.0
+    key: Array,
+    space: TreeSpace,
+    depths: tuple[int, int],
+    full_chance: float = 0.0,
+    kind: Array | None = None,
 ) -> Tree:
     """One tree, built in prefix order. When its nodes run out, leaves complete it.
 
@@ -53,16 +66,32 @@ def random_tree(
         depths: Its maximum depth is drawn uniformly from these bounds, both included.
         full_chance: The chance that every branch reaches that depth. Otherwise the tree is
             grown: its root is a function, and each other node any function or terminal alike.
+        kind: Under a grammar, the tree's type; by default, any that a whole tree may have.
     """
-    primitives = space.primitives
     least, bound = depths
-    steps = min(space.length, primitives.full_size(bound))
-    leaves = len(primitives.terminals) + (space.constants is not None)
-    functions = len(primitives.functions)
+    deepest = max(bound, space.grammar.deepest if space.grammar else 1)
+    steps = min(space.length, space.primitives.full_size(deepest))
     draws = jax.random.uniform(key, (2 + 3 * steps,))
     limit, full = least + pick(draws[0], bound - least + 1), draws[1] < full_chance
-    kind, choice, amount = lax.split(draws[2:], [steps] * 3)
-    branches = full | (kind < functions / (functions + leaves)) | (jnp.arange(steps) == 0)
+    shape, choice, amount = lax.split(draws[2:], [steps] * 3)
+    if space.grammar:
+        tokens, levels = derive(jnp.append(shape[0], choice), space.grammar, kind, limit, full)
+    else:
+        tokens, levels = _untyped(shape, choice, space, bound, limit, full)
+    low, high = space.constants or (0.0, 0.0)
+    values = jnp.where(tokens == CONSTANT, low + amount * (high - low), 0)
+    tree = Tree(tokens.astype(jnp.int32), values, levels.astype(jnp.int32))
+    return jax.tree.map(lambda field: jnp.pad(field, (0, space.length - steps)), tree)
+
+
+def _untyped(
+    shape: Array, choice: Array, space: TreeSpace, bound: int, limit: Array, full: Array
+) -> tuple[Array, Array]:
+    """Tokens and depths, from two uniform draws for each node; `limit` is `bound` at most."""
+    primitives, steps = space.primitives, len(shape)
+    leaves = len(primitives.terminals) + (space.constants is not None)
+    functions = len(primitives.functions)
+    branches = full | (shape < functions / (functions + leaves)) | (jnp.arange(steps) == 0)
     function = primitives.first_function + pick(choice, functions)
     leaf = (CONSTANT if space.constants else FIRST_TERMINAL) + pick(choice, leaves)
     slot = jnp.arange((primitives.max_arity - 1) * (bound - 1) + 1)
@@ -78,11 +107,7 @@ def random_tree(
 
     arity = jnp.asarray(primitives.arities)[function]
     places = (jnp.arange(steps), branches, function, arity, leaf)
-    _, (tokens, levels) = lax.scan(place, (jnp.ones(len(slot), jnp.int32), jnp.int32(1)), places)
-    low, high = space.constants or (0.0, 0.0)
-    values = jnp.where(tokens == CONSTANT, low + amount * (high - low), 0)
-    tree = Tree(tokens, values, levels)
-    return jax.tree.map(lambda field: jnp.pad(field, (0, space.length - steps)), tree)
+    return lax.scan(place, (jnp.ones(len(slot), jnp.int32), jnp.int32(1)), places)[1]
 
 
 def ramped_half_and_half(

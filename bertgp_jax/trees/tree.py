@@ -4,7 +4,7 @@ Each node carries its depth, so a subtree is the run of deeper nodes after its r
 edit needs to know the arities. Axes: `L` padded length, `T` trees per individual.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bertgp_jax.trees.primitives import PAD
+
+T = TypeVar("T")
 
 
 class Tree(NamedTuple):
@@ -65,8 +67,8 @@ def graft(
     return choose(fits, child, tree), fits
 
 
-def choose(condition: ArrayLike, first: Tree, second: Tree) -> Tree:
-    """`first` if `condition` holds, else `second`."""
+def choose(condition: ArrayLike, first: T, second: T) -> T:
+    """`first` if `condition` holds, else `second`; any pytrees."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 

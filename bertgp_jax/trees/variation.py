@@ -1,7 +1,7 @@
 """Crossover and mutation at random points, for individuals of `[T, L]` trees.
 
 An operator maps a key and two parents to one child. A child that would be too deep or too
-long falls back to its first parent.
+long falls back to its first parent, as does one for which a grammar allows no donor.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bertgp_jax.backend.indexing import pick
+from bertgp_jax.trees.grammar import types_of
 from bertgp_jax.trees.primitives import PAD
 from bertgp_jax.trees.sampling import TreeSpace, random_tree
 from bertgp_jax.trees.tree import Tree, choose, graft, is_function, member, with_member
@@ -18,20 +19,36 @@ from bertgp_jax.trees.tree import Tree, choose, graft, is_function, member, with
 TreeOperator = Callable[[Array, Tree, Tree], Tree]
 
 
-def random_point(draws: Array, tree: Tree, function_chance: float) -> Array:
-    """A node from two uniform draws: a function with this chance, if there is one, else a leaf."""
-    inner = is_function(tree)
-    leaves = ~inner & (tree.tokens != PAD)
-    seen = jnp.where((draws[0] < function_chance) & inner[0], inner, leaves).cumsum()
+def random_point(
+    draws: Array, tree: Tree, function_chance: float, allowed: Array | bool = True
+) -> Array:
+    """An allowed node from two uniform draws: a function with this chance, if both kinds are."""
+    inner = is_function(tree) & allowed
+    leaves = ~is_function(tree) & (tree.tokens != PAD) & allowed
+    takes_inner = ((draws[0] < function_chance) & inner.any()) | ~leaves.any()
+    seen = jnp.where(takes_inner, inner, leaves).cumsum()
     return (seen <= pick(draws[1], seen[-1])).sum()
+
+
+def donations(space: TreeSpace, tree: Tree, at: Array, donor: Tree) -> Array:
+    """`[L]` Which of the donor's subtrees the grammar, if any, lets replace the one at `at`."""
+    if space.grammar is None:
+        return donor.tokens != PAD
+    own, offered = (types_of(space.primitives, space.grammar, each) for each in (tree, donor))
+    may_be_root = jnp.append(space.grammar.roots, False)[offered]
+    return jnp.where(at == 0, may_be_root, (offered == own[at]) & (offered != space.grammar.none))
 
 
 def regrow(key: Array, space: TreeSpace, parent: Tree, role: Array, at: Array, depth: int) -> Tree:
     """The parent with the subtree at node `at` of tree `role` replaced by a random one."""
-    tree, _ = graft(
-        member(parent, role), at, random_tree(key, space, (1, depth)), 0, space.max_depth
-    )
-    return with_member(parent, role, tree)
+    tree = member(parent, role)
+    if space.grammar is None:
+        grown, _ = graft(tree, at, random_tree(key, space, (1, depth)), 0, space.max_depth)
+        return with_member(parent, role, grown)
+    kind = types_of(space.primitives, space.grammar, tree)[at]
+    subtree = random_tree(key, space, (1, depth), kind=kind)
+    grown, _ = graft(tree, at, subtree, 0, space.max_depth)
+    return with_member(parent, role, choose(kind == space.grammar.none, tree, grown))
 
 
 def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
@@ -46,9 +63,10 @@ def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
         role = pick(draws[0], len(first.tokens))
         tree, donor = member(first, role), member(second, role)
         at = random_point(draws[1:3], tree, function_chance)
-        root = random_point(draws[3:], donor, function_chance)
+        allowed = donations(space, tree, at, donor)
+        root = random_point(draws[3:], donor, function_chance, allowed)
         tree, fits = graft(tree, at, donor, root, space.max_depth)
-        return choose(fits, with_member(second, role, tree), first)
+        return choose(fits & allowed.any(), with_member(second, role, tree), first)
 
     return operator
 

@@ -57,7 +57,7 @@ def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
 
     setup = setup_for(scenario)
     problem = build_problem(setup)
-    data = jax.jit(problem.sample)(KEY)
+    data = jax.jit(problem.sample)(KEY, ())
     ours = functools.partial(jax.jit(problem.evaluate), genomes, data)
     facts = (len(TERMINALS), scenario == "large", setup.scenario.queue_limit)
     numba = functools.partial(numba_simulator.evaluate, genomes, data, *facts)
@@ -86,11 +86,11 @@ def batchings() -> Numbers:
     times: Numbers = {}
     for batching in ("map", "vmap"):
         problem = build_problem(setup_for("HH", {"batching": batching}))
-        data = jax.jit(problem.sample)(KEY)
+        data = jax.jit(problem.sample)(KEY, ())
         evaluate = functools.partial(jax.jit(problem.evaluate), evolved(), data)
         times[batching] = fastest(3, work=evaluate)["work"] / 100
     # The last problem is the vectorised one; give it the work of eight seeds at once.
-    many = jax.jit(jax.vmap(problem.sample))(jax.random.split(KEY, 8))
+    many = jax.jit(jax.vmap(problem.sample))(jax.random.split(KEY, 8), ())
     genomes = jax.tree.map(lambda x: np.stack([x] * 8), evolved())
     together = functools.partial(jax.jit(jax.vmap(problem.evaluate)), genomes, many)
     return times | {"eight_seeds": fastest(1, work=together)["work"] / 800}
@@ -101,7 +101,7 @@ def scaling() -> Numbers:
 
     def prepared(genomes: Tree, settings: dict[str, Any]) -> tuple[Any, int]:
         problem = build_problem(setup_for("HH", settings))
-        data = jax.jit(problem.sample)(KEY)
+        data = jax.jit(problem.sample)(KEY, ())
         program = jax.jit(problem.evaluate).lower(genomes, data).compile()
         use: Any = program.memory_analysis()
         size = use.argument_size_in_bytes + use.temp_size_in_bytes + use.output_size_in_bytes

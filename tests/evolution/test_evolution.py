@@ -47,7 +47,7 @@ def test_any_pytree_evolves_and_nan_scores_infinity():
         return {"x": first["x"] + jax.random.normal(key) / 2}
 
     algorithm = evolution(
-        Problem(lambda key: 5.0, evaluate),
+        Problem(lambda key, setting: 5.0, evaluate),
         lambda key: {"x": jax.random.normal(key)},
         breeding.with_elites(breeding.breed(tournament(3), nudge), 1),
         size=20,

@@ -1,14 +1,13 @@
 """Orders tables: one table of jobs' operations, or orders and routings joined on a product."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.formats.cells import identifier
+from bertgp_jax.formats.files import split_part
 from bertgp_jax.formats.shops.columns import NAMES, Columns, mapping, matches
 from bertgp_jax.formats.shops.measures import MOMENTS, Measures, listed, shop_unit, start_of
 from bertgp_jax.formats.shops.shop import Clock, Options, Shop, natural_order
@@ -105,13 +104,6 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
         clock=clock,
         ignored_columns=tuple(column for columns in tables for column in columns.unused()),
     )
-
-
-def split_part(name: str | Path) -> tuple[Path, str]:
-    """The path of `FILE` or `FILE#PART`, and the sheet or instance that it names, or ""."""
-    head, mark, part = str(name).rpartition("#")
-    whole = not mark or os.path.exists(name) or not os.path.isfile(head)
-    return (Path(name), "") if whole else (Path(head), part)
 
 
 def _score(mapped: dict[str, str], roles: set[str]) -> ScoreFn:

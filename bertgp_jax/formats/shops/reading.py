@@ -5,9 +5,9 @@ from pathlib import Path
 
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.formats import tables
-from bertgp_jax.formats.files import decode, read_bytes
+from bertgp_jax.formats.files import decode, read_bytes, split_part
 from bertgp_jax.formats.shops import benchmarks
-from bertgp_jax.formats.shops.orders import header_score, orders_shop, split_part
+from bertgp_jax.formats.shops.orders import header_score, orders_shop
 from bertgp_jax.formats.shops.shop import FORMATS, Options, Shop, natural_order
 
 _PROSE = (".md", ".rst", ".pdf", ".html", ".png", ".py", ".json")

@@ -1,0 +1,1 @@
+"""Host-side analysis of given rules: simplification, importance and fronts."""

@@ -1,0 +1,49 @@
+"""Chooses among finished rule pairs: a champion, a front, or the members of an ensemble."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bertgp_jax.explain.importance import MeanFn
+from bertgp_jax.explain.trials import Pair, Trials, nodes
+
+_FINALISTS, _FEWEST = 8, 25
+
+
+def champion(trials: Trials, rivals: Sequence[Pair], count: int) -> Pair:
+    """The best on `count` validation instances, and of equals the shortest.
+
+    It is a race: a quarter of the rivals go on to four times as many instances.
+    """
+    left, counts = list(dict.fromkeys(rivals)), [count]
+    while len(left) > _FINALISTS * 4 ** (len(counts) - 1) and counts[0] >= 4 * _FEWEST:
+        counts.insert(0, counts[0] // 4)
+    for instances in counts:
+        order = np.lexsort((np.array([*map(nodes, left)]), trials.validate(left, instances)))
+        left = [left[i] for i in order[: max(len(left) // 4, _FINALISTS)]]
+    return left[0]
+
+
+def nondominated(points: Sequence[tuple[float, float]]) -> list[int]:
+    """The places of the front's (complexity, objective) points, the simplest first."""
+    front: list[int] = []
+    for i in sorted(range(len(points)), key=points.__getitem__):
+        if points[i][1] < (points[front[-1]][1] if front else np.inf):
+            front.append(i)
+    return front
+
+
+def hypervolume(points: Sequence[tuple[float, float]], reference: tuple[float, float]) -> float:
+    """The share of the box between 0 and the reference that the points dominate."""
+    if min(reference) <= 0:
+        return 0.0
+    scaled = [(min(x / reference[0], 1), min(max(y / reference[1], 0), 1)) for x, y in points]
+    front = [scaled[i] for i in nondominated(scaled)]
+    ends = [x for x, _ in front[1:]] + [1.0]
+    return sum((end - x) * (1 - y) for (x, y), end in zip(front, ends, strict=False))
+
+
+def growing_ensemble(mean: MeanFn, sums: Sequence[Pair]) -> int:
+    """How many members to take, given the sums of the first 1, 2, ...: until one does not help."""
+    values = mean(list(sums))
+    return next((n for n in range(1, len(sums)) if not values[n] < values[n - 1]), len(sums))
