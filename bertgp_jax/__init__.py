@@ -15,6 +15,7 @@ from bertgp_jax.jobshop.objectives import Objective
 from bertgp_jax.jobshop.scenarios import Scenario
 from bertgp_jax.jobshop.terminals import Terminal
 from bertgp_jax.runs.config import get_config
+from bertgp_jax.runs.explain import explain
 from bertgp_jax.runs.plugins import NamedScenario, Operator
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.rules import evaluate, export
@@ -39,6 +40,7 @@ __all__ = [
     "Sweep",
     "Terminal",
     "evaluate",
+    "explain",
     "export",
     "from_arrays",
     "get_config",

@@ -115,6 +115,13 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("--format", help="python, sympy, latex, graphviz or json")
     export.add_argument("--out", metavar="FILE", help="its suffix gives the format; default: print")
 
+    explain = command(rules.explain, "the run's own, or gp")
+    explain.set_defaults(config=None)
+    explain.add_argument("folder", nargs="?", metavar="DIR", help="a finished run's folder")
+    takes_rules(explain, "other rules")
+    reads_shops(explain)
+    explain.add_argument("--out", metavar="HTML", help="default: report.html, in DIR or here")
+
     sweep = command(experiments.sweep, "table1")
     sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
     sweep.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="add an axis")

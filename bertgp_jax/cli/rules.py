@@ -12,9 +12,13 @@ from bertgp_jax.formats.export import SUFFIXES
 from bertgp_jax.formats.files import split_part, write_atomically
 from bertgp_jax.formats.rules import read_rules
 from bertgp_jax.formats.schedules import check_schedule_path
+from bertgp_jax.problems.scheduling import ROLES
 from bertgp_jax.reports.gantt import check_gantt_path
 from bertgp_jax.reports.tables import aligned
+from bertgp_jax.runs.explain import stored_config
 from bertgp_jax.runs.schedule import ShopSchedule
+from bertgp_jax.runs.setup import language_of
+from bertgp_jax.trees.expression import infix
 
 _LATE_SHOWN = 20
 
@@ -84,6 +88,34 @@ def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     _refuse_overwriting(out, arguments.rules, arguments.config.partition(":")[0])
     write_atomically(Path(out), text)
     return Outcome({"format": kind, "text": text}, f"written to {out}")
+
+
+def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
+    """Simplify a run's rules, or any others, and explain them in one HTML page."""
+    if arguments.folder is not None:
+        if arguments.rules is not None:
+            raise InputError("give either a run's folder or --rules")
+        arguments.rules = arguments.folder
+    routing, sequencing = given_rules(arguments)
+    source, point = split_part(arguments.rules or "")
+    run = source if arguments.rules and source.is_dir() else None
+    if run and not arguments.config:
+        config = stored_config(run, overrides)
+    else:
+        config = bertgp_jax.get_config(arguments.config or "gp", overrides)
+    out = arguments.out or str(Path(run or "", f"report{f'-{point}' * bool(point)}.html"))
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: the page's name must end in .html")
+    found = bertgp_jax.explain(config, routing, sequencing, workdir=run)
+    found.save(out)
+    rules = language_of(config).read_pairs([(found.routing, found.sequencing)])
+    lines = [f"{role:10}  {infix(rule)}" for role, rule in zip(ROLES, rules, strict=True)]
+    lines.append(
+        f"\n{found.nodes_before} nodes became {found.nodes}, and the test's "
+        f"{found.test_objective_before:,.2f} became {found.test_objective:,.2f}; see {out}"
+    )
+    content = {key: value for key, value in vars(found).items() if key != "html"}
+    return Outcome(content | {"page": out}, "\n".join(lines))
 
 
 def given_rules(arguments: Namespace) -> tuple[str, str]:

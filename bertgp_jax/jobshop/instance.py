@@ -170,6 +170,20 @@ def host_instance(jobs: Sequence[Job], machine_count: int | None = None) -> Inst
     return Instance(**arrays, machine_count=machine_count)
 
 
+def jobs_of(instance: Instance) -> list[Job]:
+    """The inverse of `from_jobs`, for an instance on the host."""
+    machines, times, counts = (
+        field.tolist() for field in (instance.machines, instance.times, instance.candidates)
+    )
+    facts = (instance.first_operation, instance.release, instance.due, instance.weight)
+    jobs = []
+    for first, release, due, weight in zip(*(fact.tolist() for fact in facts), strict=True):
+        steps = range(first, first + int(instance.operations_after[first]) + 1)
+        operations = [list(zip(machines[o], times[o], strict=True))[: counts[o]] for o in steps]
+        jobs.append(Job(operations, release, due, weight))
+    return jobs
+
+
 def _check(jobs: Sequence[Job]) -> None:
     if not jobs:
         raise InputError("a shop needs at least one job")

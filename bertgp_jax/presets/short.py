@@ -10,5 +10,5 @@ def get_config(scenario: str = "HH") -> ConfigDict:
     config.population_size, config.generations, config.instances = 400, 80, 16
     config.validation_instances = 1000
     config.trees.max_nodes, config.trees.initial_depth = 13, (2, 4)
-    config.simplify.methods, config.simplify.tolerance = ("signs", "pruning"), 0.005
+    config.simplify.methods = ("signs", "pruning")
     return config

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bertgp_jax.reports import plots
+from bertgp_jax.reports.trees import layout
 
 _ROLES = ("routing", "sequencing")
 _COLOURS = ("tab:red", "tab:green")
@@ -92,7 +93,7 @@ def plot_trees(attention: Attention) -> bytes:
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
 
-    layouts = [_layout(attention.depths[tree]) for tree in attention.trees]
+    layouts = [layout(attention.depths[tree]) for tree in attention.trees]
     widest = max(x.max() for x, _ in layouts) + 1
     heights = [attention.depths[tree].max() + 0.5 for tree in attention.trees]
     figure = plots.new_figure(min(max(6, 1.8 + 0.62 * widest), 100), 0.8 + 0.5 * sum(heights))
@@ -119,17 +120,3 @@ def plot_trees(attention: Attention) -> bytes:
         axes.set_axis_off()
     figure.colorbar(shade, ax=panels, label="attention received (red frame: lowest)", aspect=30)
     return plots.png(figure)
-
-
-def _layout(depths: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """Each node's place across, above the middle of its leaves, and its parent; the root's is 0."""
-    is_leaf = np.append(depths[1:], 0) <= depths
-    left: np.ndarray = np.cumsum(is_leaf) - is_leaf
-    right, latest = left.copy(), {0: 0}
-    parents: list[int] = []
-    for node, depth in enumerate(depths):
-        parents.append(latest[depth - 1])
-        latest[depth] = node
-    for node in reversed(range(len(depths))):
-        right[parents[node]] = max(right[parents[node]], right[node])
-    return (left + right) / 2, parents

@@ -1,7 +1,8 @@
 """Self-contained HTML pages. Only `Html` is markup; every other string is escaped as text."""
 
+import base64
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from html import escape
 from importlib import resources
 from typing import Any
@@ -46,3 +47,25 @@ def page(title: str, body: Html) -> str:
     head += element("title", title) + element("style", asset("page.css"))
     whole = element("html", element("head", head), element("body", body), lang="en")
     return f"<!doctype html>\n{whole}\n"
+
+
+def table(rows: Sequence[Sequence[str]], marked: Collection[int] = (), left: int = 1) -> Html:
+    """The first row is the header, and the first `left` columns hold words, not numbers.
+
+    `marked` numbers the rows to stress, from 0 below the header.
+    """
+
+    def cells(tag: str, row: Sequence[str]) -> Html:
+        return join(element(tag, c, class_="words" * (i < left)) for i, c in enumerate(row))
+
+    body = [
+        element("tr", cells("td", row), class_="marked" * (i in marked))
+        for i, row in enumerate(rows[1:])
+    ]
+    whole = element("table", element("tr", cells("th", rows[0])), *body)
+    return element("div", whole, class_="scrolls")
+
+
+def image(png: bytes, description: str) -> Html:
+    source = base64.b64encode(png).decode()
+    return Html(f'<img alt="{escape(description)}" src="data:image/png;base64,{source}">')

@@ -6,9 +6,9 @@ from typing import Any
 
 import jax
 
+from bertgp_jax.analysis import choice
+from bertgp_jax.analysis.trials import Pair, texts
 from bertgp_jax.evolution.breeding import learned
-from bertgp_jax.explain import choice
-from bertgp_jax.explain.trials import Pair, texts
 from bertgp_jax.formats.files import csv_text, write_atomically
 from bertgp_jax.methods.ensembles import summed
 from bertgp_jax.problems.scheduling import ROLES

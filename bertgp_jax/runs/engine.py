@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import jax
 from jax import Array
 
+from bertgp_jax.analysis.simplify import Simplifier
+from bertgp_jax.analysis.trials import Trials
 from bertgp_jax.evolution.types import Algorithm, Info, State
-from bertgp_jax.explain.simplify import Simplifier
-from bertgp_jax.explain.trials import Trials
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.build import build_algorithm
 from bertgp_jax.runs.setup import Setup

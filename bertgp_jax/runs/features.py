@@ -11,11 +11,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from bertgp_jax.analysis import importance
+from bertgp_jax.analysis.trials import Pair, texts
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.breeding import side_key
-from bertgp_jax.explain import importance
-from bertgp_jax.explain.trials import Pair, texts
 from bertgp_jax.jobshop.scenarios import SCENARIOS
 from bertgp_jax.runs import folder
 from bertgp_jax.runs.config import with_overrides

@@ -9,10 +9,10 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
+from bertgp_jax.analysis.trials import Pair, texts
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.types import Info
-from bertgp_jax.explain.trials import Pair, texts
 from bertgp_jax.formats.files import csv_text, write_atomically
 from bertgp_jax.problems.scheduling import ROLES
 from bertgp_jax.runs import checkpoint, folder

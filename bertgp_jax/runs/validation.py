@@ -6,9 +6,9 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from bertgp_jax.analysis.simplify import METHODS
 from bertgp_jax.backend.batching import BATCHINGS
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.explain.simplify import METHODS
 from bertgp_jax.methods import pareto
 from bertgp_jax.methods.attention import ROLE_CHOICES
 from bertgp_jax.runs import plugins

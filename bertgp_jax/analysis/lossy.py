@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bertgp_jax.explain.values import Path, ValuesFn, replaced, subtrees
+from bertgp_jax.analysis.values import Path, ValuesFn, replaced, subtrees
 from bertgp_jax.trees.expression import Expression
 
 ShrinkFn = Callable[[Expression, Path, Expression], Expression | None]

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bertgp_jax.explain.trials import Pair
-from bertgp_jax.explain.values import ValuesFn, set_to_one
+from bertgp_jax.analysis.trials import Pair
+from bertgp_jax.analysis.values import ValuesFn, set_to_one
 from bertgp_jax.trees.expression import Expression
 
 MeanFn = Callable[[list[Pair]], np.ndarray]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bertgp_jax.explain import algebra, lossy
-from bertgp_jax.explain.trials import Decisions, Pair, Trials, nodes, with_rule
-from bertgp_jax.explain.values import Path, replaced, subtrees
+from bertgp_jax.analysis import algebra, lossy
+from bertgp_jax.analysis.trials import Decisions, Pair, Trials, nodes, with_rule
+from bertgp_jax.analysis.values import Path, replaced, subtrees
 from bertgp_jax.trees.expression import Expression
 
 METHODS = ("algebraic", "signs", "numerical", "phenotypic", "pruning")

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jax import Array
 
+from bertgp_jax.analysis.values import ValuesFn, evaluator
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.explain.values import ValuesFn, evaluator
 from bertgp_jax.jobshop.objectives import Objective
 from bertgp_jax.jobshop.scenarios import Scenario
 from bertgp_jax.problems.held_out import draw, exact_devices, held_out

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from bertgp_jax.explain.signs import propagated, signs
-from bertgp_jax.explain.values import NUMPY_FORMS
+from bertgp_jax.analysis.signs import propagated, signs
+from bertgp_jax.analysis.values import NUMPY_FORMS
 from bertgp_jax.trees.expression import Expression
 
 Signs = Mapping[str, str]

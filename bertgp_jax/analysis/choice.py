@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bertgp_jax.explain.importance import MeanFn
-from bertgp_jax.explain.trials import Pair, Trials, nodes
+from bertgp_jax.analysis.importance import MeanFn
+from bertgp_jax.analysis.trials import Pair, Trials, nodes
 
 _FINALISTS, _FEWEST = 8, 25
 

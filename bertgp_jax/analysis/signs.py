@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bertgp_jax.explain.values import NUMPY_FORMS
+from bertgp_jax.analysis.values import NUMPY_FORMS
 from bertgp_jax.trees.expression import Expression
 
 ANY = "-0+"
