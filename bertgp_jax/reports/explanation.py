@@ -139,6 +139,8 @@ def _terminals(found: Findings, context: Context) -> Html:
 
 
 def _unit(dimension: Sequence[float]) -> str:
+    if any(power % 1 for power in dimension):
+        return "a mixture"
     powers = zip(UNITS, dimension, strict=True)
     return " × ".join(u if p == 1 else f"{u}^{p:.2g}" for u, p in powers if p) or "a pure number"
 

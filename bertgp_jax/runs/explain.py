@@ -29,7 +29,9 @@ from bertgp_jax.runs.engine import bench_for, simplifier_for
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.schedule import schedule_shop
 from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.runs.shops import FILES, HISTORY
 
+_SHOPS = {FILES: "test shops", HISTORY: "resamples of the history's last fifth"}
 _DRAWN_JOBS = 600
 """A generated shop is drawn with at most this many of its first jobs."""
 
@@ -88,9 +90,10 @@ def explain(
     front = (
         [(bench.read([p[r] for r in ROLES]), p["test_objective"]) for p in run.front] if run else []
     )
+    kind = _SHOPS.get(config.scenario, f"test shops of {config.scenario}")
     context = Context(
         objective=config.objective.replace("_", " "),
-        shops=f"{config.test_instances:,} test shops of {config.scenario}",
+        shops=f"{config.test_instances:,} {kind}",
         tolerance=config.simplify.tolerance,
         meanings={terminal.name: terminal.meaning for terminal in bench.language.terminals},
         named_rules=named_rules,

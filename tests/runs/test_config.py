@@ -20,7 +20,7 @@ def test_the_editable_configs_equal_the_presets(preset):
 
 
 def test_every_key_is_documented():
-    page = (ROOT / "docs/configs.md").read_text("utf-8")
+    page = "".join(path.read_text("utf-8") for path in ROOT.glob("docs/*.md"))
     assert [key for key in flatten(get_config("gp")) if f"`{key}`" not in page] == []
 
 

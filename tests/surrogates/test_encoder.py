@@ -29,14 +29,12 @@ def full(depth, leaf):
 
 
 PAIRS = [("PT", "W"), (full(8, "PT"), full(8, "W")), (full(5, "W"), full(5, "TIS")), ("CT", "CR")]
+PARSED = jax.device_get(LANGUAGE.parse(PAIRS, 255))
 
 
 def bare(pair):
     """The pair as a sequence with no padding at all."""
-    trees = [
-        [node[0] for node in LANGUAGE.read(*named)]
-        for named in zip(("routing", "sequencing"), pair, strict=True)
-    ]
+    trees = [row[row > 0].tolist() for row in np.asarray(PARSED.tokens[PAIRS.index(pair)])]
     segments = [number for number, tree in enumerate(trees) for _ in tree]
     return Sequence(jnp.array(trees[0] + trees[1]), jnp.array(segments))
 
