@@ -18,7 +18,7 @@ from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, VaryF
 from bertgp_jax.trees.primitives import PAD
 from bertgp_jax.trees.sampling import TreeSpace
 from bertgp_jax.trees.tree import Tree, choose, graft, member, with_member
-from bertgp_jax.trees.variation import TreeOperator, donations, regrow
+from bertgp_jax.trees.variation import RegrowFn, TreeOperator, at_random, donations
 
 NodeScoresFn = Callable[[Array, Tree], Array]
 """`node_scores(key, genomes)` gives `[P, T, L]` scores; higher means more important."""
@@ -57,13 +57,16 @@ def random_scores(key: Array, genomes: Tree) -> Array:
     return jax.random.uniform(key, genomes.tokens.shape)
 
 
-def guided_mutation(space: TreeSpace, depth: int = 4, pick_role: RoleFn = any_role) -> VaryFn:
-    """Replaces the subtree at the lowest-scoring node by a random one."""
+def guided_mutation(
+    space: TreeSpace, depth: int = 4, pick_role: RoleFn = any_role, grow: RegrowFn | None = None
+) -> VaryFn:
+    """Replaces the subtree at the lowest-scoring node by a random one, or by `grow`'s."""
 
     def operator(key: Array, first: Scored, second: Scored) -> Tree:
         role_key, tree_key = jax.random.split(key)
         role = pick_role(role_key, first)
-        return regrow(tree_key, space, first.genome, role, first.weakness[role].argmin(), depth)
+        at = first.weakness[role].argmin()
+        return (grow or at_random(space, depth))(tree_key, first.genome, role, at)
 
     return operator
 

@@ -65,6 +65,8 @@ def get_config(scenario: str = "HH") -> ConfigDict:
                 "surrogate": "none",
                 "oversample": 3,
                 "neighbours": 1,
+                "memory": 0,
+                "likeness": "phenotype",
                 "radius": 0.0,
                 "capacity": 1,
                 "situations": 20,
@@ -82,7 +84,9 @@ def get_config(scenario: str = "HH") -> ConfigDict:
                 "learning_rate": 0.01,
                 "margin": 1.0,
                 "variance_weight": 1.0,
+                "memory": 0,
             },
+            "proposer": {"steps": 0},
             "complexity": "nodes",
             "size": {
                 "control": "none",

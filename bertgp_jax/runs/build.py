@@ -21,10 +21,13 @@ from bertgp_jax.runs.setup import Setup
 from bertgp_jax.surrogates import screening
 from bertgp_jax.surrogates.encoder import Encoder
 from bertgp_jax.surrogates.phenotypes import Situations, draw_situations, phenotypes
-from bertgp_jax.surrogates.ranker import Params, Ranker
+from bertgp_jax.surrogates.proposer import Proposer
+from bertgp_jax.surrogates.ranker import Ranker
 from bertgp_jax.trees.sampling import ramped_half_and_half
 from bertgp_jax.trees.tree import Tree, member, with_member
-from bertgp_jax.trees.variation import crossover, mutation
+from bertgp_jax.trees.variation import RegrowFn, crossover, mutation
+
+_SIZES = ("width", "layers", "heads", "feed_forward")
 
 
 def build_algorithm(setup: Setup, breeder: Breeder | None = None) -> Algorithm:
@@ -73,52 +76,63 @@ def build_problem(setup: Setup, max_depth: int | None = None) -> Problem:
 
 
 def build_ranker(setup: Setup) -> Ranker:
-    settings = setup.config.encoder.to_dict()
-    sizes = {key: settings.pop(key) for key in ("width", "layers", "heads", "feed_forward")}
-    encoder = Encoder(len(setup.space.primitives.names), 2 * setup.space.length, **sizes)
-    return Ranker(encoder, **settings, chunk=20 if is_vectorised(setup.config.batching) else 1)
+    settings = {key: value for key, value in setup.config.encoder.items() if key not in _SIZES}
+    return Ranker(_encoder(setup), **settings, chunk=_chunk(setup))
+
+
+def build_proposer(setup: Setup) -> Proposer:
+    settings, steps = setup.config.encoder, setup.config.proposer.steps
+    training = (steps, settings.batch_size, settings.learning_rate, _chunk(setup))
+    return Proposer(_encoder(setup, extra_tokens=1), setup.space, *training)
 
 
 def build_breeder(setup: Setup, parts: int = 1, role: Array | None = None) -> Breeder:
-    """From the outside in: the encoder, the situations, the judges, then `_generation`.
+    """From the outside in: the models that the method needs, its judges, then `_generation`.
 
-    Each of the three is there only if something inside uses it. A breeder for one of several
-    parts of the population keeps its share of the elites; given a role, it varies only that tree.
+    A breeder for one of several parts of the population keeps its share of the elites; given a
+    role, it varies only that tree.
     """
     config, elites = setup.config, -(-setup.config.elites // parts)
-    surrogate, (situations, describe) = config.screening.surrogate, build_phenotypes(setup)
+    ranker, (situations, phenotypes) = build_ranker(setup), build_phenotypes(setup)
+    describes = config.screening.surrogate != "none" or config.niching.method != "none"
+    embeds = describes and config.screening.likeness == "embedding"
+    attends = config.guidance.utilisation > 0 and config.guidance.scores == "attention"
+    needed = {
+        "encoder": (ranker.model(), attends or embeds or config.screening.surrogate == "encoder"),
+        "proposer": (build_proposer(setup).model(), config.proposer.steps > 0),
+        "situations": (situations, describes and not embeds),
+    }
 
-    def with_situations(params: Params) -> Breeder:
-        if surrogate == config.niching.method == "none":
-            return with_judges(params, None)
-        return breeding.learning("situations", situations, functools.partial(with_judges, params))
-
-    def with_judges(params: Params, drawn: Any) -> Breeder:
-        phenotype = functools.partial(describe, drawn)
-        make = functools.partial(_generation, setup, elites, role, params, phenotype)
-        judges = build_judges(setup, phenotype, elites)
+    def compose(fitted: dict[str, Any]) -> Breeder:
+        for name, (model, is_needed) in needed.items():
+            if is_needed and name not in fitted:
+                return breeding.learning(name, model, lambda s, n=name: compose(fitted | {n: s}))
+        describe = functools.partial(phenotypes, fitted.get("situations", []))
+        if embeds:
+            describe = functools.partial(ranker.embeddings, fitted["encoder"])
+        make = functools.partial(_generation, setup, elites, role, fitted, describe)
+        judges = build_judges(setup, describe, elites)
         plain = config.size.control != "double_tournament" and config.niching.method != "archive"
         return make(None) if plain and not judges else judged(judges, make)
 
-    attends = config.guidance.utilisation > 0 and config.guidance.scores == "attention"
-    if attends or surrogate == "encoder":
-        return breeding.learning("encoder", build_ranker(setup).model(), with_situations)
-    return with_situations(None)
+    return compose({})
 
 
-def build_operators(setup: Setup) -> tuple[dict[str, VaryFn], dict[str, VaryFn]]:
+def build_operators(
+    setup: Setup, grow: RegrowFn | None = None
+) -> tuple[dict[str, VaryFn], dict[str, VaryFn]]:
     """The ordinary operators by name, and the guided forms of crossover and mutation."""
     space, trees = setup.space, setup.config.trees
     pick_role = attention.ROLE_CHOICES[setup.config.guidance.tree]
     ordinary: dict[str, VaryFn] = {
         "crossover": crossover(space, trees.function_chance),
-        "mutation": mutation(space, trees.mutation_depth, trees.function_chance),
+        "mutation": mutation(space, trees.mutation_depth, trees.function_chance, grow),
         "reproduction": breeding.reproduction,
         **{name: own.make(space) for name, own in of_kind(setup.config.plugins, Operator).items()},
     }
     return ordinary, {
         "crossover": attention.guided_crossover(space, pick_role),
-        "mutation": attention.guided_mutation(space, trees.mutation_depth, pick_role),
+        "mutation": attention.guided_mutation(space, trees.mutation_depth, pick_role, grow),
     }
 
 
@@ -141,14 +155,14 @@ def _generation(
     setup: Setup,
     elites: int,
     role: Array | None,
-    params: Params,
+    fitted: dict[str, Any],
     describe: DescribeFn,
     standing: Population | None,
 ) -> Breeder:
     """Elites around preselection, around size control, around guidance, around variation."""
-    config, ranker = setup.config, build_ranker(setup)
+    config, ranker, params = setup.config, build_ranker(setup), fitted.get("encoder")
     select, standing = build_selection(setup, describe, elites, standing)
-    breeder = breeding.breed(select, _variation(setup, role))
+    breeder = breeding.breed(select, _variation(setup, role, fitted.get("proposer")))
 
     def attended(key: Array, genomes: Tree) -> Array:
         return ranker.node_scores(params, genomes, config.guidance.layer)
@@ -166,6 +180,8 @@ def _generation(
     settings = config.screening
     if settings.surrogate != "none":
         surrogate = screening.nearest_neighbours(settings.neighbours)
+        if settings.memory:
+            surrogate = screening.remembering_neighbours(settings.neighbours, settings.memory)
         if settings.surrogate == "encoder":
             surrogate = screening.scored_by(functools.partial(ranker.scores, params))
         choose = screening.clearing(settings.radius, settings.capacity, elites, standing)
@@ -173,8 +189,9 @@ def _generation(
     return breeding.with_elites(breeder, elites, on(standing, fittest) if standing else fittest)
 
 
-def _variation(setup: Setup, role: Array | None) -> VaryFn:
-    config, (operators, guided) = setup.config, build_operators(setup)
+def _variation(setup: Setup, role: Array | None, proposer: Any) -> VaryFn:
+    grow = functools.partial(build_proposer(setup).regrow, proposer) if proposer else None
+    config, (operators, guided) = setup.config, build_operators(setup, grow)
     chance = config.guidance.utilisation
     if chance:
         operators = {name: attention.unguided(operator) for name, operator in operators.items()}
@@ -186,3 +203,13 @@ def _variation(setup: Setup, role: Array | None) -> VaryFn:
         gap = measure_named("dimension_gap", setup.language)
         vary = culled(vary, gap, config.dimensions.brood)
     return vary if role is None else ensembles.focused(vary, role)
+
+
+def _encoder(setup: Setup, extra_tokens: int = 0) -> Encoder:
+    sizes = {key: setup.config.encoder[key] for key in _SIZES}
+    vocabulary = len(setup.space.primitives.names) + extra_tokens
+    return Encoder(vocabulary, 2 * setup.space.length, **sizes)
+
+
+def _chunk(setup: Setup) -> int:
+    return 20 if is_vectorised(setup.config.batching) else 1

@@ -124,7 +124,7 @@ def _write_files(path: Path, run: Run, ranked: Ranked, result: Result) -> None:
     params = learned(run.state.breeder, "encoder")
     if params is not None and config.generations:
         header = {"tokens": run.setup.space.primitives.names, **config.encoder.to_dict()}
-        checkpoint.save(path / folder.ENCODER, params, header)
+        checkpoint.save(path / folder.ENCODER, {"params": params["params"]}, header)
     title = f"{config.scenario}, seed {config.seed}"
     write_atomically(path / folder.PLOT, plots.convergence(run.history, config.objective, title))
     if result.front:

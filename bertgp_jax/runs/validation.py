@@ -45,6 +45,9 @@ BOUNDS: dict[str, tuple[float, float]] = {
     "encoder.learning_rate": (1e-12, 10),
     "encoder.margin": (0, 1e6),
     "encoder.variance_weight": (0, 1e6),
+    "encoder.memory": (0, 1000),
+    "screening.memory": (0, 1000),
+    "proposer.steps": (0, 100_000),
     "trial_instances": (1, 1_000_000),
     "horizon": (0, 1_000_000),
     "size.chance": (0, 1),
@@ -73,6 +76,7 @@ BOUNDS: dict[str, tuple[float, float]] = {
 _CHOICES = {
     "batching": BATCHINGS,
     "screening.surrogate": ("none", "knn", "encoder"),
+    "screening.likeness": ("phenotype", "embedding"),
     "guidance.scores": ("attention", "random"),
     "guidance.tree": tuple(ROLE_CHOICES),
     "complexity": (*MEASURES, "dimension_gap"),
@@ -165,6 +169,15 @@ def _conflicts(config: ConfigDict) -> Iterator[tuple[bool, str]]:
         limit = pareto.MAX_POPULATION
         yield size > limit, f"a Pareto search takes a config.population_size of {limit:,} at most"
         yield ensemble.method != "none", "choose either config.pareto.method or an ensemble"
+    yield (
+        config.proposer.steps > 0
+        and (config.dimensions.control == "typed" or ensemble.method == "roles"),
+        "the proposer works on both rules and knows no grammar: leave out typed and roles",
+    )
+    yield (
+        config.screening.memory > 0 and config.screening.likeness == "embedding",
+        "config.screening.memory needs phenotypes, since embeddings change with the encoder",
+    )
     parts = {"coevolution": ensemble.members, "roles": 2}.get(ensemble.method, 1)
     if parts > 1:
         yield (

@@ -56,8 +56,8 @@ class Encoder(nn.Module):
     feed_forward: int = 64
 
     @nn.compact
-    def __call__(self, sequence: Sequence) -> tuple[Array, Array]:
-        """The score, and the `[layers, heads, query, key]` attention weights."""
+    def __call__(self, sequence: Sequence, states: bool = False) -> Any:
+        """The score and the `[layers, heads, query, key]` attention; or the `[S, width]` states."""
         real = sequence.tokens != PAD
 
         def table(name: str, rows: int) -> Array:
@@ -72,6 +72,8 @@ class Encoder(nn.Module):
         for number in range(self.layers):
             x, weights = Block(self.heads, self.feed_forward, name=f"block_{number}")(x, real)
             maps.append(weights)
+        if states:
+            return x
         # The constant brings the sum of a typical individual to the scale that the head expects.
         pooled = jnp.where(real[:, None], x, 0).sum(axis=0) / 32
         hidden = nn.relu(nn.Dense(self.width, name="head")(pooled))

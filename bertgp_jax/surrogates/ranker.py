@@ -11,6 +11,7 @@ from jax.flatten_util import ravel_pytree
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Info, Model, Population
+from bertgp_jax.surrogates.archive import empty_archive
 from bertgp_jax.surrogates.encoder import (
     Encoder,
     attention_received,
@@ -31,6 +32,8 @@ class Ranker:
 
     Attributes:
         steps: Adam steps in a fit, each on a minibatch drawn without replacement.
+        memory: 0 trains afresh on each generation. Otherwise the encoder is kept, and trained
+            further on an archive of this many generations.
         chunk: How many sequences run together; see `by_length`.
     """
 
@@ -40,6 +43,7 @@ class Ranker:
     learning_rate: float = 0.01
     margin: float = 1.0
     variance_weight: float = 1.0
+    memory: int = 0
     chunk: int = 1
 
     def init(self, key: Array) -> Params:
@@ -74,20 +78,10 @@ class Ranker:
         init_key, batch_key = jax.random.split(key)
         if not self.steps:
             return self.init(init_key), {}
-        start, unravel = ravel_pytree(self.init(init_key))
-        sequences = jax.vmap(to_sequence)(population.genomes)
-        optimiser = optax.adam(self.learning_rate)
-
-        def step(carry: tuple[Array, Any], at: Array) -> tuple[tuple[Array, Any], Array]:
-            flat, moments = carry
-            batch, fitness = rows((sequences, population.fitness), at)
-            loss, gradient = self.loss_and_gradient(unravel(flat), batch, fitness)
-            update, moments = optimiser.update(gradient, moments)
-            return (optax.apply_updates(flat, update), moments), loss
-
-        batches = self.minibatches(batch_key, len(population.fitness))
-        (flat, _), losses = lax.scan(step, (start, optimiser.init(start)), batches)
-        return unravel(flat), {"encoder_loss": losses[-1]}
+        params, batches = self.init(init_key), self.minibatches(batch_key, len(population.fitness))
+        cases = jax.vmap(to_sequence)(population.genomes), population.fitness
+        params, _, info = self._train(params, self._moments(params), cases, batches)
+        return params, info
 
     def scores(self, params: Params, genomes: Tree) -> Array:
         """`[P]` Each individual's score."""
@@ -105,14 +99,57 @@ class Ranker:
 
         return jax.vmap(to_nodes)(genomes, by_length(received, sequences, self.chunk))
 
+    def embeddings(self, params: Params, genomes: Tree) -> Array:
+        """`[P, width]` The mean of each individual's token states, at length 1."""
+
+        def embed(sequence: Sequence) -> Array:
+            states = self._apply(params, sequence, states=True)
+            total = jnp.where(sequence.tokens[:, None] != PAD, states, 0).sum(axis=0)
+            return total / jnp.maximum(jnp.linalg.norm(total), 1e-9)
+
+        return by_length(embed, jax.vmap(to_sequence)(genomes), self.chunk)
+
     def model(self) -> Model:
-        """The model that is fitted anew to each generation. Before the first it is all zeros."""
+        """Its state has the parameters under "params". A fresh one's are all zeros at first."""
 
         def blank(key: Array, population: Population) -> Params:
             shapes = parameter_shapes(self.encoder)
             return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
 
+        def start(key: Array, population: Population) -> dict[str, Any]:
+            params, sequences = self.init(key), jax.vmap(to_sequence)(population.genomes)
+            archive = empty_archive(self.memory, sequences, population.fitness)
+            return {**params, "moments": self._moments(params), "archive": archive}
+
+        def go_on(key: Array, state: Any, population: Population) -> tuple[Any, Info]:
+            sequences = jax.vmap(to_sequence)(population.genomes)
+            archive = state["archive"].added(sequences, population.fitness)
+            batches = archive.minibatches(key, self.steps, self.batch_size)
+            params, moments, info = self._train(
+                {"params": state["params"]}, state["moments"], archive.flat(), batches
+            )
+            return {**params, "moments": moments, "archive": archive}, info
+
+        if self.memory and self.steps:
+            return Model(start, go_on)
         return Model(blank, lambda key, params, population: self.fit(key, population))
 
-    def _apply(self, params: Params, sequence: Sequence) -> Any:
-        return self.encoder.apply(params, sequence)
+    def _moments(self, params: Params) -> Any:
+        return optax.adam(self.learning_rate).init(ravel_pytree(params)[0])
+
+    def _train(
+        self, params: Params, moments: Any, cases: tuple[Sequence, Array], batches: Array
+    ) -> tuple[Params, Any, Info]:
+        start, unravel = ravel_pytree(params)
+
+        def step(carry: tuple[Array, Any], at: Array) -> tuple[tuple[Array, Any], Array]:
+            flat, moments = carry
+            loss, gradient = self.loss_and_gradient(unravel(flat), *rows(cases, at))
+            update, moments = optax.adam(self.learning_rate).update(gradient, moments)
+            return (optax.apply_updates(flat, update), moments), loss
+
+        (flat, moments), losses = lax.scan(step, (start, moments), batches)
+        return unravel(flat), moments, {"encoder_loss": losses[-1]}
+
+    def _apply(self, params: Params, sequence: Sequence, states: bool = False) -> Any:
+        return self.encoder.apply({"params": params["params"]}, sequence, states)

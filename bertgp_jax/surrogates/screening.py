@@ -11,6 +11,7 @@ from bertgp_jax.backend.indexing import put, take
 from bertgp_jax.evolution.breeding import side_key, stateless, unchanged
 from bertgp_jax.evolution.selection import best
 from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Surrogate
+from bertgp_jax.surrogates.archive import Archive, empty_archive
 
 
 class Described(NamedTuple):
@@ -42,6 +43,30 @@ def nearest_neighbours(k: int = 1) -> Surrogate:
         return {name: jnp.zeros_like(value) for name, value in remember(key, population).items()}
 
     return Surrogate(blank, lambda key, _, population: (remember(key, population), {}), predict)
+
+
+def remembering_neighbours(k: int, generations: int) -> Surrogate:
+    """The same over several generations, each individual with its rank in its own."""
+
+    def init(key: Array, population: Population) -> Archive:
+        return empty_archive(generations, population.genomes.phenotypes, population.fitness)
+
+    def update(key: Array, archive: Archive, population: Population) -> tuple[Archive, Info]:
+        fitness = population.fitness
+        rank = jnp.searchsorted(jnp.sort(fitness), fitness).astype(fitness.dtype)
+        return archive.added(population.genomes.phenotypes, rank), {}
+
+    def predict(archive: Archive, brood: Described) -> Array:
+        phenotypes, ranks = archive.flat()
+        unfilled = jnp.arange(len(ranks)) >= archive.filled * archive.fitness.shape[1]
+
+        def estimate(phenotype: Array) -> Array:
+            distances = jnp.where(unfilled, jnp.inf, _squared_distances(phenotypes, phenotype))
+            return ranks[lax.top_k(-distances, k)[1]].mean()
+
+        return lax.map(estimate, brood.phenotypes, batch_size=64)
+
+    return Surrogate(init, update, predict)
 
 
 def scored_by(score: Callable[[Genomes], Array]) -> Surrogate:

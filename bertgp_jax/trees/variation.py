@@ -17,6 +17,8 @@ from bertgp_jax.trees.sampling import TreeSpace, random_tree
 from bertgp_jax.trees.tree import Tree, choose, graft, is_function, member, with_member
 
 TreeOperator = Callable[[Array, Tree, Tree], Tree]
+RegrowFn = Callable[[Array, Tree, Array, Array], Tree]
+"""`grow(key, parent, role, at)` gives the parent with a new subtree at that node."""
 
 
 def random_point(
@@ -51,6 +53,10 @@ def regrow(key: Array, space: TreeSpace, parent: Tree, role: Array, at: Array, d
     return with_member(parent, role, choose(kind == space.grammar.none, tree, grown))
 
 
+def at_random(space: TreeSpace, depth: int) -> RegrowFn:
+    return lambda key, parent, role, at: regrow(key, space, parent, role, at, depth)
+
+
 def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
     """Exchanges subtrees in the trees of one role, and swaps the other trees whole.
 
@@ -71,14 +77,16 @@ def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
     return operator
 
 
-def mutation(space: TreeSpace, depth: int = 4, function_chance: float = 0.9) -> TreeOperator:
-    """Replaces a subtree in the tree of one role by a grown one of up to this depth."""
+def mutation(
+    space: TreeSpace, depth: int = 4, function_chance: float = 0.9, grow: RegrowFn | None = None
+) -> TreeOperator:
+    """Replaces a subtree in the tree of one role: a random one of up to this depth, or `grow`'s."""
 
     def operator(key: Array, first: Tree, second: Tree) -> Tree:
         point_key, tree_key = jax.random.split(key)
         draws = jax.random.uniform(point_key, (3,))
         role = pick(draws[0], len(first.tokens))
         at = random_point(draws[1:], member(first, role), function_chance)
-        return regrow(tree_key, space, first, role, at, depth)
+        return (grow or at_random(space, depth))(tree_key, first, role, at)
 
     return operator
