@@ -73,6 +73,8 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
         remaining = 0
         for step in reversed(medians):
             remaining += step
+        ahead = [m for step in job.operations[o + 1 : o + 2] for m, _ in step]
+        done = sum(median(t for _, t in step) for step in job.operations[: o + 1])
         return {
             "NIQ": len(queues[m]),
             "WIQ": sum(entry[2] for entry in queues[m]),
@@ -85,6 +87,11 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
             "SLACK": job.due - now - remaining,
             "TIS": now - job.release,
             "W": job.weight,
+            "WINQ": min((sum(entry[2] for entry in queues[m]) for m in ahead), default=0),
+            "NINQ": min((len(queues[m]) for m in ahead), default=0),
+            "NWT": min((max(last_end[m] - now, 0) for m in ahead), default=0),
+            "rDD": job.due - now,
+            "rFDD": job.release + done - now,
         }
 
     def winner(role, rule, options):

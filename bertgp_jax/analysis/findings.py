@@ -99,7 +99,7 @@ def findings(
 
 def reasons(language: Language, pair: Pair, jobs: Sequence[Job]) -> list[Reason]:
     """A few decisions of each role from the pair's run on these jobs; not ties, if it can."""
-    watched = Language(language.terminals + _WHO, language.functions)
+    watched = Language(language.for_pairs([texts(pair)]).terminals + _WHO, language.functions)
     depth = watched.depth([texts(pair)])
 
     @jax.jit

@@ -9,6 +9,7 @@ def get_config(scenario: str = "HH") -> ConfigDict:
         {
             "seed": 0,
             "generations": 50,
+            "time_limit": placeholder(float),
             "population_size": 50,
             "elites": 10,
             "tournament_size": 3,
@@ -52,6 +53,7 @@ def get_config(scenario: str = "HH") -> ConfigDict:
             },
             "trees": {
                 "terminals": placeholder(tuple),
+                "look_ahead": False,
                 "functions": placeholder(tuple),
                 "constants": placeholder(tuple),
                 "max_depth": 8,

@@ -61,7 +61,7 @@ def held_out(
         return len(devices) * min(max(_CHUNK_BYTES // size, 1), share, 125)
 
     @functools.cache
-    def program(split: str, max_depth: int) -> Callable[[Any, Any], Array]:
+    def program(split: str, spoken: Language, max_depth: int) -> Callable[[Any, Any], Array]:
         def run(numbers: Array, shared: tuple[Tree, Array, Array]) -> Array:
             genomes, real, count = shared
             instances = draw(scenario, split, numbers)
@@ -70,7 +70,7 @@ def held_out(
 
             def add(i: Array, table: Array) -> Array:
                 pair = rows(genomes, i[None])
-                values = measure(language, objectives, pair, instances, max_depth=max_depth)
+                values = measure(spoken, objectives, pair, instances, max_depth=max_depth)
                 return table.at[:, i].set(values[0])
 
             table = jnp.zeros((len(numbers), len(genomes.tokens), len(objectives)))
@@ -80,10 +80,11 @@ def held_out(
 
     def evaluate(pairs: Pairs, split: str, count: int) -> np.ndarray:
         with jax.enable_x64(True), jax.default_device(devices[0]):
-            run, chunk = program(split, max(language.depth(pairs), _DEPTH)), chunk_size(split)
+            spoken = language.for_pairs(pairs)
+            run, chunk = program(split, spoken, max(spoken.depth(pairs), _DEPTH)), chunk_size(split)
             groups = []
             for group in (pairs[i : i + _PAIRS] for i in range(0, len(pairs), _PAIRS)):
-                genomes = language.parse([*group, *[("PT", "PT")] * (_PAIRS - len(group))])
+                genomes = spoken.parse([*group, *[("PT", "PT")] * (_PAIRS - len(group))])
                 parts = [
                     np.asarray(run(np.arange(start, start + chunk), (genomes, len(group), count)))
                     for start in range(0, count, chunk)
@@ -101,7 +102,7 @@ def schedule_jobs(
 
     Queues start with little room, and get more only if the run needs it.
     """
-    depth = language.depth([pair])
+    language, depth = language.for_pairs([pair]), language.depth([pair])
 
     @functools.partial(jax.jit, static_argnums=2)
     def run(genomes: Tree, instance: Instance, capacity: int) -> tuple[Schedule, Array, Array]:

@@ -17,6 +17,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Problem
 from bertgp_jax.jobshop import objectives as measures
 from bertgp_jax.jobshop.instance import Instance
+from bertgp_jax.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.jobshop.objectives import Objective
 from bertgp_jax.jobshop.scenarios import Scenario
 from bertgp_jax.jobshop.simulator import Layout, Observer, Priority, simulate
@@ -63,6 +64,14 @@ class Language:
             self.terminals + tuple(t for t in TERMINALS.values() if t.name not in names),
             self.functions + tuple(f for f in FUNCTIONS.values() if f.name not in names),
         )
+
+    def for_pairs(self, pairs: Pairs) -> "Language":
+        """Without the look-ahead terminals, which slow every decision, if these rules read none."""
+        costly = [terminal for terminal in self.terminals if terminal in LOOK_AHEAD.values()]
+        used = {name for rule in self.read_pairs(pairs) for name in rule.terminals}
+        if any(terminal.name in used for terminal in costly):
+            return self
+        return Language(tuple(t for t in self.terminals if t not in costly), self.functions)
 
     def features(self, candidates: Candidates) -> list[Array]:
         """Each terminal's value: `[W]`, or a scalar where the candidates share it."""

@@ -29,7 +29,7 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
         raise InputError(f"{path}: no {folder.RESULT} here; is it the folder of a finished run?")
     config = folder.read_record(path)["config"]
     result = Result.load(path)
-    if result.generations != config["generations"]:
+    if not result.completes(config["generations"]):
         raise InputError(f"{path}: the run has not finished its further generations")
     if not (path / folder.ENCODER).exists():
         raise InputError(f"{path}: this run trained no encoder; bert_ssgp and quick do")

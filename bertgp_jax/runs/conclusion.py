@@ -46,7 +46,8 @@ def conclude(run: Run, selected_terminals: list[str]) -> Result:
         test_instances=config.test_instances,
         named_rules=named_rules,
         seed=config.seed,
-        generations=config.generations,
+        generations=len(run.history) - 1,
+        out_of_time=run.out_of_time,
         simulations=run.simulations + bench.simulations - before,
         seconds=run.seconds,
         history=run.history,
@@ -122,7 +123,7 @@ def _write_files(path: Path, run: Run, ranked: Ranked, result: Result) -> None:
     population = [{"fitness": fitness} | _by_role(pair) for fitness, pair in ranked]
     write_atomically(path / folder.POPULATION, csv_text(population))
     params = learned(run.state.breeder, "encoder")
-    if params is not None and config.generations:
+    if params is not None and result.generations:
         header = {"tokens": run.setup.space.primitives.names, **config.encoder.to_dict()}
         checkpoint.save(path / folder.ENCODER, {"params": params["params"]}, header)
     title = f"{config.scenario}, seed {config.seed}"

@@ -16,7 +16,7 @@ from ml_collections import ConfigDict
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.presets import gp
 
-PRESETS = ("gp", "knn_gp", "bert_ssgp", "quick", "short", "pareto")
+PRESETS = ("gp", "knn_gp", "bert_ssgp", "quick", "short", "pareto", "best")
 _TEXTS = ("files.", "initial_rules")
 _KINDS = {int: "a whole number", float: "a number", str: "text", tuple: "a tuple"}
 _KINDS |= {bool: "true or false"}

@@ -81,7 +81,8 @@ class Bench(Trials):
 
 def engine_for(setup: Setup) -> Engine:
     """A recent engine if it serves this config too, so that further seeds compile nothing."""
-    settings = setup.config.to_dict() | dict.fromkeys(("seed", "generations", "checkpoint_seconds"))
+    free = ("seed", "generations", "time_limit", "checkpoint_seconds")
+    settings = setup.config.to_dict() | dict.fromkeys(free)
     return _recalled(_engines, setup, settings, lambda: Engine(build_algorithm(setup)))
 
 

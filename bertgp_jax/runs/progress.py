@@ -46,6 +46,14 @@ class Run:
     def simulations(self) -> int:
         return self.history[-1]["simulations"] if self.history else self.earlier
 
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the time limit ends the run before its last generation."""
+        config = self.setup.config
+        if config.time_limit is None or not 0 < len(self.history) <= config.generations:
+            return False
+        return self.history[-1]["seconds"] >= config.time_limit
+
     def resume(self) -> None:
         """Takes up the folder's checkpoint, if it has one."""
         if self.path and (source := self.path / folder.CHECKPOINT).exists():
@@ -100,6 +108,9 @@ def evolve(runs: list[Run], show: bool, label: str = "evolving") -> None:
         disable=not show,
     ) as bar:
         for generation in bar:
+            runs = [run for run in runs if not run.out_of_time]
+            if not runs:
+                break
             keys = [generation_key(run.setup.config.seed, generation) for run in runs]
             simplifies = (
                 generation and config.simplify.every and not generation % config.simplify.every
@@ -114,7 +125,7 @@ def evolve(runs: list[Run], show: bool, label: str = "evolving") -> None:
                 run.history.append(_metrics(run, info, extra))
             bar.set_postfix(best=f"{min(r.history[-1]['best'] for r in runs):.1f}", refresh=False)
             due = time.perf_counter() - saved >= config.checkpoint_seconds
-            if due or generation == config.generations:
+            if due or generation == config.generations or any(run.out_of_time for run in runs):
                 for run in runs:
                     run.save()
                 saved = time.perf_counter()

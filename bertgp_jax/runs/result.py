@@ -23,6 +23,7 @@ class Result:
         simulations: Those that training and selection used.
         seconds: The time taken, compilation and test included, summed over resumptions.
         history: The rows of metrics.csv, one for each generation.
+        out_of_time: Whether the time limit ended the run, after `generations`.
         unsimplified: The champion's rules by role, if it was then simplified.
         members: An ensemble's, whose sum was the champion.
         selected_terminals: Those that feature selection kept.
@@ -41,6 +42,7 @@ class Result:
     simulations: int
     seconds: float
     history: list[dict[str, Any]] = dataclasses.field(repr=False)
+    out_of_time: bool = False
     unsimplified: dict[str, str] | None = None
     members: list[dict[str, str]] = dataclasses.field(default_factory=list)
     selected_terminals: list[str] = dataclasses.field(default_factory=list)
@@ -51,6 +53,10 @@ class Result:
     def nodes(self) -> int:
         """In both rules."""
         return len(f"{self.routing} {self.sequencing}".split())
+
+    def completes(self, generations: int) -> bool:
+        """Whether it is the last result of a run that is to have this many generations."""
+        return self.out_of_time or self.generations == generations
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""

@@ -108,7 +108,7 @@ def _claim(locks: contextlib.ExitStack, path: Path, setup: Setup) -> Result | No
         folder.write_json(path / folder.CONFIG, folder.record_of(path, setup.config))
     locks.callback(_release_if_empty, path)
     result = Result.load(path) if (path / folder.RESULT).exists() else None
-    return result if result and result.generations == setup.config.generations else None
+    return result if result and result.completes(setup.config.generations) else None
 
 
 def _release_if_empty(path: Path) -> None:

@@ -8,6 +8,7 @@ from ml_collections import ConfigDict
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.formats.rules import read_rules
 from bertgp_jax.jobshop.due_dates import needs_due_dates
+from bertgp_jax.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.jobshop.objectives import OBJECTIVES, Objective
 from bertgp_jax.jobshop.scenarios import Scenario
 from bertgp_jax.jobshop.terminals import TERMINALS, Terminal
@@ -100,7 +101,7 @@ def resolve(config: ConfigDict) -> Setup:
 
 def language_of(config: ConfigDict) -> Language:
     """Every built-in terminal and function, and the config's own."""
-    terminals = {**TERMINALS, **of_kind(config.plugins, Terminal)}
+    terminals = {**TERMINALS, **LOOK_AHEAD, **of_kind(config.plugins, Terminal)}
     functions = {**FUNCTIONS, **of_kind(config.plugins, Function)}
     return Language(tuple(terminals.values()), tuple(functions.values()))
 
@@ -150,6 +151,8 @@ def _evolved_language(config: ConfigDict, scenario: Scenario, full: Language) ->
     trees = config.trees
     if trees.terminals is None:
         left_out = unknowable + ["W"] * (not scenario.weighted)
+        if not trees.look_ahead:
+            left_out += [t.name for t in full.terminals if t in LOOK_AHEAD.values()]
         trees.terminals = tuple(name for name in terminals if name not in left_out)
     if trees.functions is None:
         trees.functions = (*(f.name for f in ARITHMETIC), *of_kind(config.plugins, Function))

@@ -19,6 +19,7 @@ from bertgp_jax.trees.expression import MAX_DEPTH, MAX_NODES
 BOUNDS: dict[str, tuple[float, float]] = {
     "seed": (0, 2**31 - 1),
     "generations": (0, 1_000_000),
+    "time_limit": (0, 1e9),
     "population_size": (2, 100_000),
     "elites": (0, 100_000),
     "tournament_size": (1, 1000),

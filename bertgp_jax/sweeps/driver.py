@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs import folder
 from bertgp_jax.runs.config import PRESETS, get_config, split_name
+from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.config import get_sweep
@@ -185,9 +186,9 @@ def _is_done(workdir: Path, cell: Cell, config: ConfigDict, seed: int, curve_eve
         return False  # not begun; or damaged, which that run alone will report
     folder.refuse_changes(path, stored, config)
     try:
-        reached = folder.read_json(path / folder.RESULT).get("generations")
+        result = Result.load(path)
         curve = store.read_curve(path)
     except InputError:
         return False
-    wanted = store.curve_generations(config.generations, curve_every)
-    return reached == config.generations and all(generation in curve for generation in wanted)
+    wanted = store.curve_generations(result.generations, curve_every)
+    return result.completes(config.generations) and all(each in curve for each in wanted)

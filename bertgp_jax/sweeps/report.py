@@ -108,7 +108,7 @@ def _collect(workdir: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]],
         path = workdir / entry.path
         try:
             result, curve = Result.load(path), store.read_curve(path)
-            whole = result.generations == folder.read_record(path)["config"]["generations"]
+            whole = result.completes(folder.read_record(path)["config"]["generations"])
         except InputError:
             whole = False
         if not whole:

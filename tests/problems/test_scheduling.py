@@ -8,6 +8,7 @@ import pytest
 
 from bertgp_jax import Terminal
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.jobshop.objectives import OBJECTIVES
 from bertgp_jax.jobshop.scenarios import SCENARIOS
 from bertgp_jax.problems.scheduling import Language, measure, scheduling
@@ -88,6 +89,9 @@ class TestCompiledAsOneFunction:
     @pytest.mark.parametrize("name", ["HH", "large"])
     def test_the_event_loop_is(self, name):
         assert loose_event_loops(LANGUAGE, name) == 0
+
+    def test_it_is_with_the_look_ahead_terminals(self):
+        assert loose_event_loops(Language((*LANGUAGE.terminals, *LOOK_AHEAD.values())), "HH") == 0
 
     def test_a_loop_with_a_callback_is_not(self):
         def outside(c):

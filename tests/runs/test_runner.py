@@ -193,3 +193,9 @@ def test_a_damaged_folder_is_refused_and_left_alone(copy, name, content, message
     with pytest.raises(InputError, match=message):
         bertgp_jax.run(config(generations=6), copy)
     assert contents(copy) == before
+
+
+def test_a_time_limit_ends_a_run_for_good(tmp_path):
+    result = bertgp_jax.run(config(time_limit=0), tmp_path, progress=False)
+    assert (result.out_of_time, result.generations, result.simulations) == (True, 0, 100)
+    assert bertgp_jax.run(config(time_limit=0), tmp_path, progress=False) == result
