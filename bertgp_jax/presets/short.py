@@ -2,13 +2,12 @@
 
 from ml_collections import ConfigDict
 
-from bertgp_jax.presets import knn_gp
+from bertgp_jax.presets import best
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:
-    config = knn_gp.get_config(scenario)
-    config.population_size, config.generations, config.instances = 400, 80, 16
-    config.validation_instances = 1000
+    config = best.get_config(scenario)
+    config.generations = min(config.generations, 80)
     config.trees.max_nodes, config.trees.initial_depth = 13, (2, 4)
-    config.simplify.methods = ("signs", "pruning")
+    config.simplify.tolerance = 0.01
     return config
