@@ -104,9 +104,9 @@ def build_breeder(setup: Setup, parts: int = 1, role: Array | None = None) -> Br
     }
 
     def compose(fitted: dict[str, Any]) -> Breeder:
-        for name, (model, is_needed) in needed.items():
-            if is_needed and name not in fitted:
-                return breeding.learning(name, model, lambda s, n=name: compose(fitted | {n: s}))
+        name = next((name for name in needed if needed[name][1] and name not in fitted), None)
+        if name is not None:
+            return breeding.learning(name, needed[name][0], lambda s: compose(fitted | {name: s}))
         describe = functools.partial(phenotypes, fitted.get("situations", []))
         if embeds:
             describe = functools.partial(ranker.embeddings, fitted["encoder"])

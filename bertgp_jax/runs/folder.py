@@ -91,13 +91,18 @@ def refuse_changes(folder: Path, stored: dict[str, Any], config: ConfigDict) -> 
         )
 
 
+def first_output(folder: Path) -> str | None:
+    """The name of a file that a run has written there, if there is one."""
+    names = (*_FILES, f"{STAGES}/1/{METRICS}")
+    return next((name for name in names if (folder / name).exists()), None)
+
+
 def check(folder: Path, config: ConfigDict) -> None:
     """Raises unless the folder is new, or holds the same run."""
     path, now = folder / CONFIG, environment()
     if not path.exists():
-        for name in (*_FILES, f"{STAGES}/1/{CHECKPOINT}"):
-            if (folder / name).exists():
-                raise InputError(f"{folder}: it holds {name} but no {CONFIG}; choose a new folder")
+        if name := first_output(folder):
+            raise InputError(f"{folder}: it holds {name} but no {CONFIG}; choose a new folder")
         return
 
     record = read_record(folder)

@@ -113,5 +113,5 @@ def _claim(locks: contextlib.ExitStack, path: Path, setup: Setup) -> Result | No
 
 def _release_if_empty(path: Path) -> None:
     """A run that failed before its first generation must not hold the folder against its mend."""
-    if not (path / folder.METRICS).exists() and not any(path.glob(f"{folder.STAGES}/*/*")):
+    if folder.first_output(path) is None:
         (path / folder.CONFIG).unlink()

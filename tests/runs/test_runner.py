@@ -199,3 +199,11 @@ def test_a_time_limit_ends_a_run_for_good(tmp_path):
     result = bertgp_jax.run(config(time_limit=0), tmp_path, progress=False)
     assert (result.out_of_time, result.generations, result.simulations) == (True, 0, 100)
     assert bertgp_jax.run(config(time_limit=0), tmp_path, progress=False) == result
+
+
+def test_a_folder_that_lost_a_file_keeps_the_others(copy):
+    (copy / "metrics.csv").unlink()
+    before = contents(copy)
+    with pytest.raises(InputError, match=r"metrics\.csv"):
+        bertgp_jax.run(config(), copy, progress=False)
+    assert contents(copy) == before

@@ -1,33 +1,19 @@
 """Orders tables: one table of jobs' operations, or orders and routings joined on a product."""
 
 import re
-import unicodedata
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 from bertgp_jax.errors import InputError, unknown, warn
-from bertgp_jax.formats.cells import identifier
 from bertgp_jax.formats.files import split_part
 from bertgp_jax.formats.shops.columns import NAMES, Columns, mapping, matches
-from bertgp_jax.formats.shops.measures import MOMENTS, Measures, listed, shop_unit, start_of
+from bertgp_jax.formats.shops.measures import MOMENTS, Measures, shop_unit, start_of
+from bertgp_jax.formats.shops.routes import by_job, ids, joined_routes, routes_of, time_of
 from bertgp_jax.formats.shops.shop import Clock, Options, Shop, natural_order
 from bertgp_jax.formats.tables import ScoreFn, Table, read_table
-from bertgp_jax.jobshop.instance import MAX_CELLS, MAX_TIME, Job
+from bertgp_jax.jobshop.instance import Job
 
 _FACTS = ("release", "due", "weight")
 _DURATIONS = ("time", "rate", "unit_time")
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
-_WHOLE = re.compile(r"^([0-9]+)\.0+$")
-
-
-class _Candidate(NamedTuple):
-    line: int
-    amount: float  # a time, a rate or a time for each unit
-    quantity: float | None
-
-
-_Route = list[tuple[str, dict[str, _Candidate]]]
-"""Each operation's name, with its candidates by machine."""
 
 
 def header_score(options: Options) -> ScoreFn:
@@ -64,18 +50,16 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
             raise InputError("with --start, durations need a unit, such as --unit=minutes")
         clock = Clock(start, unit)
 
-    names = _names(orders, "job")
-    values = {role: _by_job(orders, role, names, order_numbers.reader(role)) for role in facts}
-    moments = [time for role in MOMENTS for time in values.get(role, {}).values()]
-    if not order_numbers.clock and moments and 40_000 < min(moments) <= max(moments) < 55_000:
-        warn(
-            f"{table.source}: release and due are read as times; if they are a spreadsheet's day "
-            "numbers, format them as dates"
+    names = ids(orders, "job")
+    values = {role: by_job(orders, role, names, order_numbers.reader(role)) for role in facts}
+    if not order_numbers.clock:
+        _warn_of_numbered_days(
+            table, [t for role in MOMENTS for t in values.get(role, {}).values()]
         )
     if joined:
-        routes = _joined(orders, routings, names, duration, order_numbers, step_numbers)
+        routes = joined_routes(orders, routings, names, duration, order_numbers, step_numbers)
     else:
-        routes = _routes(orders, names, "job", duration, order_numbers)
+        routes = routes_of(orders, names, "job", duration, order_numbers)
 
     used = {machine for route in routes.values() for _, step in route for machine in step}
     machines = sorted(used, key=natural_order)
@@ -84,10 +68,10 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
     jobs = [
         Job(
             [
-                [(number[m], _time(routings, duration, c)) for m, c in step.items()]
+                [(number[m], time_of(routings, duration, c)) for m, c in step.items()]
                 for _, step in routes[job]
             ],
-            **{role: by_job[job] for role, by_job in values.items()},
+            **{role: column[job] for role, column in values.items()},
         )
         for job in in_order
     ]
@@ -141,168 +125,10 @@ def _check_headers(orders: Columns, routings: Columns, mapped: dict[str, str]) -
     return duration
 
 
-def _names(columns: Columns, role: str) -> list[str]:
-    """A column of ids. Two spellings of what may be one id are refused."""
-    spelled = _speller(columns.table, role)
-    return [spelled(line, cell) for line, cell in columns.cells(role)]
-
-
-def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
-    seen: dict[str, tuple[str, int]] = {}
-    known: dict[Any, str] = {}
-
-    def spelled(line: int, cell: Any) -> str:
-        if cell not in known:
-            name = identifier(cell)
-            if not name:
-                raise table.error(line, f"{role} is missing")
-            first, at = seen.setdefault(_likeness(name), (name, line))
-            if first != name:
-                cause = f"{role} {name!r} is {first!r} on line {at}; spell the two alike or apart"
-                raise table.error(line, cause)
-            known[cell] = name
-        return known[cell]
-
-    return spelled
-
-
-def _likeness(name: str) -> str:
-    return _WHOLE.sub(r"\1", unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
-
-
-def _by_job(
-    columns: Columns, role: str, jobs: list[str], read: Callable[[int, Any], float]
-) -> dict[str, float]:
-    """A value of each job. It need stand on only one of the job's rows."""
-    found: dict[str, tuple[float, int, Any]] = {}
-    column = columns.cells(role)
-    for job, (line, cell) in zip(jobs, column, strict=True):
-        if cell != "":
-            value, at, first = found.setdefault(job, (read(line, cell), line, cell))
-            if value != read(line, cell):
-                cause = f"job {job!r} has {role} {cell} here and {first} on line {at}"
-                raise columns.table.error(line, cause)
-    for job, (line, _) in zip(jobs, column, strict=True):
-        if job not in found:
-            raise columns.table.error(line, f"{role} is missing for job {job!r}")
-    return {job: value for job, (value, _, _) in found.items()}
-
-
-def _routes(
-    columns: Columns, owners: list[str], kind: str, duration: str, numbers: Measures
-) -> dict[str, _Route]:
-    """The operations of each job or product, in order."""
-    table, read = columns.table, numbers.reader(duration)
-    counts = kind == "job" and duration != "time"
-    quantities = _by_job(columns, "quantity", owners, numbers.reader("quantity")) if counts else {}
-    drafts: dict[str, dict[Any, tuple[str, dict[str, _Candidate]]]] = {}
-    rows = (owners, _steps(columns, owners), _machines(columns), columns.cells(duration))
-    for owner, (rank, step), machines, (line, cell) in zip(*rows, strict=True):
-        _, candidates = drafts.setdefault(owner, {}).setdefault(rank, (step, {}))
-        amounts = listed(cell)
-        if len(amounts) not in (1, len(machines)):
-            raise table.error(line, f"{len(amounts)} times stand beside {len(machines)} machines")
-        for i, machine in enumerate(machines):
-            if machine in candidates:
-                raise table.error(
-                    line,
-                    f"{kind} {owner!r} lists machine {machine!r} twice for operation {step}: "
-                    f"it repeats line {candidates[machine].line}",
-                )
-            amount = read(line, amounts[i % len(amounts)])
-            candidates[machine] = _Candidate(line, amount, quantities.get(owner))
-    return {owner: [steps[rank] for rank in sorted(steps)] for owner, steps in drafts.items()}
-
-
-def _steps(columns: Columns, owners: list[str]) -> list[tuple[Any, str]]:
-    """Each row's operation: a key that orders it, and its name."""
-    table = columns.table
-    if "operation" not in columns:  # each row is the next operation
-        counts: dict[str, int] = {}
-        seen: dict[tuple[Any, ...], int] = {}
-        steps = []
-        for owner, (line, row) in zip(owners, table.rows, strict=True):
-            if seen.setdefault(tuple(row), line) != line:
-                cause = "to have the same step twice, number the steps in a column named operation"
-                raise table.error(line, f"the row repeats line {seen[tuple(row)]}; {cause}")
-            counts[owner] = counts.get(owner, 0) + 1
-            steps.append((counts[owner], str(counts[owner])))
-        return steps
-
-    names, ranks = _names(columns, "operation"), {}
-    stems: dict[str, tuple[str, int]] = {}
-    for owner, name, (line, _) in zip(owners, names, table.rows, strict=True):
-        if name not in ranks:
-            found = re.fullmatch(r"(.*?)([0-9]{1,15}(?:[.,][0-9]{1,2})?)", name)
-            ranks[name] = (found[1], float(found[2].replace(",", "."))) if found else (name, 0.0)
-        stem, at = stems.setdefault(owner, (ranks[name][0], line))
-        if stem != ranks[name][0] or stem == "-":
-            raise table.error(
-                line,
-                f"operation {name!r} cannot be put in order with that of line {at}; number them "
-                "(10, 20 or OP10, OP20), or take the rows' order with --columns=operation=",
+def _warn_of_numbered_days(table: Table, moments: list[float]) -> None:
+    """A spreadsheet's day numbers, and dates such as 20250331, look like times."""
+    for low, high in ((40_000, 55_000), (20_000_000, 21_000_000)):
+        if moments and low < min(moments) <= max(moments) < high:
+            warn(
+                f"{table.source}: release and due are read as times; if days, format them as dates"
             )
-    return [(ranks[name], name) for name in names]
-
-
-def _machines(columns: Columns) -> list[list[str]]:
-    """Each row's candidates. Commas and semicolons part only what are plainly machines."""
-    column, spelled = columns.cells("machine"), _speller(columns.table, "machine")
-    entries = {cell: listed(cell) for cell in {cell for _, cell in column}}
-    alone = {str(entry) for listing in entries.values() for entry in listing}
-    for cell, listing in entries.items():
-        parts = [part.strip() for part in re.split("[,;]", str(cell))]
-        plain = all(part in alone or re.fullmatch(r"[^\s0-9]*[0-9]+", part) for part in parts)
-        if plain and len(parts) > len(listing) == 1:
-            entries[cell] = parts
-    return [[spelled(line, entry) for entry in entries[cell]] for line, cell in column]
-
-
-def _joined(
-    orders: Columns,
-    routings: Columns,
-    jobs: list[str],
-    duration: str,
-    order_numbers: Measures,
-    step_numbers: Measures,
-) -> dict[str, _Route]:
-    """Each order's operations: those of its product."""
-
-    def products(columns: Columns) -> list[str]:
-        return [_WHOLE.sub(r"\1", name) for name in _names(columns, "product")]
-
-    known = _routes(routings, products(routings), "product", duration, step_numbers)
-    counts = duration != "time"
-    quantities = (
-        _by_job(orders, "quantity", jobs, order_numbers.reader("quantity")) if counts else {}
-    )
-    routes: dict[str, _Route] = {}
-    lines: dict[str, int] = {}
-    size = 0
-    for job, product, (line, _) in zip(jobs, products(orders), orders.table.rows, strict=True):
-        if lines.setdefault(job, line) != line:
-            raise orders.table.error(line, f"job {job!r} repeats line {lines[job]}")
-        if product not in known:
-            cause = f"its product {product!r} is not in {routings.table.source}"
-            raise orders.table.error(line, f"job {job!r} has no operations: {cause}")
-        size += sum(len(step) for _, step in known[product])
-        if size > MAX_CELLS // 10:
-            cause = f"the joined tables pass the limit of {MAX_CELLS // 10:,} rows"
-            raise orders.table.error(line, cause)
-        routes[job] = [
-            (name, {m: c._replace(quantity=quantities.get(job)) for m, c in step.items()})
-            for name, step in known[product]
-        ]
-    return routes
-
-
-def _time(columns: Columns, duration: str, candidate: _Candidate) -> float:
-    line, amount, quantity = candidate
-    if quantity is None:
-        return amount
-    if duration == "rate" and amount == 0:
-        raise columns.table.error(line, "rate must be above 0")
-    time = quantity / amount if duration == "rate" else quantity * amount
-    if time > MAX_TIME:
-        raise columns.table.error(line, f"the time {time:g} is beyond the limit of {MAX_TIME:g}")
-    return time
