@@ -90,7 +90,10 @@ def evolution(
     def step_all(keys: list[Array], states: list[State]) -> list[tuple[State, Info]]:
         bred = list(map(next_generation, keys, states))
         work = [(each.genomes, (key, each.setting)) for each, key in zip(bred, keys, strict=True)]
-        scores = unstack(jax.vmap(evaluate)(*stack(work))) if work[1:] else [evaluate(*work[0])]
+        if len(work) == 1:
+            scores = [evaluate(*work[0])]
+        else:  # through the host, or the results would take the next breeding to all devices
+            scores = unstack(jax.device_get(jax.vmap(evaluate)(*stack(work))))
         return [
             (State(Population(each.genomes, *measured), each.breeder, each.setting), each.info)
             for each, measured in zip(bred, scores, strict=True)

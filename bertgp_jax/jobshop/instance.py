@@ -136,10 +136,10 @@ def host_instance(jobs: Sequence[Job], machine_count: int | None = None) -> Inst
     machine_count = needed if machine_count is None else machine_count
     if machine_count < needed:
         raise InputError(f"machine {needed - 1} is outside a shop of {machine_count} machines")
-    if len(operations) * width > MAX_CELLS:
+    if max(len(operations) * width, machine_count) > MAX_CELLS:
         raise InputError(
-            "the shop is too large: operations × the most candidates of one may be at most "
-            f"{MAX_CELLS:,}"
+            "the shop is too large: operations × the most candidates of one, and machines, may "
+            f"each be at most {MAX_CELLS:,}"
         )
 
     machines = np.zeros((len(operations), width), np.uint32)

@@ -140,7 +140,7 @@ def test_day_numbers_are_not_taken_silently(read):
 
 def test_orders_join_routings_and_durations_come_from_rates(read, file):
     steps = file("product,machine,rate\n7,saw,4\n8,[4 5],2\n7,lathe,0.5\n", "steps.csv")
-    shop = read("job,product,qty,due\nx,7.0,10,3\ny,8,1,4\nz,7,2,5\n", routings=str(steps))
+    shop = read("job,product,qty,due\nx,7.0,10,3\ny,8.0,1,4\nz,7.0,2,5\n", routings=str(steps))
     assert shop.machines == ["4", "5", "lathe", "saw"]
     assert [job.operations for job in shop.jobs] == [
         [[(3, 2.5)], [(2, 20)]],

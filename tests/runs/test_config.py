@@ -54,7 +54,7 @@ def test_weight_is_a_terminal_only_where_weights_differ():
         ({"guidance.layer": 1}, "config.guidance.layer"),
         ({"guidance.utilisation": 80}, "must lie in 0..1"),
         ({"trees.max_depth": 4}, "initial_depth"),
-        ({"trees.terminals": "PT,WINQ"}, "unknown terminal .*'WINQ'"),
+        ({"trees.terminals": "PT,WINK"}, "unknown terminal .*'WINK'"),
         ({"trees.terminals": ""}, "at least one terminal"),
         ({"trees.constants": "3,1"}, "two numbers"),
         ({"scenario": "XL"}, "unknown scenario 'XL'"),

@@ -67,6 +67,10 @@ def test_situations_are_real_decisions_and_phenotypes_are_reference_ranks():
     rng = random.Random(0)
     jobs, rules, decisions = reference.random_jobs(rng, 40, 90, 3, True), ("WIQ", "PT"), []
     reference.simulate(jobs, 3, *rules, decisions)
+    decisions = [
+        (role, [{name: option[name] for name in reference.TERMINALS} for option in options])
+        for role, options in decisions
+    ]
     pairs = [rules, *([reference.random_rule(rng, 3) for _ in range(2)] for _ in range(30))]
     with jax.enable_x64(True):
         situations = situations_in(jobs, rules, 20)
