@@ -31,6 +31,8 @@ from bertgp_jax.runs.schedule import schedule_shop
 from bertgp_jax.runs.setup import Setup, resolve
 from bertgp_jax.runs.shops import FILES, HISTORY
 
+MAX_NODES = 1024
+"""Simplifying takes time in the square of the size."""
 _SHOPS = {FILES: "test shops", HISTORY: "resamples of the history's last fifth"}
 _DRAWN_JOBS = 600
 """A generated shop is drawn with at most this many of its first jobs."""
@@ -69,6 +71,11 @@ def explain(
     """
     setup = resolve(config)
     setup.check_rules(routing, sequencing)
+    if (
+        sum(rule.size for rule in setup.full_language.read_pairs([(routing, sequencing)]))
+        > MAX_NODES
+    ):
+        raise InputError(f"explain takes rules of at most {MAX_NODES:,} nodes together")
     if setup.shops and not setup.shops["train"] and not setup.shops["validation"]:
         raise InputError("simplifying needs shops other than the test's: give --validation too")
     runtime.enable_cache()

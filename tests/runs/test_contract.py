@@ -25,6 +25,15 @@ CASES = {
     "knn_gp": ("knn_gp", {}),
     "bert_ssgp": ("bert_ssgp", {}),
     "encoder as surrogate": ("quick", {"screening.surrogate": "encoder", "batching": "vmap"}),
+    "open problems": (
+        "quick",
+        {"encoder.memory": 2, "screening.likeness": "embedding", "proposer.steps": 1},
+    ),
+    "parts with state": (
+        "gp",
+        {"ensemble.method": "boosting", "horizon": 3, "ensemble.members": 2}
+        | {"size.control": "waiting_room", "dimensions.control": "penalty"},
+    ),
 }
 
 
