@@ -94,8 +94,7 @@ def _members(run: Run, bench: Bench, ranked: Ranked) -> list[Pair]:
             members[:1] = zip(members[0][0].arguments, members[0][1].arguments, strict=True)
         return members
     if ensemble.method == "niches":
-        # Individuals of one fitness made the same schedules; the first stands for them all.
-        distinct = list(dict(ranked[::-1]).values())[::-1][: ensemble.members]
+        distinct = run.distinct()[: ensemble.members]
         sums = [_sum(distinct[:n]) for n in range(1, len(distinct) + 1)]
         mean = functools.partial(bench.validate, count=setup.trial_instances)
         return distinct[: choice.growing_ensemble(mean, sums)]

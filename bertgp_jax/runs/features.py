@@ -39,7 +39,7 @@ def with_selected_features(setup: Setup, path: Path | None, show: bool) -> tuple
     else:
         changes = {"niching.method": "clearing", **_shorter_simulations(setup)}
         stages = [_stage(setup, path, 0, changes, show)]
-        voters = list(dict(stages[0].ranked()[::-1]).values())[::-1][: settings.voters]
+        voters = stages[0].distinct()[: settings.voters]
 
     before = bench.simulations
     mean = functools.partial(bench.validate, count=setup.trial_instances)

@@ -1,6 +1,7 @@
 """Takes runs through their generations, with checkpoints and metrics."""
 
 import dataclasses
+import itertools
 import time
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,11 @@ class Run:
         """The population with its fitness, fittest first."""
         fitness = np.asarray(self.state.population.objectives)[:, 0].tolist()
         return sorted(zip(fitness, self.pairs(), strict=True), key=lambda entry: entry[0])
+
+    def distinct(self) -> list[Pair]:
+        """Fittest first. Of individuals with one fitness, the first stands for all."""
+        groups = itertools.groupby(self.ranked(), key=lambda entry: entry[0])
+        return [next(group)[1] for _, group in groups]
 
 
 def evolve(runs: list[Run], show: bool, label: str = "evolving") -> None:
