@@ -37,6 +37,11 @@ def simplified(expression: Expression, terminals: Signs | None = None) -> Expres
     return expression
 
 
+def expanded(expression: Expression) -> Expression:
+    """As a sum, with numeric factors multiplied into it. That may be larger."""
+    return _sum_of(_terms(expression))
+
+
 def _rewrites(node: Expression, known: Signs) -> Iterator[Expression]:
     name, arguments = node.label, node.arguments
     if name not in NUMPY_FORMS:
@@ -45,7 +50,7 @@ def _rewrites(node: Expression, known: Signs) -> Iterator[Expression]:
         with np.errstate(all="ignore"):
             yield Expression(float(NUMPY_FORMS[name](*(a.head for a in arguments))) + 0.0)
     if name in ("+", "-", "*", "neg"):
-        yield _sum_of(_terms(node))
+        yield expanded(node)
     if name == "*":
         yield from _products(arguments[0], arguments[1], known)
         yield from _products(arguments[1], arguments[0], known)
@@ -69,7 +74,7 @@ def _products(a: Expression, b: Expression, known: Signs) -> Iterator[Expression
         if bottom == a:
             yield top
         elif top == _ONE or (_is_number(a) and _is_number(top)):
-            yield _call("/", _sum_of(_terms(_call("*", a, top))), bottom)
+            yield _call("/", expanded(_call("*", a, top)), bottom)
         elif _is_number(a) and _is_number(bottom):
             yield _call("*", Expression(_number(a) / _number(bottom)), top)
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.trees.expression import Expression
-from bertgp_jax.trees.primitives import FUNCTIONS, Primitives
+from bertgp_jax.trees.maths import FORMULA_FUNCTIONS
+from bertgp_jax.trees.primitives import Primitives
 
 Path = tuple[int, ...]
 """The arguments to follow from the root to a node."""
@@ -24,15 +25,23 @@ NUMPY_FORMS: Mapping[str, Callable[..., Any]] = {
     "abs": np.abs,
     "if": lambda condition, then, otherwise: np.where(condition > 0, then, otherwise),
 }
+_MATHS_FORMS: Mapping[str, Callable[..., Any]] = {
+    "square": np.square,
+    "sqrt": lambda a: np.sqrt(np.abs(a)),
+    "log": lambda a: np.log(np.where(a == 0, 1.0, np.abs(a))),
+    "exp": np.exp,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tanh": np.tanh,
+}
+# By the function itself, for a plug-in may have one of these names.
+_FORMS = {f: {**NUMPY_FORMS, **_MATHS_FORMS}[name] for name, f in FORMULA_FUNCTIONS.items()}
 
 
 def evaluator(primitives: Primitives, inputs: Mapping[str, np.ndarray]) -> ValuesFn:
     """Gives any expression's values on these inputs. It remembers recent subtrees."""
     shape = np.broadcast_shapes(*(value.shape for value in inputs.values()))
-    forms = {
-        f.name: NUMPY_FORMS.get(f.name, f.apply) if FUNCTIONS.get(f.name) == f else f.apply
-        for f in primitives.functions
-    }
+    forms = {f.name: _FORMS.get(f, f.apply) for f in primitives.functions}
     known: dict[Expression, np.ndarray] = {}
 
     def compute(node: Expression) -> np.ndarray:

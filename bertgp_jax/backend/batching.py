@@ -33,6 +33,11 @@ def batch_size(batch: Any) -> int:
     return len(jax.tree.leaves(batch)[0])
 
 
+def capacity(count: int, least: int) -> int:
+    """`least` times the first power of 4 that holds `count`. Few shapes mean little compiling."""
+    return least if count <= least else capacity(count, 4 * least)
+
+
 def rows(batch: Any, at: Any) -> Any:
     """`batch[at]` for a pytree."""
     return jax.tree.map(lambda leaf: leaf[at], batch)

@@ -18,7 +18,16 @@ from bertgp_jax.backend.batching import (
     unstack,
 )
 from bertgp_jax.evolution.breeding import side_key
-from bertgp_jax.evolution.types import Algorithm, Breeder, Genomes, Info, Population, Problem, State
+from bertgp_jax.evolution.types import (
+    Algorithm,
+    Breeder,
+    Genomes,
+    Info,
+    Population,
+    Problem,
+    Setting,
+    State,
+)
 
 
 class _Bred(NamedTuple):
@@ -26,6 +35,16 @@ class _Bred(NamedTuple):
     breeder: Any
     info: Info
     setting: Any
+
+
+class _Scored(NamedTuple):
+    improved: Genomes | None
+    objectives: Array
+    extras: Any
+
+    def population(self, genomes: Genomes) -> Population:
+        kept = genomes if self.improved is None else self.improved
+        return Population(kept, self.objectives, self.extras)
 
 
 def evolution(
@@ -50,13 +69,14 @@ def evolution(
         given: Genomes that take the first places of the first generation.
     """
 
-    def score(genomes: Genomes, shared: tuple[Array, Any]) -> tuple[Array, Any]:
+    def score(genomes: Genomes, shared: tuple[Array, Any]) -> _Scored:
         # Every device draws the same data, which is quicker than sending it.
         key, setting = shared
         data = problem.sample(jax.random.split(key, 3)[0], setting)
-        objectives, extras = problem.evaluate(genomes, data)
+        improved = problem.improve(genomes, data) if problem.improve else None
+        objectives, extras = problem.evaluate(genomes if improved is None else improved, data)
         chex.assert_rank(objectives, 2)
-        return jnp.where(jnp.isnan(objectives), jnp.inf, objectives), extras
+        return _Scored(improved, jnp.where(jnp.isnan(objectives), jnp.inf, objectives), extras)
 
     @jax.jit
     def first_generation(key: Array) -> tuple[Genomes, Any]:
@@ -70,16 +90,27 @@ def evolution(
         return breeder.init(jax.random.split(key, 3)[2], population)
 
     @jax.jit
+    def propose(key: Array, carried: Any, population: Population) -> tuple[Genomes, Any, Info]:
+        return breeder.propose(jax.random.split(key, 3)[1], carried, population, size)
+
+    # Apart from breeding, which then need not compile anew for a setting of another shape.
+    @jax.jit
+    def next_setting(key: Array, setting: Any, population: Population) -> Any:
+        return problem.setting.update(side_key(key, "setting"), setting, population)
+
     def next_generation(key: Array, state: State) -> _Bred:
-        population, breed_key = state.population, jax.random.split(key, 3)[1]
-        setting = problem.setting.update(side_key(key, "setting"), state.setting, population)
-        return _Bred(*breeder.propose(breed_key, state.breeder, population, size), setting)
+        population, carried, setting = state
+        if problem.setting != Setting():
+            setting = next_setting(key, setting, population)
+        genomes, carried, info = propose(key, carried, population)
+        return _Bred(genomes, carried, info, setting)
 
     evaluate = sharded(score, devices)
 
-    def init(key: Array) -> State:
-        genomes, setting = first_generation(key)
-        population = Population(genomes, *evaluate(genomes, (key, setting)))
+    def init(key: Array, setting: Any = None) -> State:
+        genomes, usual = first_generation(key)
+        setting = usual if setting is None else setting
+        population = evaluate(genomes, (key, setting)).population(genomes)
         return State(population, start_breeder(key, population), setting)
 
     def step(key: Array, state: State) -> tuple[State, Info]:
@@ -95,12 +126,12 @@ def evolution(
         else:  # through the host, or the results would take the next breeding to all devices
             scores = unstack(jax.device_get(jax.vmap(evaluate)(*stack(work))))
         return [
-            (State(Population(each.genomes, *measured), each.breeder, each.setting), each.info)
+            (State(measured.population(each.genomes), each.breeder, each.setting), each.info)
             for each, measured in zip(bred, scores, strict=True)
         ]
 
     def precompile(key: Array, shapes: State) -> None:
-        next_generation.lower(key, shapes).compile()
+        propose.lower(key, shapes.breeder, shapes.population).compile()
 
     return Algorithm(init, step, precompile, step_all)
 

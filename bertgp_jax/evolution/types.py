@@ -37,11 +37,16 @@ class Setting(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """`sample(key, setting) -> data` and `evaluate(genomes, data) -> (objectives, extras)`."""
+    """`sample(key, setting) -> data` and `evaluate(genomes, data) -> (objectives, extras)`.
+
+    `improve(genomes, data) -> genomes` is a local search before each evaluation, such as fitting
+    constants. The improved genomes are the ones that live on.
+    """
 
     sample: Callable[[Array, Any], Any]
     evaluate: Callable[[Genomes, Any], tuple[Array, Any]]
     setting: Setting = Setting()
+    improve: Callable[[Genomes, Any], Genomes] | None = None
 
 
 class Breeder(NamedTuple):
@@ -77,11 +82,12 @@ class State(NamedTuple):
 class Algorithm(NamedTuple):
     """`init(key) -> state` and `step(key, state) -> (state, info)`.
 
+    `init(key, setting)` starts from that setting, so one compiled program serves many data sets.
     `precompile(key, shapes)` may do the step's compiling early, given the shapes of a state.
     `step_all(keys, states)` may step several runs at once, with the results of `step`.
     """
 
-    init: Callable[[Array], State]
+    init: Callable[..., State]
     step: Callable[[Array, State], tuple[State, Info]]
     precompile: Callable[[Array, State], object] = lambda key, shapes: None
     step_all: Callable[[list[Array], list[State]], list[tuple[State, Info]]] | None = None

@@ -4,7 +4,7 @@ A guided operator replaces the subtree at the lowest-scoring node of one of the 
 trees. Any function can supply the node scores, so random ones can stand in as a control.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import chex
@@ -100,6 +100,16 @@ def sometimes(chance: float, guided_operator: VaryFn, operator: VaryFn) -> VaryF
         return choose(jax.random.uniform(coin_key) < chance, child, operator(key, first, second))
 
     return vary
+
+
+def partly_guided(
+    operators: Mapping[str, VaryFn], guided_forms: Mapping[str, VaryFn], chance: float
+) -> dict[str, VaryFn]:
+    """The operators for scored parents. One that has a guided form takes it with this chance."""
+    plain = {name: unguided(operator) for name, operator in operators.items()}
+    return plain | {
+        name: sometimes(chance, form, plain[name]) for name, form in guided_forms.items()
+    }
 
 
 def guided(breeder: Breeder, node_scores: NodeScoresFn) -> Breeder:

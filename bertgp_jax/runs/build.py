@@ -192,12 +192,8 @@ def _generation(
 def _variation(setup: Setup, role: Array | None, proposer: Any) -> VaryFn:
     grow = functools.partial(build_proposer(setup).regrow, proposer) if proposer else None
     config, (operators, guided) = setup.config, build_operators(setup, grow)
-    chance = config.guidance.utilisation
-    if chance:
-        operators = {name: attention.unguided(operator) for name, operator in operators.items()}
-        operators |= {
-            name: attention.sometimes(chance, guided[name], operators[name]) for name in guided
-        }
+    if config.guidance.utilisation:
+        operators = attention.partly_guided(operators, guided, config.guidance.utilisation)
     vary = breeding.mixture(list(operators.values()), [config.rates[name] for name in operators])
     if config.dimensions.control == "culling":
         gap = measure_named("dimension_gap", setup.language)

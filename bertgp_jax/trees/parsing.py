@@ -23,7 +23,7 @@ _SPELLINGS = {
     "neg": "negative",
     "abs": "absolute",
 }
-_FUNCTION_ALIASES = {alias: name for name, known in _SPELLINGS.items() for alias in known.split()}
+FUNCTION_ALIASES = {alias: name for name, known in _SPELLINGS.items() for alias in known.split()}
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00d7\u00b7\u00f7\u2018\u2019\u201c\u201d", "--**/''''")
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _WORD = re.compile(r"[()]|[^\s()]+")
@@ -70,7 +70,7 @@ class _Reader:
         self.text, self.primitives = text, primitives
         self.arities = {function.name: function.arity for function in primitives.functions}
         self.terminals = _spellings(primitives.terminals, aliases)
-        self.functions = _spellings(tuple(self.arities), _FUNCTION_ALIASES)
+        self.functions = _spellings(tuple(self.arities), FUNCTION_ALIASES)
 
     def fail(self, cause: object, place: int) -> InputError:
         return InputError(f"{cause}, at character {place + 1} of {_shortened(self.text)!r}")

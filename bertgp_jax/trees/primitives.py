@@ -1,5 +1,6 @@
 """The vocabulary of trees: functions, terminals and their token numbers."""
 
+import collections
 import dataclasses
 import functools
 import re
@@ -57,7 +58,7 @@ FUNCTIONS: Mapping[str, Function] = {
         Function("if", 3, if_positive),
     )
 }
-"""Every built-in function, by name."""
+"""The functions that rules may use, by name. `maths` has more, for formulas on tables."""
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[-+*/^<>=%&|]+")
 
@@ -77,11 +78,10 @@ class Primitives:
     def __post_init__(self) -> None:
         if not self.terminals or not self.functions:
             raise InputError("trees need at least one terminal and one function")
-        names = self.names[FIRST_TERMINAL:]
-        for name in names:
+        for name, count in collections.Counter(self.names[FIRST_TERMINAL:]).items():
             if not _NAME.fullmatch(name):
                 raise InputError(f"{name!r} cannot name a node: use letters, digits and '_'")
-            if names.count(name) > 1:
+            if count > 1:
                 raise InputError(f"two terminals or functions are named {name!r}")
         for function in self.functions:
             if not 1 <= function.arity <= MAX_ARITY:

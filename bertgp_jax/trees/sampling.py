@@ -27,6 +27,8 @@ class TreeSpace:
         max_nodes: The most nodes of one tree.
         constants: If given, the range of random constants, which count as one more terminal.
         grammar: If given, sampling and variation yield only its trees.
+        leaf_chance: That a grown node is a leaf, and `constant_chance` that a leaf is a constant.
+            By default all tokens are alike, which among hundreds of terminals gives bare stumps.
     """
 
     primitives: Primitives
@@ -34,6 +36,8 @@ class TreeSpace:
     max_nodes: int = 255
     constants: tuple[float, float] | None = None
     grammar: Grammar | None = None
+    leaf_chance: float | None = None
+    constant_chance: float | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_depth <= MAX_DEPTH or not 1 <= self.max_nodes <= MAX_NODES:
@@ -84,6 +88,17 @@ def random_tree(
     return jax.tree.map(lambda field: jnp.pad(field, (0, space.length - steps)), tree)
 
 
+def random_leaf(uniform: Array, space: TreeSpace) -> Array:
+    """The token of a terminal or of a constant."""
+    terminals, chance = len(space.primitives.terminals), space.constant_chance
+    if not space.constants:
+        return FIRST_TERMINAL + pick(uniform, terminals)
+    if chance is None:
+        return CONSTANT + pick(uniform, terminals + 1)
+    terminal = FIRST_TERMINAL + pick((uniform - chance) / (1 - chance), terminals)
+    return jnp.where(uniform < chance, CONSTANT, terminal)
+
+
 def _untyped(
     shape: Array, choice: Array, space: TreeSpace, bound: int, limit: Array, full: Array
 ) -> tuple[Array, Array]:
@@ -91,9 +106,9 @@ def _untyped(
     primitives, steps = space.primitives, len(shape)
     leaves = len(primitives.terminals) + (space.constants is not None)
     functions = len(primitives.functions)
-    branches = full | (shape < functions / (functions + leaves)) | (jnp.arange(steps) == 0)
-    function = primitives.first_function + pick(choice, functions)
-    leaf = (CONSTANT if space.constants else FIRST_TERMINAL) + pick(choice, leaves)
+    inner = functions / (functions + leaves) if space.leaf_chance is None else 1 - space.leaf_chance
+    branches = full | (shape < inner) | (jnp.arange(steps) == 0)
+    function, leaf = primitives.first_function + pick(choice, functions), random_leaf(choice, space)
     slot = jnp.arange((primitives.max_arity - 1) * (bound - 1) + 1)
 
     def place(carry: tuple[Array, Array], draw: tuple[Array, ...]) -> tuple[tuple, tuple]:
