@@ -24,6 +24,8 @@ from bertgp_jax.runs.schedule import schedule
 from bertgp_jax.sweeps.driver import sweep
 from bertgp_jax.sweeps.plan import Method, Sweep
 from bertgp_jax.sweeps.report import report
+from bertgp_jax.tabular.explainers import explain_globally, explain_locally
+from bertgp_jax.tabular.store import load_model
 from bertgp_jax.trees.primitives import Function
 
 __version__ = "0.1.0"
@@ -41,9 +43,12 @@ __all__ = [
     "Terminal",
     "evaluate",
     "explain",
+    "explain_globally",
+    "explain_locally",
     "export",
     "from_arrays",
     "get_config",
+    "load_model",
     "read_rules",
     "report",
     "run",

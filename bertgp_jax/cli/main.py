@@ -5,13 +5,14 @@ import contextlib
 import functools
 import gc
 import io
+import itertools
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from bertgp_jax import __version__
-from bertgp_jax.cli import experiments, rules
+from bertgp_jax.cli import experiments, rules, tables
 from bertgp_jax.cli.outcome import Command
 from bertgp_jax.errors import InputError
 from bertgp_jax.formats.files import json_text
@@ -112,6 +113,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     export = command(rules.export, "gp")
     takes_rules(export)
+    export.add_argument("--model", metavar="FILE", help="from `bertgp fit`, in place of rules")
     export.add_argument("--format", help="python, sympy, latex, graphviz or json")
     export.add_argument("--out", metavar="FILE", help="its suffix gives the format; default: print")
 
@@ -138,6 +140,11 @@ def build_parser() -> argparse.ArgumentParser:
     attention = command(experiments.attention, None)
     attention.add_argument("folder", metavar="DIR", help="a finished run's folder")
     attention.add_argument("--layer", type=int, metavar="N", help="default: the one that guided")
+
+    fit, predict = command(tables.fit, None), command(tables.predict, None)
+    tables.add_arguments(fit, predict)
+    for sub, name in itertools.product((fit, predict), ("sheet", "encoding", "decimal")):
+        sub.add_argument(f"--{name}", metavar=_READING[name][0], help=_READING[name][1])
     return parser
 
 

@@ -9,7 +9,7 @@ import bertgp_jax
 from bertgp_jax.cli.outcome import Outcome
 from bertgp_jax.errors import InputError
 from bertgp_jax.formats.export import SUFFIXES
-from bertgp_jax.formats.files import split_part, write_atomically
+from bertgp_jax.formats.files import refuse_overwriting, split_part, write_atomically
 from bertgp_jax.formats.rules import read_rules
 from bertgp_jax.formats.schedules import check_schedule_path
 from bertgp_jax.problems.scheduling import ROLES
@@ -18,6 +18,7 @@ from bertgp_jax.reports.tables import aligned
 from bertgp_jax.runs.explain import stored_config
 from bertgp_jax.runs.schedule import ShopSchedule
 from bertgp_jax.runs.setup import language_of
+from bertgp_jax.tabular.store import load_model
 from bertgp_jax.trees.expression import infix
 
 _LATE_SHOWN = 20
@@ -53,7 +54,7 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     routing, sequencing = given_rules(arguments)
     for out, check in ((arguments.out, check_schedule_path), (arguments.gantt, check_gantt_path)):
         if out:
-            _refuse_overwriting(out, arguments.file, arguments.rules, config.files.routings)
+            refuse_overwriting(out, arguments.file, arguments.rules, config.files.routings)
             check(Path(out))
     plan = bertgp_jax.schedule(arguments.file, routing, sequencing, config=config)
     if arguments.out:
@@ -77,15 +78,20 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 
 def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Write two rules as Python, SymPy, LaTeX, Graphviz or JSON."""
+    """Write two rules, or a fitted model, as Python, SymPy, LaTeX, Graphviz or JSON."""
     config, out = bertgp_jax.get_config(arguments.config, overrides), arguments.out
     kind = arguments.format or (SUFFIXES.get(Path(out).suffix.lower()) if out else "python")
     if kind is None:
         raise InputError(f"{out}: give --format, or end the name in {', '.join(SUFFIXES)}")
-    text = bertgp_jax.export(*given_rules(arguments), kind.lower(), config=config)
+    if arguments.model is None:
+        text = bertgp_jax.export(*given_rules(arguments), kind.lower(), config=config)
+    elif (arguments.rules, arguments.routing, arguments.sequencing) == (None, None, None):
+        text = load_model(arguments.model).export(kind.lower())
+    else:
+        raise InputError("give either rules or --model")
     if not out:
         return Outcome({"format": kind, "text": text}, text.rstrip())
-    _refuse_overwriting(out, arguments.rules, arguments.config.partition(":")[0])
+    refuse_overwriting(out, arguments.rules, arguments.model, arguments.config.partition(":")[0])
     write_atomically(Path(out), text)
     return Outcome({"format": kind, "text": text}, f"written to {out}")
 
@@ -125,14 +131,6 @@ def given_rules(arguments: Namespace) -> tuple[str, str]:
     if arguments.rules is not None or None in given:
         raise InputError("give either both --routing and --sequencing, or --rules")
     return given
-
-
-def _refuse_overwriting(out: str, *inputs: str | None) -> None:
-    for name in filter(None, inputs):
-        path = split_part(name)[0]
-        source = path / "result.json" if path.is_dir() else path
-        if Path(out).exists() and source.exists() and Path(out).samefile(source):
-            raise InputError(f"writing {out} would overwrite the input {source}")
 
 
 def _lateness(plan: ShopSchedule) -> str:

@@ -97,6 +97,13 @@ def number_reader(table: Table, cells: Cells, decimal: str | None) -> Callable[[
     return read
 
 
+def is_number(cell: Any) -> bool:
+    """Whether the cell reads as a number with either decimal mark."""
+    if isinstance(cell, str):
+        return any(_number(cell, way) is not None for way in DECIMALS)
+    return type(cell) in (int, float)
+
+
 def is_date(cell: Any) -> bool:
     """Whether the cell is meant as a date, valid or not."""
     if not isinstance(cell, str):

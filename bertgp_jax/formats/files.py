@@ -70,6 +70,15 @@ def versioned_json(text: str, source: object, newest: int) -> dict[str, Any]:
     return content
 
 
+def refuse_overwriting(out: str, *inputs: str | None) -> None:
+    """The inputs are files, their parts, or run folders."""
+    for name in filter(None, inputs):
+        path = split_part(name)[0]
+        source = path / "result.json" if path.is_dir() else path
+        if Path(out).exists() and source.exists() and Path(out).samefile(source):
+            raise InputError(f"writing {out} would overwrite the input {source}")
+
+
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Whenever the process dies, `path` holds either its old content or all of the new."""
     data = content.encode() if isinstance(content, str) else content

@@ -26,14 +26,19 @@ def _padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     return [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
 
 
-def latex(rows: Sequence[Sequence[str]]) -> str:
-    """A `tabular` whose first row is the header. It needs no package, and the cells stay text."""
+def latex_text(text: str) -> str:
+    """Text that LaTeX will not read as markup."""
     escapes = str.maketrans(
         {character: f"\\{character}" for character in "&%$#_{}"}
         | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
         | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
         | {"≈": r"$\approx$", "−": "$-$", "δ": r"$\delta$", "\n": " "}
     )
-    header, *body = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows)
+    return text.translate(escapes)
+
+
+def latex(rows: Sequence[Sequence[str]]) -> str:
+    """A `tabular` whose first row is the header. It needs no package, and the cells stay text."""
+    header, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in rows)
     begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
     return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])

@@ -1,0 +1,51 @@
+"""How well predictions match the truth. Classes are numbers from 0."""
+
+import numpy as np
+
+
+def r_squared(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """The share of the variance that is explained; for a constant truth, 1 or 0."""
+    error = squared_error(truth, predicted)
+    if not np.ptp(truth):
+        return float(np.allclose(truth, predicted, rtol=1e-6))
+    return 1 - error / float(truth.var())
+
+
+def squared_error(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean; inf where a prediction is not finite."""
+    with np.errstate(all="ignore"):
+        error = float(np.mean((truth - predicted) ** 2))
+    return error if error == error else np.inf
+
+
+def log_loss(labels: np.ndarray, chances: np.ndarray) -> float:
+    return float(-np.log(np.maximum(chances[np.arange(len(labels)), labels], 1e-15)).mean())
+
+
+def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean F1 of the classes that occur in either."""
+    count = max(labels.max(), predicted.max()) + 1
+    right = np.bincount(labels[labels == predicted], minlength=count)
+    both = np.bincount(labels, minlength=count) + np.bincount(predicted, minlength=count)
+    return float((2 * right[both > 0] / both[both > 0]).mean())
+
+
+def shuffled(seed: int, count: int, labels: np.ndarray | None = None) -> np.ndarray:
+    """A random order of rows. Any start of it has each class in proportion, and at least once."""
+    order = np.random.default_rng(seed).permutation(count)
+    if labels is None:
+        return order
+    progress = np.empty(count)
+    for label in np.unique(labels):
+        own = labels[order] == label
+        progress[own] = np.arange(own.sum()) / own.sum()
+    return order[progress.argsort(kind="stable")]
+
+
+def held_out_split(
+    seed: int, count: int, share: float, labels: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, which have every class, and the rest."""
+    order, least = shuffled(seed, count, labels), 1 if labels is None else len(np.unique(labels))
+    kept = max(count - round(share * count), least)
+    return order[:kept], order[kept:]

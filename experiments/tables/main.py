@@ -1,0 +1,109 @@
+"""Measures the tables of docs/tables.md, and prints them.
+
+    python -m experiments.tables.main --workdir=runs/tables
+
+It needs the `bench` extra, and includes Operon if `pyoperon` is installed. Each measurement has
+one core. It resumes after any interruption, and writes results/tables.csv.
+"""
+
+import argparse
+import importlib.util
+import itertools
+import json
+import multiprocessing
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.formats.files import csv_text, write_atomically
+from bertgp_jax.reports.tables import markdown
+from experiments.tables import explainers, regression
+from experiments.tables.problems import PROBLEMS
+
+OUT = Path(__file__).parents[1] / "results" / "tables.csv"
+SOLVED = 1e-8
+"""Errors below it count as equal."""
+PARTS = {f.__name__: f for f in (regression.speed, regression.regression)}
+PARTS |= {f.__name__: f for f in (explainers.globally, explainers.locally)}
+Job = tuple[str, str, str, int]
+Rows = list[dict[str, Any]]
+
+
+def jobs() -> list[Job]:
+    tools = [t for t in regression.TOOLS if t != "Operon" or importlib.util.find_spec("pyoperon")]
+
+    def boxes(data: tuple[str, ...]) -> list[str]:
+        return [", ".join(pair) for pair in itertools.product(data, explainers.BLACK_BOXES)]
+
+    return [
+        *itertools.product(["speed"], ["arithmetic", "all nine functions"], [""], range(3)),
+        *itertools.product(["regression"], PROBLEMS, tools, range(5)),
+        *itertools.product(["globally"], boxes(explainers.GLOBAL), [""], range(10)),
+        *itertools.product(["locally"], boxes(explainers.LOCAL), [""], range(10)),
+    ]
+
+
+def measure(task: tuple[Job, Path]) -> Rows:
+    (part, problem, method, seed), workdir = task
+    path = workdir / f"{part} {problem} {method} {seed}.json"
+    if not path.exists():
+        write_atomically(path, json.dumps(PARTS[part](problem, method, seed), default=int))
+    return [
+        {"part": part, "problem": problem, "seed": seed} | row
+        for row in json.loads(path.read_text())
+    ]
+
+
+def take_a_core(cores: Any) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [cores.get()])
+
+
+def report(part: str, rows: Rows) -> str:
+    """Means for the global explainer; medians elsewhere, where single runs can be far off."""
+    methods, problems = (
+        list(dict.fromkeys(row[key] for row in rows)) for key in ("method", "problem")
+    )
+    middle = np.mean if part == "globally" else np.median
+
+    def of(method: str, key: str, among: list[str]) -> float:
+        own = [row for row in rows if row["method"] == method and row["problem"] in among]
+        return float(middle([row.get(key, np.nan) for row in own]))
+
+    scores = np.array([[of(method, "score", [p]) for method in methods] for p in problems])
+    table = [["", *methods]]
+    if part == "regression":
+        scores = np.where(scores < SOLVED, 0, scores)
+    table += [
+        [name, *(f"{x:.3g}" for x in row)] for name, row in zip(problems, scores, strict=True)
+    ]
+    table += [
+        [key, *(f"{of(m, key, problems):.3g}" for m in methods)] for key in ("size", "seconds")
+    ]
+    if part == "regression":
+        table.append(["ours is no worse", *map(str, (scores[:, :1] <= scores).sum(axis=0))])
+    return f"{part}\n\n{markdown(table)}\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workdir", type=Path, default=Path("runs/tables"))
+    workdir = parser.parse_args().workdir
+    workdir.mkdir(parents=True, exist_ok=True)
+    os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="1", OMP_NUM_THREADS="1")
+    context = multiprocessing.get_context("spawn")
+    cores = context.Queue()
+    for core in runtime.cores():
+        cores.put(core)
+    with context.Pool(len(runtime.cores()), take_a_core, [cores]) as pool:
+        rows = [*itertools.chain(*pool.imap(measure, [(job, workdir) for job in jobs()]))]
+    write_atomically(OUT, csv_text(rows))
+    for part in PARTS:
+        print(report(part, [row for row in rows if row["part"] == part]))
+
+
+if __name__ == "__main__":
+    main()
