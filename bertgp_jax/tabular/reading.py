@@ -12,7 +12,7 @@ from bertgp_jax.formats.cells import DECIMALS, identifier, is_number, number_rea
 from bertgp_jax.formats.tables import Table, heading, read_table
 from bertgp_jax.tabular.columns import MAX_MAGNITUDE, Frame
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?", "-"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
 """In lower case."""
 _NUMERIC_SHARE = 0.5
 """A column with more numbers than this among its cells is numeric, and its text a mistake."""

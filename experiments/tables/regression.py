@@ -49,27 +49,39 @@ def _gplearn(X: np.ndarray, y: np.ndarray, seed: int, population: int) -> tuple[
     return model, model._program.length_
 
 
-def _operon(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[Any, int]:
-    """With its constants fitted, and its own choice from its front of error against length."""
+def _operon(X: np.ndarray, y: np.ndarray, seed: int, population: int) -> tuple[Any, int]:
+    """With its constants fitted, and our choice from its front of error against length.
+
+    Its own choice assumes noise of variance 1, and takes far too small a model of an exact law.
+    """
     from pyoperon.sklearn import SymbolicRegressor as Operon
 
     model = Operon(
         allowed_symbols=",".join([*FUNCTIONS, "constant", "variable"]),
         objectives=["r2", "length"],
-        optimizer_iterations=5,
+        population_size=population,
+        optimizer_iterations=3,
         generations=10**6,
         max_evaluations=10**12,
         max_time=SECONDS,
         random_state=seed,
     ).fit(np.asfortranarray(X), y)
-    return model, model.stats_["model_complexity"]
+    price = 0.5 * np.log(len(y)) / len(y)
+    chosen = min(
+        model.pareto_front_,
+        key=lambda each: (
+            np.log(each["mean_squared_error"] + 1e-11 * y.var()) + price * each["complexity"]
+        ),
+    )
+    model.model_ = chosen["tree"]
+    return model, chosen["complexity"]
 
 
 TOOLS: dict[str, Callable[[np.ndarray, np.ndarray, int], tuple[Any, int]]] = {
     "bertgp_jax": _ours,
     "gplearn": functools.partial(_gplearn, population=1000),
     "gplearn, 200": functools.partial(_gplearn, population=200),
-    "Operon": _operon,
+    "Operon": functools.partial(_operon, population=200),
 }
 
 
