@@ -1,12 +1,13 @@
-"""The preset `best`, and options for the paper's open problems; see docs/beyond.md.
+"""The preset `best`, and what a transformer adds to a tuned search; see docs/beyond.md.
 
     python -m experiments.beyond --workdir=runs/beyond
 
-It resumes after any interruption, writes results/beyond.csv, and prints the page's tables.
+It resumes after any interruption, replaces each finished part in results/beyond.csv, and prints
+the page's tables. Every setting was chosen on other seeds, and on validation instances.
 """
 
 import argparse
-import csv
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -15,56 +16,101 @@ from bertgp_jax import Method, Sweep
 from bertgp_jax.formats.files import csv_text, write_atomically
 from bertgp_jax.reports import comparison
 from bertgp_jax.reports.tables import markdown
+from experiments.parts import RESULTS, complete, recorded
 
-RESULTS = Path(__file__).parent / "results"
+TABLE = "beyond.csv"
 COLUMNS = ("method", "problem", "seed", "nodes", "simulations", "test_objective", "seconds")
-_ARCHIVE = {"screening.memory": 10, "screening.neighbours": 3}
+SCENARIOS = ("HH", "HL", "LH", "LL")
+TUNED = {
+    "generations": 101,
+    "instances": 1,
+    "elites": 2,
+    "trees.max_nodes": 31,
+    "trees.initial_depth": (2, 5),
+    "rates.crossover": 0.6,
+    "rates.mutation": 0.4,
+    "rates.reproduction": 0.0,
+    "screening.memory": 10,
+    "screening.neighbours": 3,
+    "screening.oversample": 10,
+    "screening.situations": 60,
+}
+"""KNN-GP's best use of 5,100 simulations."""
+KEPT_ENCODER = {"encoder.memory": 10, "encoder.steps": 5, "encoder.learning_rate": 0.003}
+
+
+def _sweep(methods: dict[str, Any], scenarios: tuple[str, ...], seeds: range) -> Sweep:
+    return Sweep(methods=methods, scenarios=scenarios, seeds=seeds, curve_every=0)
+
+
+def _plain_gp_on_large() -> Sweep:
+    """Its search alone may take as long as a whole run of `best` did."""
+    seconds = statistics.median(run["seconds"] for run in recorded(TABLE) if run["part"] == "large")
+    settings = {"population_size": 200, "generations": 1000, "time_limit": float(round(seconds))}
+    return _sweep({"plain GP": Method("gp", settings)}, ("large",), range(100, 105))
+
+
 PARTS = {
-    "best": Sweep(
-        methods={"best": "best"},
-        scenarios=("HH", "HL", "LH", "LL"),
-        seeds=range(100, 110),  # the preset was tuned on lower seeds, and on validation instances
-        curve_every=0,
+    "best": lambda: _sweep({"best": "best"}, SCENARIOS, range(100, 110)),
+    "look-ahead": lambda: _sweep(
+        {"with look-ahead": Method("best", {"trees.look_ahead": True})}, SCENARIOS, range(100, 105)
     ),
-    "options": Sweep(
-        methods={
+    "large": lambda: _sweep({"best": "best"}, ("large",), range(100, 105)),
+    "large-gp": _plain_gp_on_large,
+    "options": lambda: _sweep(
+        {
             "proposed subtrees": Method("bert_ssgp", {"proposer.steps": 3}),
             "embedding likeness": Method(
                 "bert_ssgp", {"screening.likeness": "embedding", "screening.radius": 0.05}
             ),
-            "kept encoder": Method("bert_ssgp", {"encoder.memory": 20, "encoder.steps": 5}),
-            "KNN-GP, archive": Method("knn_gp", _ARCHIVE),
-            "KNN-GP, archive, brood 10": Method("knn_gp", _ARCHIVE | {"screening.oversample": 10}),
+            "kept encoder": Method("bert_ssgp", KEPT_ENCODER),
         },
-        curve_every=0,
+        ("HH",),
+        range(30),
+    ),
+    "tuned": lambda: _sweep(
+        {
+            "KNN-GP": "knn_gp",
+            "tuned KNN-GP": Method("knn_gp", TUNED),
+            "tuned KNN-GP, longer": Method("knn_gp", TUNED | {"generations": 200}),
+            "tuned transformer": Method(
+                "knn_gp", TUNED | KEPT_ENCODER | {"guidance.utilisation": 0.25}
+            ),
+        },
+        SCENARIOS,
+        range(200, 230),
     ),
 }
 
 
-def table1_on_hh() -> list[dict[str, Any]]:
-    """The study's runs, whose seeds the options share."""
-    rows = csv.DictReader((RESULTS / "runs.csv").read_text("utf-8").splitlines())
-    return [
-        row | {key: float(row[key]) for key in COLUMNS[2:]}
-        for row in rows
-        if (row["part"], row["problem"]) == ("table1", "HH")
-    ]
+def tables() -> str:
+    runs = recorded(TABLE) + [run for run in recorded("runs.csv") if run["problem"] == "HH"]
+    shown = []
+    for reference, parts in (
+        ("best", ("best", "look-ahead")),
+        ("best", ("large", "large-gp")),
+        ("BERT-SSGP", ("table1", "options")),  # the study's runs, whose seeds the options share
+        ("tuned transformer", ("tuned",)),
+        ("tuned KNN-GP", ("tuned",)),
+    ):
+        summary = comparison.summarise([run for run in runs if run["part"] in parts], reference)
+        makers = (comparison.main_table, comparison.costs_table, comparison.significance_table)
+        shown += [markdown(make(summary)) for make in makers if summary]
+    return "\n\n".join(shown)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/beyond"))
-    workdir, table = parser.parse_args().workdir, []
-    for part, sweep in PARTS.items():
-        if failed := bertgp_jax.sweep(sweep, workdir / part).failed:
-            raise SystemExit(f"{part}: these runs failed: {failed}")
-        runs = bertgp_jax.report(workdir / part).runs
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS, help="run just these")
+    arguments = parser.parse_args()
+    for part in arguments.only:
+        complete(PARTS[part](), arguments.workdir / part)
+        runs = bertgp_jax.report(arguments.workdir / part).runs
+        table = [run for run in recorded(TABLE) if run["part"] != part]
         table += [{"part": part} | {key: run[key] for key in COLUMNS} for run in runs]
-        others, reference = (table1_on_hh(), "BERT-SSGP") if part == "options" else ([], "best")
-        summary = comparison.summarise([*others, *runs], reference)
-        for make in (comparison.main_table, comparison.costs_table, comparison.significance_table):
-            print(markdown(make(summary)), end="\n\n", flush=True)
-    write_atomically(RESULTS / "beyond.csv", csv_text(table))
+        write_atomically(RESULTS / TABLE, csv_text(table))
+    print(tables())
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import bertgp_jax
 from bertgp_jax import Method, Result, Sweep
 from bertgp_jax.formats.files import csv_text, write_atomically
 from bertgp_jax.problems.scheduling import Language
@@ -19,8 +18,9 @@ from bertgp_jax.reports import statistics
 from bertgp_jax.reports.tables import markdown
 from bertgp_jax.sweeps.store import read_manifest
 from bertgp_jax.trees.dimensions import clashes
+from experiments.parts import RESULTS, complete
 
-OUT = Path(__file__).parent / "results" / "explainable.csv"
+OUT = RESULTS / "explainable.csv"
 SCENARIOS = ("HH", "LH")
 BUDGET = {"population_size": 100, "instances": 4}
 """With 50 generations after the first: 20,400 simulations. Methods with stages share them out."""
@@ -117,8 +117,7 @@ def main() -> None:
     parser.add_argument("--workdir", type=Path, default=Path("runs/explainable"))
     workdir, runs = parser.parse_args().workdir, []
     for part, sweep in PARTS.items():
-        if failed := bertgp_jax.sweep(sweep, workdir / part).failed:
-            raise SystemExit(f"{part}: these runs failed: {failed}")
+        complete(sweep, workdir / part)
         runs += measured(workdir / part)
     write_atomically(OUT, csv_text(runs))
     print(table(runs))

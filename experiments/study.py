@@ -7,7 +7,6 @@ the curves, and prints the page's tables. `--tables` prints them from the CSV al
 """
 
 import argparse
-import csv
 import shutil
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,8 @@ from bertgp_jax.formats.files import csv_text, write_atomically
 from bertgp_jax.reports import comparison
 from bertgp_jax.reports.tables import markdown
 from bertgp_jax.sweeps.config import SWEEPS
+from experiments.parts import RESULTS, complete, recorded
 
-RESULTS = Path(__file__).parent / "results"
 LARGER = {"encoder.width": 64, "encoder.layers": 2, "encoder.feed_forward": 128}
 LARGER |= {"encoder.steps": 100, "encoder.learning_rate": 0.003}  # type: ignore[dict-item]
 
@@ -76,17 +75,7 @@ def collect(workdir: Path) -> None:
 
 
 def tables() -> str:
-    numbers = {
-        "seed": int,
-        "nodes": int,
-        "simulations": int,
-        "test_objective": float,
-        "seconds": float,
-    }
-    runs: list[dict[str, Any]] = [
-        row | {key: kind(row[key]) for key, kind in numbers.items()}
-        for row in csv.DictReader((RESULTS / "runs.csv").read_text("utf-8").splitlines())
-    ]
+    runs = recorded("runs.csv")
 
     def of(*parts: str) -> list[dict[str, Any]]:
         return [run for run in runs if run["part"] in parts]
@@ -118,9 +107,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.tables:
         for part in arguments.only or PARTS:
-            outcome = bertgp_jax.sweep(PARTS[part], arguments.workdir / part)
-            if outcome.failed:
-                raise SystemExit(f"{part}: these runs failed: {outcome.failed}")
+            complete(PARTS[part], arguments.workdir / part)
         if arguments.only:
             return
         collect(arguments.workdir)
