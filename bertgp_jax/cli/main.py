@@ -40,7 +40,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="bertgp", description="Evolves and applies job-shop scheduling rules.")
+    about = "Evolves and applies job-shop scheduling rules, and fits readable models to tables."
+    parser = _Parser(prog="bertgp", description=about)
     parser.add_argument("--version", action="version", version=f"bertgp {__version__}")
     subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 

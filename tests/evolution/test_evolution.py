@@ -58,3 +58,17 @@ def test_any_pytree_evolves_and_nan_scores_infinity():
         state, _ = algorithm.step(generation_key(0, generation), state)
     assert state.population.fitness.min() < 0.05
     assert (state.population.extras == state.population.genomes["x"] * 2).all()
+
+
+def test_improved_genomes_are_scored_and_kept_and_a_given_setting_lasts():
+    problem = Problem(
+        lambda key, target: target,
+        lambda genomes, target: (jnp.abs(genomes - target)[:, None], ()),
+        improve=lambda genomes, target: (genomes + target) / 2,
+    )
+    copies = breeding.breed(tournament(1), breeding.reproduction)
+    algorithm = evolution(problem, lambda key: jnp.float32(0), copies, size=4)
+    for target in (8, -16):
+        state, _ = algorithm.step(KEY, algorithm.init(KEY, jnp.float32(target)))
+        assert state.population.genomes.tolist() == [0.75 * target] * 4
+        assert state.population.fitness.tolist() == [0.25 * abs(target)] * 4

@@ -9,7 +9,10 @@ from bertgp_jax.problems import decision_trees
 from bertgp_jax.problems.fitting import LOGISTIC, SQUARES
 from bertgp_jax.problems.formulas import formulas, padded_rows
 from bertgp_jax.tabular import scores
+from bertgp_jax.tabular.decision_trees import _program as tree_program
+from bertgp_jax.tabular.formulas import _program as formula_program
 from bertgp_jax.tabular.permutation import scaled
+from bertgp_jax.tabular.settings import Settings
 from bertgp_jax.trees.maths import FORMULA_FUNCTIONS
 from bertgp_jax.trees.parsing import read
 from bertgp_jax.trees.primitives import Primitives
@@ -79,6 +82,24 @@ def test_decision_trees_score_as_in_plain_python():
         predicted = [np.bincount(labels[leaves == leaf]).argmax() for leaf in leaves]
         assert error == pytest.approx(1 - f1_score(labels, predicted, average="macro"), abs=1e-6)
         assert error == pytest.approx(1 - scores.macro_f1(labels, np.array(predicted)), abs=1e-6)
+
+
+@pytest.mark.parametrize("trees", [False, True])
+def test_the_step_lowers_for_cuda_and_tpu(trees, monkeypatch):
+    """This proves lowering of the accelerators' path, not that it runs there."""
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    if trees:
+        algorithm = tree_program.__wrapped__(Settings())
+        data = decision_trees.tests_of(X, [np.zeros(1)] * 2, np.arange(700) % 2)
+    else:
+        _, algorithm = formula_program.__wrapped__(Settings(), False, 16)
+        data = padded_rows(X, X[:, 0])
+    key = jax.random.key(0)
+    traced = jax.jit(algorithm.step).trace(key, jax.eval_shape(algorithm.init, key, data))
+    for platform in ("cuda", "tpu"):
+        program = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert "stablehlo.while" in program
+        assert "f64" not in program
 
 
 def test_scaled_importance_by_hand():
