@@ -5,7 +5,6 @@ python -m experiments.attention_study
 
 import functools
 from collections import defaultdict
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -25,8 +24,9 @@ from bertgp_jax.runs.setup import Setup, resolve
 from bertgp_jax.trees import text
 from bertgp_jax.trees.tree import Tree, graft, member, subtree_end, with_member
 from experiments.broods import Truth, broods, mean_and_error, snapshots
+from experiments.parts import RESULTS
 
-OUT = Path(__file__).parent / "results" / "attention.csv"
+OUT = RESULTS / "attention.csv"
 SEEDS = range(3000, 3010)
 INDIVIDUALS, MIN_NODES, BATCH = 5, 5, 50
 """The fittest of a snapshot whose trees are measured; smaller trees have too few ranks."""

@@ -6,7 +6,6 @@ Each variant changes the default in one way. The choice is made on the tuning ru
 is then measured on fresh ones, so that its figure is not the best of many.
 """
 
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,8 +17,9 @@ from bertgp_jax.formats.files import csv_text, write_atomically
 from bertgp_jax.runs.build import build_ranker
 from bertgp_jax.runs.setup import resolve
 from experiments.broods import Brood, broods, mean_and_error, snapshots
+from experiments.parts import RESULTS
 
-OUT = Path(__file__).parent / "results" / "encoder.csv"
+OUT = RESULTS / "encoder.csv"
 SEEDS = {"tuning": range(1000, 1010), "fresh": range(2000, 2010)}
 VARIANTS: list[dict[str, Any]] = [
     {},

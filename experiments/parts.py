@@ -1,4 +1,4 @@
-"""What the experiments that consist of several sweeps share."""
+"""What the experiments share: their results' folder, and running sweeps as parts."""
 
 import csv
 from pathlib import Path

@@ -43,6 +43,11 @@ def rows(batch: Any, at: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[at], batch)
 
 
+def running_sum(terms: Any) -> Any:
+    """Adds along the first axis, in order. The order of `sum` can depend on the batch's size."""
+    return lax.scan(lambda total, term: (total + term, None), terms[0], terms[1:])[0]
+
+
 def concatenate(*batches: Any) -> Any:
     """Joins pytrees along their first axis."""
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *batches)

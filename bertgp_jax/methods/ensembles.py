@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.backend.batching import batched, rows
+from bertgp_jax.backend.batching import batched, rows, running_sum
 from bertgp_jax.evolution.breeding import side_key
 from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Problem, Setting, VaryFn
 from bertgp_jax.methods.attention import Scored
@@ -71,11 +71,7 @@ def in_cycles(problem: Problem, cases: int, cycle: int, boosting: bool) -> Probl
 
     def evaluate(genomes: Genomes, data: Any) -> tuple[Array, Array]:
         _, values = problem.evaluate(genomes, data[0])
-        # A running sum, because the order of a reduction can depend on the batch's size.
-        total, _ = lax.scan(
-            lambda a, b: (a + b, None), jnp.zeros(len(values)), (values * data[1]).T
-        )
-        return total[:, None], values
+        return running_sum((values * data[1]).T)[:, None], values
 
     return Problem(sample, evaluate, Setting(init, update))
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.backend.batching import batched, rows
+from bertgp_jax.backend.batching import batched, rows, running_sum
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Problem
 from bertgp_jax.jobshop import objectives as measures
@@ -252,8 +252,7 @@ def scheduling(
             queue_limit=scenario.queue_limit,
             vectorised=vectorised,
         )
-        # A running sum, because the order of a reduction can depend on the batch's size.
-        total, _ = lax.scan(lambda a, b: (a + b, None), values[:, 0], values[:, 1:].swapaxes(0, 1))
+        total = running_sum(values.swapaxes(0, 1))
         return total / values.shape[1], values[..., 0] if by_instance else ()
 
     return Problem(sample, evaluate)

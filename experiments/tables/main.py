@@ -20,10 +20,11 @@ import numpy as np
 from bertgp_jax.backend import runtime
 from bertgp_jax.formats.files import csv_text, write_atomically
 from bertgp_jax.reports.tables import markdown
+from experiments.parts import RESULTS
 from experiments.tables import explainers, regression
 from experiments.tables.problems import PROBLEMS
 
-OUT = Path(__file__).parents[1] / "results" / "tables.csv"
+OUT = RESULTS / "tables.csv"
 SOLVED = 1e-8
 """Errors below it count as equal."""
 PARTS = {f.__name__: f for f in (regression.speed, regression.regression)}
