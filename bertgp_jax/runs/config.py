@@ -3,11 +3,12 @@
 import ast
 import copy
 import importlib
+import inspect
 import os
 import runpy
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +30,14 @@ def get_config(
 
     Args:
         name: A preset or a file with a `get_config`; the text after a colon is its argument.
-        overrides: New values by dotted key, such as `{"encoder.width": 64}`.
+        overrides: New values by dotted key, such as `{"encoder.width": 64}`. A `scenario` among
+            them is also the argument of a `get_config(scenario)`, whose budget may depend on it.
     """
-    config = load(str(name))
+    overrides = overrides or {}
+    config = load(str(name), scenario=converted("scenario", overrides.get("scenario", ""), str))
     if not isinstance(config, ConfigDict):
         raise InputError(f"{name}: it must define get_config(), returning a ConfigDict")
-    return with_overrides(config, overrides or {})
+    return with_overrides(config, overrides)
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -45,12 +48,17 @@ def split_name(name: str) -> tuple[str, str]:
     return source, argument
 
 
-def load(name: str, also: tuple[str, ...] = ()) -> Any:
+def load(name: str, also: tuple[str, ...] = (), scenario: str = "") -> Any:
     """What the `get_config` of a preset or a file returns. `also` are further names to suggest."""
     source, argument = split_name(name)
-    arguments = [argument] if argument else []
+
+    def call(make: Callable[..., Any]) -> Any:
+        if scenario and [*inspect.signature(make).parameters][:1] == ["scenario"]:
+            return make(scenario)
+        return make(argument) if argument else make()
+
     if source in PRESETS:
-        return importlib.import_module(f"bertgp_jax.presets.{source}").get_config(*arguments)
+        return call(importlib.import_module(f"bertgp_jax.presets.{source}").get_config)
     if not source.endswith(".py"):
         raise InputError(
             f"{unknown('preset', source, (*also, *PRESETS))}; a config file ends in .py"
@@ -61,7 +69,7 @@ def load(name: str, also: tuple[str, ...] = ()) -> Any:
     sys.path.insert(0, str(path.parent))  # so that it can import the files beside it
     try:
         make = runpy.run_path(str(path), run_name="bertgp_config").get("get_config")
-        return make(*arguments) if callable(make) else None
+        return call(make) if callable(make) else None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]

@@ -5,6 +5,8 @@ import traceback
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from ml_collections import ConfigDict
+
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs.config import get_config, with_overrides
 from bertgp_jax.runs.engine import bench_for
@@ -36,14 +38,17 @@ class Worker(Protocol):
         """Ends the process, even in mid-job."""
 
 
-# A file is loaded once, because loading makes new plug-ins, which would be compiled again.
-_loaded = functools.cache(get_config)
+@functools.cache
+def _loaded(source: str, scenario: str) -> ConfigDict:
+    """Once, because loading a file makes new plug-ins, which would be compiled again."""
+    return get_config(source, {"scenario": scenario})
 
 
 def perform(job: Job) -> str | None:
     """Runs or resumes the job. Returns None, or the cause of its failure."""
     try:
-        config = with_overrides(_loaded(job.cell.source), job.cell.overrides)
+        overrides = job.cell.overrides
+        config = with_overrides(_loaded(job.cell.source, overrides["scenario"]), overrides)
         paths = [job.workdir / job.cell.path(seed) for seed in job.seeds]
         results = run_seeds(config, job.seeds, paths, progress=False)
         for path, result in zip(paths, results, strict=True):

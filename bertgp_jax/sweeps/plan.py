@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.runs.config import flatten, get_config, split_name, with_overrides
+from bertgp_jax.runs.config import converted, flatten, get_config, split_name, with_overrides
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.runs.validation import BOUNDS
 
@@ -102,13 +102,14 @@ def _cells(sweep: Sweep, label: str, method: Method) -> list[Cell]:
     name = str(Path(source).resolve()) if source.endswith(".py") else source
     name += f":{argument}" * bool(argument)
     settings = {**method.settings, **sweep.settings}
-    base = get_config(name, settings)
-    axes = {"scenario": sweep.scenarios or [base.scenario], **sweep.grid}
+    axes = {"scenario": sweep.scenarios or [get_config(name, settings).scenario], **sweep.grid}
+    scenarios = [converted("scenario", each, str) for each in axes["scenario"]]
+    bases = {each: get_config(name, settings | {"scenario": each}) for each in scenarios}
     own = [key for key in sweep.grid if not key.startswith(("scenario", "files.", *_PROBLEM_KEYS))]
     cells = []
     for point in itertools.product(*axes.values()):
         varied = dict(zip(axes, point, strict=True))
-        config = with_overrides(base, varied)
+        config = with_overrides(bases[varied["scenario"]], varied)
         resolved = resolve(config).config
         digest = resolved.files.digest
         scenario = f"{resolved.scenario}-{digest[:6]}" if digest else config.scenario

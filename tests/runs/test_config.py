@@ -19,6 +19,20 @@ def test_the_editable_configs_equal_the_presets(preset):
     assert (from_file.scenario, get_config(preset).scenario) == ("LL", "HH")
 
 
+@pytest.mark.parametrize("name", [*PRESETS, f"{ROOT}/configs/best.py"])
+def test_a_scenario_gets_its_budget_however_it_is_named(name):
+    for before, after in (("HH", "large"), ("large", "LL")):
+        overridden = get_config(f"{name}:{before}", {"scenario": after})
+        assert overridden.to_dict() == get_config(f"{name}:{after}").to_dict()
+
+
+def test_another_argument_is_not_taken_for_the_scenario(tmp_path):
+    code = "import bertgp_jax as b\nget_config = lambda seed: b.get_config('gp', {'seed': seed})"
+    (tmp_path / "mine.py").write_text(code)
+    config = get_config(f"{tmp_path}/mine.py:7", {"scenario": "LL"})
+    assert (config.seed, config.scenario) == (7, "LL")
+
+
 def test_every_key_is_documented():
     page = "".join(path.read_text("utf-8") for path in ROOT.glob("docs/*.md"))
     assert [key for key in flatten(get_config("gp")) if f"`{key}`" not in page] == []

@@ -15,7 +15,7 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError, Method, Result, Sweep
 from bertgp_jax.cli.main import main
-from bertgp_jax.sweeps import driver, store
+from bertgp_jax.sweeps import driver, jobs, store
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.jobs import Job, WorkerDiedError
 from bertgp_jax.sweeps.local import device_variables
@@ -236,3 +236,11 @@ def test_a_seed_that_always_kills_its_worker_fails_without_its_batch():
         [jobs], [Worker(), Worker()], lambda job, cause: ended.update({job.seeds: cause})
     )
     assert ended == {(0,): None, (1,): "died, in each of 3 attempts", (2,): None}
+
+
+def test_a_worker_gives_each_scenario_its_own_budget(tmp_path, monkeypatch):
+    ran = []
+    monkeypatch.setattr(jobs, "run_seeds", lambda config, *_, **__: ran.append(config) or [])
+    for cell in cells_of(Sweep(methods={"best": "best"}, scenarios=("HH", "large"))):
+        assert jobs.perform(Job(cell=cell, seeds=(), workdir=tmp_path, curve_every=0)) is None
+    assert [(config.scenario, config.instances) for config in ran] == [("HH", 16), ("large", 1)]
