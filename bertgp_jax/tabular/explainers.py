@@ -97,7 +97,7 @@ def explain_locally(
         X: The data, whose spread sets the size of the neighbourhood.
         scale: The samples are normal around `x`, with this many of each column's standard
             deviations. Nominal columns stay as they are.
-        samples: How many to fit to. As many fresh ones measure the fidelity.
+        samples: How many to fit to. As many again check the choice, and as many the fidelity.
         output: Which of several outputs to explain; by default the highest at `x`.
         nominal: Columns of numbers that are categories, by name or number.
         settings: Those of the search, such as `max_nodes` and `seed`.
@@ -105,13 +105,17 @@ def explain_locally(
     search, frame = settings_from(settings), frame_of(X)
     if not 0 < scale < np.inf or samples not in range(2, MAX_SAMPLES + 1):
         raise InputError(f"scale must be positive, and samples must lie in 2..{MAX_SAMPLES:,}")
-    around = neighbourhood(_row(x, frame), frame, nominal, scale, 1 + 2 * samples, search.seed)
+    around = neighbourhood(_row(x, frame), frame, nominal, scale, 1 + 3 * samples, search.seed)
     values = _numbers(_answers(predict, _like(X, around), around.height), output)
-    train, test = np.arange(1, 1 + 2 * samples).reshape(2, samples)
+    train, check, test = np.arange(1, 1 + 3 * samples).reshape(3, samples)
     target = numeric_target(values)
     models, chosen, _ = fit_front(around.rows(train), target.rows(train), search, False, nominal)
-    found = [scores.r_squared(values[test], model.predict(around.rows(test))) for model in models]
-    return _mimicry(models, found, chosen)
+
+    def fidelities(rows: np.ndarray) -> list[float]:
+        return [scores.r_squared(values[rows], each.predict(around.rows(rows))) for each in models]
+
+    # A formula can soar between its samples, so a smaller one that holds up better replaces it.
+    return _mimicry(models, fidelities(test), int(np.argmax(fidelities(check)[: chosen + 1])))
 
 
 def neighbourhood(

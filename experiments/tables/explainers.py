@@ -65,10 +65,10 @@ def locally(problem: str, method: str, seed: int) -> list[dict[str, Any]]:
         getattr(box, "predict_proba", box.predict),
     )
     ours = bertgp_jax.explain_locally(predict, x, X, scale=SCALE, samples=SAMPLES, seed=seed)
-    around = np.stack(neighbourhood([*x], frame_of(X), (), SCALE, 1 + 2 * SAMPLES, seed).values, 1)
+    around = np.stack(neighbourhood([*x], frame_of(X), (), SCALE, 1 + 3 * SAMPLES, seed).values, 1)
     answers, steps = predict(around).reshape(len(around), -1), (around - x) / X.std(axis=0)
     y = answers[:, answers[0].argmax()]
-    train, test = np.arange(1, len(around)).reshape(2, SAMPLES)
+    train, test = np.split(np.arange(1, len(around)), [2 * SAMPLES])
     weights = np.exp(-(steps**2).sum(axis=1) / (2 * 0.75**2 * len(x)))
     line = Ridge().fit(steps[train], y[train], weights[train])
     return [

@@ -43,7 +43,7 @@ def jobs() -> list[Job]:
         *itertools.product(["speed"], ["arithmetic", "all nine functions"], [""], range(3)),
         *itertools.product(["regression"], PROBLEMS, tools, range(5)),
         *itertools.product(["globally"], boxes(explainers.GLOBAL), [""], range(10)),
-        *itertools.product(["locally"], boxes(explainers.LOCAL), [""], range(10)),
+        *itertools.product(["locally"], boxes(explainers.LOCAL), [""], range(10, 20)),
     ]
 
 
@@ -82,7 +82,9 @@ def report(part: str, rows: Rows) -> str:
         [name, *(f"{x:.3g}" for x in row)] for name, row in zip(problems, scores, strict=True)
     ]
     table += [
-        [key, *(f"{of(m, key, problems):.3g}" for m in methods)] for key in ("size", "seconds")
+        [key, *(f"{of(m, key, problems):.3g}" for m in methods)]
+        for key in ("size", "seconds")
+        if key in rows[0]
     ]
     if part == "regression":
         table.append(["ours is no worse", *map(str, (scores[:, :1] <= scores).sum(axis=0))])

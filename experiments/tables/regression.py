@@ -23,6 +23,8 @@ from experiments.benchmarks.timing import fastest
 from experiments.tables.problems import PROBLEMS
 
 SECONDS = 3
+COMPILING = 7
+"""The seconds that our first fit in a process spends before its search, rounded up."""
 ARITHMETIC = ("add", "sub", "mul", "div")
 FUNCTIONS = (*ARITHMETIC, "sqrt", "log", "exp", "sin", "cos")
 _EXP = make_function(function=lambda x: np.exp(np.minimum(x, 50)), name="exp", arity=1, wrap=False)
@@ -39,12 +41,14 @@ def _gplearn_with(functions: tuple[str, ...], **settings: Any) -> Any:
     return gplearn.genetic.SymbolicRegressor(function_set=own, metric="mse", **settings)
 
 
-def _gplearn(X: np.ndarray, y: np.ndarray, seed: int, population: int) -> tuple[Any, int]:
+def _gplearn(
+    X: np.ndarray, y: np.ndarray, seed: int, population: int, seconds: float = SECONDS
+) -> tuple[Any, int]:
     """It has no time limit, so it goes on a generation at a time, and finishes its last."""
     model = _gplearn_with(FUNCTIONS, population_size=population, generations=0, warm_start=True)
     model.set_params(random_state=seed)
     began = time.perf_counter()
-    while time.perf_counter() - began < SECONDS:
+    while time.perf_counter() - began < seconds:
         model.set_params(generations=model.generations + 1).fit(X, y)
     return model, model._program.length_
 
@@ -81,6 +85,7 @@ TOOLS: dict[str, Callable[[np.ndarray, np.ndarray, int], tuple[Any, int]]] = {
     "bertgp_jax": _ours,
     "gplearn": functools.partial(_gplearn, population=1000),
     "gplearn, 200": functools.partial(_gplearn, population=200),
+    "gplearn, longer": functools.partial(_gplearn, population=1000, seconds=SECONDS + COMPILING),
     "Operon": functools.partial(_operon, population=200),
 }
 

@@ -176,8 +176,11 @@ def test_the_local_explainer_finds_the_formula_that_holds_nearby():
         found = bertgp_jax.explain_locally(box, row, table, **settings)
         assert (str(found.model), found.fidelity) == (formula, pytest.approx(1))
     X = TABLE.iloc[:, :3].to_numpy()
-    noise = bertgp_jax.explain_locally(lambda x: RNG.normal(size=len(x)), X[0], X, **settings)
+    noise = bertgp_jax.explain_locally(
+        lambda x: np.random.default_rng(0).normal(size=len(x)), X[0], X, parsimony=0, **settings
+    )
     assert noise.front[-1].fidelity < 0.05
+    assert noise.model.size < noise.front[-1].model.size  # the check refuses the closest fit
     for predict, x, cause in ((np.sum, X[0], r"shape \(\)"), (np.sin, X[0, :2], "row of 3 values")):
         with pytest.raises(InputError, match=cause):
             bertgp_jax.explain_locally(predict, x, X)
