@@ -63,6 +63,16 @@ def identifier(cell: Any) -> str:
     return " ".join(unicodedata.normalize("NFC", str(cell)).split())
 
 
+def whole(name: str) -> str:
+    """`7.0` as `7`; any other name as it is."""
+    return re.sub(r"^([0-9]+)\.0+$", r"\1", name)
+
+
+def likeness(name: str) -> str:
+    """The same for names that differ only in case, width, or a final `.` or `.0`."""
+    return whole(unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
+
+
 def split_unit(cell: Any) -> tuple[Any, str | None]:
     """`5 min` as ("5", "minutes"); a duration or `1:30` in seconds; anything else as it is."""
     if isinstance(cell, dt.time):

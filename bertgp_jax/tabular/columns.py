@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bertgp_jax.errors import InputError, unknown, warn
-from bertgp_jax.formats.cells import identifier
+from bertgp_jax.formats.cells import identifier, likeness
 
 MAX_CATEGORIES = 50
 MAX_INPUTS = 16_384
@@ -127,6 +127,15 @@ def check_distinct(names: Sequence[str]) -> None:
             raise InputError(f"{count} columns are named {name!r}")
 
 
+def warn_of_spellings(owner: str, labels: Sequence[Any]) -> None:
+    """Labels such as `Red` and `red` stay apart, for `AA` and `Aa` may be meant to."""
+    first: dict[str, Any] = {}
+    for label in labels:
+        if (other := first.setdefault(likeness(str(label)), label)) is not label:
+            warn(f"{owner} has both {other!r} and {label!r}, which count as different values")
+            return
+
+
 def schema_of(frame: Frame, nominal: Collection[str | int] = ()) -> Schema:
     """Text is nominal, as are the columns that `nominal` gives by name or number."""
     chosen = {_name(frame, each) for each in ([nominal] if isinstance(nominal, str) else nominal)}
@@ -160,6 +169,7 @@ def _categories(name: str, texts: np.ndarray, asked: bool) -> tuple[str, ...]:
     if len(found) > MAX_CATEGORIES or (not asked and len(found) == len(texts) > 10):
         warn(f"left out the text column {name!r}: {len(found):,} values are too many categories")
         return ()
+    warn_of_spellings(f"the column {name!r}", found)
     return tuple(found)
 
 

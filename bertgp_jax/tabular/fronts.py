@@ -10,7 +10,7 @@ import numpy as np
 from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.errors import InputError, warn
 from bertgp_jax.tabular import scores
-from bertgp_jax.tabular.columns import MAX_MAGNITUDE, Frame, Schema, schema_of
+from bertgp_jax.tabular.columns import MAX_MAGNITUDE, Frame, Schema, schema_of, warn_of_spellings
 from bertgp_jax.tabular.decision_trees import evolve_trees
 from bertgp_jax.tabular.formulas import Formula, evolve_formulas
 from bertgp_jax.tabular.model import Model, renamed, values_on
@@ -56,6 +56,7 @@ def class_target(values: np.ndarray) -> Target:
     classes, labels = np.unique(values, return_inverse=True)
     if len(classes) > MAX_CLASSES:
         raise InputError(f"the target has {len(classes):,} classes; the limit is {MAX_CLASSES}")
+    warn_of_spellings("the target", classes.tolist())
     return Target(labels, tuple(classes.tolist()))
 
 

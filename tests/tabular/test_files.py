@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ import sympy
 import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
-from bertgp_jax.tabular.columns import Column, Schema, frame_of
+from bertgp_jax.tabular.columns import Column, Schema, frame_of, schema_of
 from bertgp_jax.tabular.finishing import Finisher
+from bertgp_jax.tabular.fronts import class_target
 from bertgp_jax.tabular.model import Model, values_on
 from bertgp_jax.trees.expression import infix
 from bertgp_jax.trees.maths import FORMULA_FUNCTIONS
@@ -67,6 +69,19 @@ def test_finishing_drops_what_is_negligible_and_shortens_constants():
         PRIMITIVES, "1.00000002 * x0 + x1 * -2.50000003 * cos(0) + 0.00000001 * sin(x1) + 3e-8"
     )
     assert infix(finisher.shortened(draft)) == "x0 - 2.5 * x1"
+
+
+@pytest.mark.parametrize(
+    ("other", "alike"), [("Red", True), ("red.", True), ("\uff52ed", True), ("red+", False)]
+)
+def test_labels_spelled_nearly_alike_stay_apart_with_a_warning(other, alike):
+    labels = np.array(["red", other, "blue", "red"], object)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        [column] = schema_of(frame_of(pd.DataFrame({"colour": labels}))).columns
+        target = class_target(labels)
+    assert set(column.categories) == set(target.classes) == {"red", other, "blue"}
+    owners = [str(each.message).partition(" has both ")[0] for each in caught]
+    assert owners == (["the column 'colour'", "the target"] if alike else [])
 
 
 def test_version_1_models_open_and_predict_the_same():

@@ -1,17 +1,14 @@
 """The rows of an orders or routings table, gathered into each job's operations."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from bertgp_jax.formats.cells import identifier
+from bertgp_jax.formats.cells import identifier, likeness, whole
 from bertgp_jax.formats.shops.columns import Columns
 from bertgp_jax.formats.shops.measures import Measures, listed
 from bertgp_jax.formats.tables import Table
 from bertgp_jax.jobshop.instance import MAX_CELLS, MAX_TIME
-
-_WHOLE = re.compile(r"^([0-9]+)\.0+$")
 
 
 class _Candidate(NamedTuple):
@@ -39,7 +36,7 @@ def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
             name = identifier(cell)
             if not name:
                 raise table.error(line, f"{role} is missing")
-            first, at = seen.setdefault(_likeness(name), (name, line))
+            first, at = seen.setdefault(likeness(name), (name, line))
             if first != name:
                 cause = f"{role} {name!r} is {first!r} on line {at}; spell the two alike or apart"
                 raise table.error(line, cause)
@@ -47,10 +44,6 @@ def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
         return known[cell]
 
     return spelled
-
-
-def _likeness(name: str) -> str:
-    return _WHOLE.sub(r"\1", unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
 
 
 def by_job(
@@ -152,7 +145,7 @@ def joined_routes(
     """Each order's operations: those of its product."""
 
     def products(columns: Columns) -> list[str]:
-        return [_WHOLE.sub(r"\1", name) for name in ids(columns, "product")]
+        return [whole(name) for name in ids(columns, "product")]
 
     known = routes_of(routings, products(routings), "product", duration, step_numbers)
     counts = duration != "time"
