@@ -1,17 +1,17 @@
 import random
-import re
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from bertgp_jax import Terminal
+from bertgp_jax import Terminal, get_config
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.jobshop.objectives import OBJECTIVES
 from bertgp_jax.jobshop.scenarios import SCENARIOS
 from bertgp_jax.problems.scheduling import Language, measure, scheduling
+from bertgp_jax.runs.setup import resolve
 from tests import reference
 
 LANGUAGE = Language()
@@ -64,38 +64,37 @@ def test_a_tree_beyond_the_stated_depth_scores_infinity():
     assert np.isinf(measured([("CT", deep), ("CT", "SPT")], shops("HH"))[:, 0]).tolist() == [1, 0]
 
 
-def loose_event_loops(language, name):
-    """How many event loops the CPU runs kernel by kernel instead of as one function."""
-    problem = scheduling(SCENARIOS[name](), language, TARDINESS)
-    data = jax.eval_shape(problem.sample, jax.random.key(0))
-    compiled = jax.jit(problem.evaluate).lower(language.parse([("PT", "PT")] * 3), data).compile()
-    hlo = compiled.as_text()
-    bodies = dict(re.findall(r"^(?:ENTRY )?%(\S+) \(.*?\{\n(.*?)^\}", hlo, re.M | re.S))
-    is_event_loop = re.compile(r' while\(.*op_name="[^"]*event_loop/while"').search
-    assert is_event_loop(hlo)
-
-    def count(computation):
-        lines = [x for x in bodies[computation].splitlines() if "xla_cpu_small_call" not in x]
-        called = {name for line in lines for name in re.findall(r"%([\w.-]+)", line)} & set(bodies)
-        return sum(map(bool, map(is_event_loop, lines))) + sum(map(count, called))
-
-    return count(re.search(r"^ENTRY %(\S+)", hlo, re.M)[1])
-
-
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="about the CPU back end")
 class TestCompiledAsOneFunction:
-    """If this fails after a jax upgrade, the simulator has become ten times slower or more."""
+    """If this fails after a jax upgrade, the simulator has become ten times slower or more.
+
+    It counts the steps that the profiler sees, because XLA may mark a loop as one function in
+    the HLO and still run it kernel by kernel. That can depend on the shop's size.
+    """
+
+    def steps_per_job(self, folder, name, extra=()):
+        setup = resolve(get_config(f"gp:{name}"))
+        language = Language((*setup.language.terminals, *extra), setup.language.functions)
+        problem = scheduling(setup.scenario, language, [setup.objective], instances=1)
+        genomes = language.parse([("WIQ", "PT")] * 3)
+        shop = jax.jit(problem.sample)(jax.random.key(0))
+        compiled = jax.jit(problem.evaluate).lower(genomes, shop).compile()
+        options = jax.profiler.ProfileOptions()
+        options.python_tracer_level = 0
+        with jax.profiler.trace(folder, profiler_options=options):
+            jax.block_until_ready(compiled(genomes, shop))
+        [file] = folder.rglob("*.xplane.pb")
+        planes = jax.profiler.ProfileData.from_file(str(file)).planes
+        steps = sum(1 for plane in planes for line in plane.lines for _ in line.events)
+        return steps / shop.release.size
 
     @pytest.mark.parametrize("name", ["HH", "large"])
-    def test_the_event_loop_is(self, name):
-        assert loose_event_loops(LANGUAGE, name) == 0
+    @pytest.mark.parametrize("extra", [(), LOOK_AHEAD.values()], ids=["usual", "look_ahead"])
+    def test_the_event_loop_is(self, tmp_path, name, extra):
+        assert self.steps_per_job(tmp_path, name, extra) < 3
 
-    def test_it_is_with_the_look_ahead_terminals(self):
-        assert loose_event_loops(Language((*LANGUAGE.terminals, *LOOK_AHEAD.values())), "HH") == 0
-
-    def test_a_loop_with_a_callback_is_not(self):
+    def test_a_loop_with_a_callback_is_not(self, tmp_path):
         def outside(c):
             return jax.pure_callback(np.negative, c.time, c.time) + jnp.zeros(())
 
-        language = Language((*LANGUAGE.terminals, Terminal("OUTSIDE", outside)))
-        assert loose_event_loops(language, "HH") == 1
+        assert self.steps_per_job(tmp_path, "HH", [Terminal("OUTSIDE", outside)]) > 30
