@@ -59,6 +59,7 @@ PARTS = {
     "large-gp": _plain_gp_on_large,
     "options": lambda: _sweep(
         {
+            "BERT-SSGP": "bert_ssgp",  # not the study's runs: those may be another processor's
             "proposed subtrees": Method("bert_ssgp", {"proposer.steps": 3}),
             "embedding likeness": Method(
                 "bert_ssgp", {"screening.likeness": "embedding", "screening.radius": 0.05}
@@ -84,12 +85,12 @@ PARTS = {
 
 
 def tables() -> str:
-    runs = recorded(TABLE) + [run for run in recorded("runs.csv") if run["problem"] == "HH"]
+    runs = recorded(TABLE)
     shown = []
     for reference, parts in (
         ("best", ("best", "look-ahead")),
         ("best", ("large", "large-gp")),
-        ("BERT-SSGP", ("table1", "options")),  # the study's runs, whose seeds the options share
+        ("BERT-SSGP", ("options",)),
         ("tuned transformer", ("tuned",)),
         ("tuned KNN-GP", ("tuned",)),
     ):
