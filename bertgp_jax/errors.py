@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class InputError(ValueError):
@@ -23,3 +24,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(str(name).lower(), names, n=1)
     hint = f"did you mean {names[close[0]]!r}? " if close else ""
     return InputError(f"unknown {kind} {name!r} ({hint}known: {', '.join(names.values())})")
+
+
+def looked_up(kind: str, names: Iterable[Any], known: Mapping[str, Any]) -> tuple[Any, ...]:
+    """What the names stand for."""
+    for name in names:
+        if not isinstance(name, str) or name not in known:
+            raise unknown(kind, name, known)
+    return tuple(known[name] for name in names)

@@ -9,6 +9,7 @@ docs/tables.md explains the parameters. After `fit`, each estimator has:
 - `importances_`: each input's scaled importance if features were selected, else None.
 """
 
+import dataclasses
 from collections.abc import Collection, Sequence
 from typing import Any, Self
 
@@ -22,16 +23,28 @@ try:
 except ImportError as error:
     raise ImportError("bertgp_jax.estimators needs: pip install 'scikit-learn>=1.6'") from error
 
+from bertgp_jax.domains.tables.columns import Frame, frame_of
+from bertgp_jax.domains.tables.examples import Target, class_target, numeric_target
+from bertgp_jax.domains.tables.fit import FitSettings, TreeSettings
 from bertgp_jax.errors import InputError
-from bertgp_jax.tabular.columns import Frame, frame_of
-from bertgp_jax.tabular.fronts import Target, class_target, fit_front, numeric_target
-from bertgp_jax.tabular.settings import TREE_GENERATIONS, Settings
 
 __all__ = ["EvolvedTreeClassifier", "SymbolicClassifier", "SymbolicRegressor"]
+_USUAL = FitSettings()
 
 
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class _Evolved(BaseEstimator):
-    _trees = False
+    _settings = FitSettings
+    population_size: int = _USUAL.population_size
+    generations: int = _USUAL.generations
+    time_limit: float | None = None
+    size_control: str = _USUAL.size_control
+    guidance: float = _USUAL.guidance
+    parsimony: float = _USUAL.parsimony
+    feature_selection: str = _USUAL.feature_selection
+    selection_runs: int = _USUAL.selection_runs
+    nominal: Collection[str | int] = ()
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """`X` is an array of numbers, or a data frame, whose text columns are nominal."""
@@ -39,12 +52,12 @@ class _Evolved(BaseEstimator):
         nominal, random_state = given.pop("nominal"), given.pop("random_state")
         is_seed = isinstance(random_state, int | np.integer)
         seed = random_state if is_seed else check_random_state(random_state).randint(2**31 - 1)
-        settings, frame = Settings(**given, seed=seed), self._frame(X, reset=True)
+        settings, frame = self._settings(**given, seed=seed), self._frame(X, reset=True)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(frame.values[0], y)
-        front = fit_front(frame, self._target(y), settings, self._trees, nominal)
+        front = settings.fit(frame, self._target(y), nominal)
         self.front_, self.importances_ = front.models, front.importances
         self.model_ = front.models[front.chosen]
         return self
@@ -84,31 +97,12 @@ class _Classifier(ClassifierMixin, _Evolved):
         return class_target(y)
 
 
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class _Symbolic(_Evolved):
-    def __init__(
-        self,
-        *,
-        population_size: int = Settings.population_size,
-        generations: int = Settings.generations,
-        time_limit: float | None = None,
-        max_nodes: int = Settings.max_nodes,
-        functions: Sequence[str] = Settings.functions,
-        linear_scaling: bool = True,
-        constant_steps: int = Settings.constant_steps,
-        size_control: str = Settings.size_control,
-        guidance: float = Settings.guidance,
-        parsimony: float = Settings.parsimony,
-        feature_selection: str = Settings.feature_selection,
-        selection_runs: int = Settings.selection_runs,
-        nominal: Collection[str | int] = (),
-        random_state: Any = None,
-    ) -> None:
-        self.population_size, self.generations = population_size, generations
-        self.time_limit, self.max_nodes, self.functions = time_limit, max_nodes, functions
-        self.linear_scaling, self.constant_steps = linear_scaling, constant_steps
-        self.size_control, self.guidance, self.parsimony = size_control, guidance, parsimony
-        self.feature_selection, self.selection_runs = feature_selection, selection_runs
-        self.nominal, self.random_state = nominal, random_state
+    max_nodes: int = _USUAL.max_nodes
+    functions: Sequence[str] = _USUAL.functions
+    linear_scaling: bool = _USUAL.linear_scaling
+    constant_steps: int = _USUAL.constant_steps
 
 
 class SymbolicRegressor(RegressorMixin, _Symbolic):
@@ -124,28 +118,10 @@ class SymbolicClassifier(_Classifier, _Symbolic):
     """A formula for the log-odds; with more classes, one for each. `error` is the log loss."""
 
 
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class EvolvedTreeClassifier(_Classifier):
     """A decision tree by typed GP. A model's `size` is its splits, its `error` 1 - macro F1."""
 
-    _trees = True
-
-    def __init__(
-        self,
-        *,
-        population_size: int = Settings.population_size,
-        generations: int = TREE_GENERATIONS,
-        time_limit: float | None = None,
-        max_splits: int = Settings.max_splits,
-        size_control: str = Settings.size_control,
-        guidance: float = Settings.guidance,
-        parsimony: float = Settings.parsimony,
-        feature_selection: str = Settings.feature_selection,
-        selection_runs: int = Settings.selection_runs,
-        nominal: Collection[str | int] = (),
-        random_state: Any = None,
-    ) -> None:
-        self.population_size, self.generations = population_size, generations
-        self.time_limit, self.max_splits = time_limit, max_splits
-        self.size_control, self.guidance, self.parsimony = size_control, guidance, parsimony
-        self.feature_selection, self.selection_runs = feature_selection, selection_runs
-        self.nominal, self.random_state = nominal, random_state
+    _settings = TreeSettings
+    generations: int = TreeSettings().generations
+    max_splits: int = _USUAL.max_splits

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 import bertgp_jax as bertgp
-from bertgp_jax.jobshop.instance import Instance
-from bertgp_jax.trees.sampling import TreeSpace
-from bertgp_jax.trees.tree import Tree, member, with_member
-from bertgp_jax.trees.variation import TreeOperator
+from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.genomes.tree.sampling import TreeSpace
+from bertgp_jax.genomes.tree.tree import Tree, member, with_member
+from bertgp_jax.genomes.tree.variation import TreeOperator
 
 
 def two_stages(jobs: int = 60) -> bertgp.Scenario:

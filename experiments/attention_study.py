@@ -17,12 +17,12 @@ from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.evolution.selection import best, tournament
 from bertgp_jax.evolution.types import Population
-from bertgp_jax.formats.files import csv_text, write_atomically
-from bertgp_jax.methods.attention import Scored, unguided
-from bertgp_jax.runs import build
+from bertgp_jax.genomes.tree import text
+from bertgp_jax.genomes.tree.tree import Tree, graft, member, subtree_end, with_member
+from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.methods.encoder import ranker_of
+from bertgp_jax.methods.guidance import Scored, guided_crossover, guided_mutation, unguided
 from bertgp_jax.runs.setup import Setup, resolve
-from bertgp_jax.trees import text
-from bertgp_jax.trees.tree import Tree, graft, member, subtree_end, with_member
 from experiments.broods import Truth, broods, mean_and_error, snapshots
 from experiments.parts import RESULTS
 
@@ -35,16 +35,20 @@ INDIVIDUALS, MIN_NODES, BATCH = 5, 5, 50
 class Study:
     def __init__(self, setup: Setup) -> None:
         self.truth = Truth(setup)
-        ordinary, guided = build.build_operators(setup)
+        trees, ordinary = setup.genome, setup.recipe.operators
+        guided = {
+            "crossover": guided_crossover(trees.transplant),
+            "mutation": guided_mutation(trees.regrow),
+        }
         self.operators = {
             f"{kind} {name}": jax.jit(batched(lambda x, operator=operator: operator(*x)))  # type: ignore[misc]
             for name in guided
             for kind, operator in (("guided", guided[name]), ("random", unguided(ordinary[name])))
         }
-        one = text.parse(setup.space.primitives, "1", setup.space.length)
+        one = text.parse(setup.genome.space.primitives, "1", setup.genome.space.length)
 
         def without(genome: Tree, role: Array, node: Array) -> Tree:
-            tree, _ = graft(member(genome, role), node, one, 0, setup.space.max_depth)
+            tree, _ = graft(member(genome, role), node, one, 0, setup.genome.space.max_depth)
             return with_member(genome, role, tree)
 
         self.without = jax.jit(jax.vmap(without, (None, None, 0)))
@@ -95,7 +99,7 @@ class Study:
 def main() -> None:
     runtime.enable_cache()
     setup = resolve(bertgp_jax.get_config("bert_ssgp:HH"))
-    ranker, study = build.build_ranker(setup), Study(setup)
+    ranker, study = ranker_of(setup.recipe), Study(setup)
     fit, init = jax.jit(ranker.fit), jax.jit(ranker.init)
     attend, score = jax.jit(ranker.node_scores), jax.jit(ranker.scores)
     states = list(snapshots(setup, SEEDS))

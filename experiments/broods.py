@@ -8,16 +8,17 @@ import numpy as np
 from jax import Array
 
 from bertgp_jax.backend.batching import sharded
+from bertgp_jax.backend.streams import held_out_keys
 from bertgp_jax.evolution import breeding
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.selection import tournament
 from bertgp_jax.evolution.types import Population, State
-from bertgp_jax.jobshop.streams import held_out_keys
-from bertgp_jax.runs import build
+from bertgp_jax.genomes.tree.tree import Tree
+from bertgp_jax.runs.compose import algorithm_of, problem_of
 from bertgp_jax.runs.setup import Setup
+from bertgp_jax.surrogates.phenotypes import phenotypes
 from bertgp_jax.surrogates.ranking import pairwise_accuracy
 from bertgp_jax.surrogates.screening import Described, nearest_neighbours
-from bertgp_jax.trees.tree import Tree
 
 GENERATIONS = (2, 10, 25, 45)
 CHILDREN = 150
@@ -43,8 +44,8 @@ class Truth:
 
     def __init__(self, setup: Setup) -> None:
         keys = held_out_keys("validation", jax.numpy.arange(INSTANCES))
-        self._instances = jax.jit(jax.vmap(setup.scenario.sample))(keys)
-        self._evaluate = sharded(build.build_problem(setup).evaluate)
+        self._instances = jax.jit(jax.vmap(setup.task.sample))(keys)
+        self._evaluate = sharded(problem_of(setup.recipe).evaluate)
 
     def __call__(self, genomes: Tree) -> np.ndarray:
         return np.asarray(self._evaluate(genomes, self._instances)[0][:, 0])
@@ -52,7 +53,7 @@ class Truth:
 
 def snapshots(setup: Setup, seeds: Iterable[int]) -> Iterator[tuple[Array, State]]:
     """Each run's states at `GENERATIONS`, with a key that the run does not use."""
-    algorithm = build.build_algorithm(setup)
+    algorithm = algorithm_of(setup.recipe)
     for seed in seeds:
         state = algorithm.init(generation_key(seed, 0))
         for generation in range(1, max(GENERATIONS) + 1):
@@ -64,10 +65,9 @@ def snapshots(setup: Setup, seeds: Iterable[int]) -> Iterator[tuple[Array, State
 
 def broods(setup: Setup, states: Iterable[tuple[Array, State]]) -> list[Brood]:
     """Breeds children from each state with the ordinary operators. The runs must screen."""
-    operators, _ = build.build_operators(setup)
+    operators = {n: x for n, x in setup.recipe.operators.items() if n in setup.config.rates}
     vary = breeding.mixture(list(operators.values()), [setup.config.rates[n] for n in operators])
     breeder = breeding.breed(tournament(setup.config.tournament_size), vary)
-    _, describe = build.build_phenotypes(setup)
     knn, truth = nearest_neighbours(), Truth(setup)
 
     @jax.jit
@@ -76,7 +76,7 @@ def broods(setup: Setup, states: Iterable[tuple[Array, State]]) -> list[Brood]:
         assert situations is not None
         children, _, _ = breeder.propose(key, (), population, CHILDREN)
         parents, brood = (
-            Described(genomes, describe(situations, genomes))
+            Described(genomes, phenotypes(setup.genome, situations, genomes))
             for genomes in (population.genomes, children)
         )
         known, _ = knn.update(key, None, population._replace(genomes=parents))

@@ -13,8 +13,8 @@ import numpy as np
 
 import bertgp_jax
 from bertgp_jax.backend import runtime
-from bertgp_jax.formats.files import csv_text, write_atomically
-from bertgp_jax.runs.build import build_ranker
+from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.runs.setup import resolve
 from experiments.broods import Brood, broods, mean_and_error, snapshots
 from experiments.parts import RESULTS
@@ -40,7 +40,7 @@ VARIANTS: list[dict[str, Any]] = [
 def encoder_accuracy(changes: dict[str, Any], cases: list[Brood]) -> list[float]:
     """The accuracy on each brood of an encoder fitted to its parents."""
     config = bertgp_jax.get_config("bert_ssgp", {f"encoder.{k}": v for k, v in changes.items()})
-    ranker = build_ranker(resolve(config))
+    ranker = ranker_of(resolve(config).recipe)
     score = jax.jit(lambda key, parents, brood: ranker.scores(ranker.fit(key, parents)[0], brood))
     return [
         case.accuracy(score(jax.random.key(i), case.population, case.children))

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax import Method, Result, Sweep
-from bertgp_jax.formats.files import csv_text, write_atomically
-from bertgp_jax.problems.scheduling import Language
+from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.genomes.tree.dimensions import clashes
+from bertgp_jax.io.files import csv_text, write_atomically
 from bertgp_jax.reports import statistics
 from bertgp_jax.reports.tables import markdown
 from bertgp_jax.sweeps.store import read_manifest
-from bertgp_jax.trees.dimensions import clashes
 from experiments.parts import RESULTS, complete
 
 OUT = RESULTS / "explainable.csv"
@@ -80,12 +80,11 @@ PARTS = {
 
 def measured(workdir: Path) -> list[dict[str, Any]]:
     language, runs = Language(), []
+    dimensions = [terminal.dimension for terminal in language.terminals]
     for entry in read_manifest(workdir):
         result = Result.load(workdir / entry.path)
-        rules = language.read_pairs([(result.routing, result.sequencing)])
-        found = [
-            c for rule in rules for c in clashes(language.primitives, language.dimensions, rule)
-        ]
+        rules = language.read_pair((result.routing, result.sequencing))
+        found = [c for rule in rules for c in clashes(language.primitives, dimensions, rule)]
         runs.append(
             {"method": entry.method, "problem": entry.problem, "seed": entry.seed}
             | {"test_objective": result.test_objective, "nodes": result.nodes}

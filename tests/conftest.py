@@ -1,4 +1,5 @@
 import os
+import random
 import tempfile
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 
 # Three devices show sharding with a remainder. The commands that tests start inherit both.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "3")
+# The tests spend most of their time compiling, so XLA optimises less unless its flags are given.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 if "BERTGP_TEST_CACHE" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="bertgp-tests-")
     os.environ["BERTGP_TEST_CACHE"] = _cache.name
@@ -22,4 +25,17 @@ def shared():
     path = Path(__file__).parents[2] / "shared" / "data"
     if not path.is_dir():
         pytest.skip("../shared/data is absent")
+    return path
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    """A CSV file in which `energy` follows a law, and `kind` a small tree."""
+    rng, lines = random.Random(0), ["mass,speed (m/s),<i>colour,energy,kind"]
+    for _ in range(120):
+        mass, speed, colour = rng.uniform(1, 5), rng.uniform(1, 5), rng.choice(["red", "blue"])
+        kind = "r" if colour == "red" else "heavy" if mass > 3 else "light"
+        lines.append(f"{mass},{speed},{colour},{mass * speed + 2},{kind}")
+    path = tmp_path_factory.mktemp("table") / "data.csv"
+    path.write_text("\n".join(lines))
     return path

@@ -3,7 +3,7 @@
 import math
 from statistics import median
 
-from bertgp_jax.jobshop.instance import Job
+from bertgp_jax.domains.jobshop.instance import Job
 
 TERMINALS = ["NIQ", "WIQ", "MWT", "PT", "NPT", "OWT", "WKR", "NOR", "SLACK", "TIS", "W"]
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from bertgp_jax.analysis.signs import propagated, signs
-from bertgp_jax.analysis.values import NUMPY_FORMS
-from bertgp_jax.trees.expression import Expression
+from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.values import NUMPY_FORMS
 
 Signs = Mapping[str, str]
 _Terms = dict[Expression, float]

@@ -1,16 +1,16 @@
-"""Chooses among finished rule pairs: a champion, a front, or the members of an ensemble."""
+"""Chooses among finished rules: a champion, a front, or the members of an ensemble."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from bertgp_jax.analysis.importance import MeanFn
-from bertgp_jax.analysis.trials import Pair, Trials, nodes
+from bertgp_jax.genomes.expression import Rules, nodes
+from bertgp_jax.tasks.evaluator import Evaluator
 
 _FINALISTS, _FEWEST = 8, 25
 
 
-def champion(trials: Trials, rivals: Sequence[Pair], count: int) -> Pair:
+def champion(evaluator: Evaluator, rivals: Sequence[Rules], count: int) -> Rules:
     """The best on `count` validation instances, and of equals the shortest.
 
     It is a race: a quarter of the rivals go on to four times as many instances.
@@ -19,7 +19,7 @@ def champion(trials: Trials, rivals: Sequence[Pair], count: int) -> Pair:
     while len(left) > _FINALISTS * 4 ** (len(counts) - 1) and counts[0] >= 4 * _FEWEST:
         counts.insert(0, counts[0] // 4)
     for instances in counts:
-        order = np.lexsort((np.array([*map(nodes, left)]), trials.validate(left, instances)))
+        order = np.lexsort((np.array([*map(nodes, left)]), evaluator.validate(left, instances)))
         left = [left[i] for i in order[: max(len(left) // 4, _FINALISTS)]]
     return left[0]
 
@@ -43,7 +43,6 @@ def hypervolume(points: Sequence[tuple[float, float]], reference: tuple[float, f
     return sum((end - x) * (1 - y) for (x, y), end in zip(front, ends, strict=False))
 
 
-def growing_ensemble(mean: MeanFn, sums: Sequence[Pair]) -> int:
-    """How many members to take, given the sums of the first 1, 2, ...: until one does not help."""
-    values = mean(list(sums))
-    return next((n for n in range(1, len(sums)) if not values[n] < values[n - 1]), len(sums))
+def growing_ensemble(values: Sequence[float] | np.ndarray) -> int:
+    """How many members to take, given the results of the first 1, 2, ...: until one fails to help."""
+    return next((n for n in range(1, len(values)) if not values[n] < values[n - 1]), len(values))

@@ -7,34 +7,31 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bertgp_jax.analysis.trials import Pair
-from bertgp_jax.analysis.values import ValuesFn, set_to_one
-from bertgp_jax.trees.expression import Expression
+from bertgp_jax.genomes.expression import Expression, Rules
+from bertgp_jax.genomes.values import ValuesFn, set_to_one
 
-MeanFn = Callable[[list[Pair]], np.ndarray]
-"""Gives each pair's mean objective."""
-
-
-def without(pair: Pair, terminals: set[str], roles: Sequence[int] = (0, 1)) -> Pair:
-    """The pair with these terminals set to 1, in the rules of these roles."""
-    routing, sequencing = (
-        set_to_one(rule, terminals) if role in roles else rule for role, rule in enumerate(pair)
-    )
-    return routing, sequencing
+MeanFn = Callable[[list[Rules]], np.ndarray]
+"""Gives each individual's mean objective."""
 
 
-def contributions(mean: MeanFn, pair: Pair, roles: Sequence[int] = (0, 1)) -> dict[str, float]:
+def without(rules: Rules, terminals: set[str], role: int | None = None) -> Rules:
+    """The rules with these terminals set to 1: all rules, or that of one role."""
+    return tuple(set_to_one(x, terminals) if role in (i, None) else x for i, x in enumerate(rules))
+
+
+def contributions(mean: MeanFn, rules: Rules, role: int | None = None) -> dict[str, float]:
     """For each terminal of those rules, how much the objective rises when it is set to 1 there."""
-    names = list(dict.fromkeys(name for role in roles for name in pair[role].terminals))
-    base, *values = mean([pair, *(without(pair, {name}, roles) for name in names)]).tolist()
+    chosen = rules if role is None else [rules[role]]
+    names = list(dict.fromkeys(name for rule in chosen for name in rule.terminals))
+    base, *values = mean([rules, *(without(rules, {name}, role) for name in names)]).tolist()
     return {name: value - base for name, value in zip(names, values, strict=True)}
 
 
-def elected(mean: MeanFn, pairs: Sequence[Pair], terminals: Sequence[str]) -> list[str]:
-    """The terminals that contribute to more than half of the pairs; if none does, all of them."""
-    found = [contributions(mean, pair) for pair in pairs]
+def elected(mean: MeanFn, individuals: Sequence[Rules], terminals: Sequence[str]) -> list[str]:
+    """The terminals that contribute to more than half of the individuals, or else all."""
+    found = [contributions(mean, rules) for rules in individuals]
     votes = {name: sum(each.get(name, 0) > 0 for each in found) for name in terminals}
-    return [name for name in terminals if 2 * votes[name] > len(pairs)] or list(terminals)
+    return [name for name in terminals if 2 * votes[name] > len(individuals)] or list(terminals)
 
 
 def knee(fitness: Sequence[float]) -> int:

@@ -1,11 +1,11 @@
-"""Simplification that may change a rule. Each way yields ever smaller rules, to be judged."""
+"""Simplification that may change a rule. Each way yields ever smaller rules, to be validated."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bertgp_jax.analysis.values import Path, ValuesFn, replaced, subtrees
-from bertgp_jax.trees.expression import Expression
+from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.values import Path, ValuesFn, replaced, subtrees
 
 ShrinkFn = Callable[[Expression, Path, Expression], Expression | None]
 """`shrink(rule, path, subtree)` gives a smaller subtree to put there, or None."""

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bertgp_jax.analysis.values import NUMPY_FORMS
-from bertgp_jax.trees.expression import Expression
+from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.values import NUMPY_FORMS
 
 ANY = "-0+"
 _EXAMPLES = {"-": (-2.0, -1.0), "0": (0.0,), "+": (1.0, 2.0)}

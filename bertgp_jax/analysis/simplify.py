@@ -1,14 +1,16 @@
-"""Shortens rule pairs: exactly, and in lossy ways that validation instances must accept."""
+"""Shortens rules: exactly, and in lossy ways that validation instances must accept."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bertgp_jax.analysis import algebra, lossy
-from bertgp_jax.analysis.trials import Decisions, Pair, Trials, nodes, with_rule
-from bertgp_jax.analysis.values import Path, replaced, subtrees
-from bertgp_jax.trees.expression import Expression
+from bertgp_jax.genomes.expression import Expression, Rules, nodes
+from bertgp_jax.genomes.values import Path, replaced, subtrees
+from bertgp_jax.surrogates.phenotypes import Decisions
+from bertgp_jax.tasks.evaluator import Evaluator
 
 METHODS = ("algebraic", "signs", "numerical", "phenotypic", "pruning")
 
@@ -18,112 +20,106 @@ class Simplifier:
     """Applies some of `METHODS`, in that order.
 
     Attributes:
-        instances: How many validation instances judge a lossy step.
+        instances: How many validation instances check a lossy step.
         tolerance: By what share all lossy steps together may worsen the objective there.
         threshold: What the numerical method counts as negligible.
     """
 
-    trials: Trials
+    evaluator: Evaluator
     methods: Sequence[str]
     instances: int
     tolerance: float = 0.01
     threshold: float = 0.01
 
-    def exactly(self, pair: Pair) -> Pair:
+    def exactly(self, rules: Rules) -> Rules:
         if "algebraic" not in self.methods and "signs" not in self.methods:
-            return pair
-        terminals = self.trials.language.terminals if "signs" in self.methods else ()
-        routing, sequencing = (
-            algebra.simplified(
-                rule, {terminal.name: terminal.signs[role] for terminal in terminals}
-            )
-            for role, rule in enumerate(pair)
+            return rules
+        signs = self.evaluator.task.signs if "signs" in self.methods else {}
+        return tuple(
+            algebra.simplified(rule, {name: own[role] for name, own in signs.items()})
+            for role, rule in enumerate(rules)
         )
-        return routing, sequencing
 
-    def one(self, pair: Pair) -> Pair:
-        """The smallest pair that the methods find within the tolerance."""
-        best = self.exactly(pair)
+    def one(self, rules: Rules) -> Rules:
+        """The smallest rules that the methods find within the tolerance."""
+        best = self.exactly(rules)
         if not set(self.methods) - {"algebraic", "signs"}:
             return best
-        (limit,) = self._limits([pair])
+        (limit,) = self._limits([rules])
 
-        def smallest(options: list[Pair]) -> Pair:
-            allowed = self.trials.validate(options, self.instances) <= limit
-            return min(
-                [best, *(o for o, ok in zip(options, allowed, strict=True) if ok)], key=nodes
-            )
+        def smallest(options: list[Rules]) -> Rules:
+            allowed = self.evaluator.validate(options, self.instances) <= limit
+            return min([best, *itertools.compress(options, allowed)], key=nodes)
 
-        for role, decisions in enumerate(self._decisions(pair)):
+        for role, decisions in enumerate(self._decisions(rules)):
             for method in ("numerical", "phenotypic"):
-                rules = self._chain(method, best[role], decisions)
-                best = smallest([self.exactly(with_rule(best, role, rule)) for rule in rules])
+                chain = self._chain(method, best[role], decisions)
+                best = smallest([self.exactly(_cut(best, role, (), rule)) for rule in chain])
         if "pruning" in self.methods:
             best = min([best, *(o for o, v in self.pruned(best, limit) if v <= limit)], key=nodes)
         return best
 
-    def many(self, pairs: list[Pair], champion: Pair) -> list[Pair]:
-        """Quicker, for a population: each pair's lossy steps are accepted together or not at all.
+    def many(self, individuals: list[Rules], champion: Rules) -> list[Rules]:
+        """Quicker, for a population: an individual's lossy steps are all accepted, or none.
 
         The decisions are those that the champion meets, and nothing is pruned.
         """
-        exact = {pair: self.exactly(pair) for pair in dict.fromkeys(pairs)}
+        exact = {rules: self.exactly(rules) for rules in dict.fromkeys(individuals)}
         bold, met = dict(exact), self._decisions(champion)
-        for pair in bold:
+        for rules in bold:
             for role, decisions in enumerate(met):
                 for method in ("numerical", "phenotypic"):
-                    rules = [bold[pair][role], *self._chain(method, bold[pair][role], decisions)]
-                    bold[pair] = self.exactly(with_rule(bold[pair], role, rules[-1]))
-        changed = [pair for pair in bold if bold[pair] != exact[pair]]
-        values = self.trials.validate([bold[pair] for pair in changed], self.instances)
-        for pair, accepted in zip(changed, values <= self._limits(changed), strict=True):
-            exact[pair] = bold[pair] if accepted else exact[pair]
-        return [exact[pair] for pair in pairs]
+                    *_, last = bold[rules][role], *self._chain(method, bold[rules][role], decisions)
+                    bold[rules] = self.exactly(_cut(bold[rules], role, (), last))
+        changed = [rules for rules in bold if bold[rules] != exact[rules]]
+        values = self.evaluator.validate([bold[rules] for rules in changed], self.instances)
+        for rules, accepted in zip(changed, values <= self._limits(changed), strict=True):
+            exact[rules] = bold[rules] if accepted else exact[rules]
+        return [exact[rules] for rules in individuals]
 
-    def pruned(self, pair: Pair, limit: float = np.inf) -> Iterator[tuple[Pair, float]]:
-        """Ever smaller pairs with their validation objectives, until one passes `limit`.
+    def pruned(self, rules: Rules, limit: float = np.inf) -> Iterator[tuple[Rules, float]]:
+        """Ever smaller rules with their validation objectives, until one passes `limit`.
 
         A round tries every function in place of which one of its arguments could stand, and makes
-        the cuts that cost least for each node that they save: more of them in a larger pair.
+        the cuts that cost least for each node that they save: more of them in larger rules.
         """
-        (value,) = self.trials.validate([pair], self.instances)
-        while value <= limit and nodes(pair) > 2:
+        (value,) = self.evaluator.validate([rules], self.instances)
+        while value <= limit and nodes(rules) > len(rules):
             cuts = [
                 (role, path, part)
-                for role in (0, 1)
-                for path, node in subtrees(pair[role])
+                for role in range(len(rules))
+                for path, node in subtrees(rules[role])
                 for part in dict.fromkeys(node.arguments)
             ]
-            options = [self.exactly(_cut(pair, *cut)) for cut in cuts]
-            values = self.trials.validate(options, self.instances)
-            saved = np.array([nodes(pair) - nodes(option) for option in options])
+            options = [self.exactly(_cut(rules, *cut)) for cut in cuts]
+            values = self.evaluator.validate(options, self.instances)
+            saved = np.array([nodes(rules) - nodes(option) for option in options])
             with np.errstate(invalid="ignore"):
                 order = np.lexsort((-saved, (values - value) / saved, values > limit))
-            steps, made = [pair], list[tuple[int, Path]]()
+            steps, made = [rules], list[tuple[int, Path]]()
             for role, path, part in (cuts[i] for i in order):
                 apart = all(r != role or p[: len(path)] != path[: len(p)] for r, p in made)
-                if apart and len(made) <= nodes(pair) // 16:
+                if apart and len(made) <= nodes(rules) // 16:
                     made.append((role, path))
                     steps.append(_cut(steps[-1], role, path, part))
             steps = list(map(self.exactly, steps[1:]))
-            found = list(
-                zip(steps, self.trials.validate(steps, self.instances).tolist(), strict=True)
-            )
+            values = self.evaluator.validate(steps, self.instances)
+            found = list(zip(steps, values.tolist(), strict=True))
             yield from found
             # Cuts that were each cheap can be dear together; go on from the last cheap step.
             fair = min(max(value, found[0][1]) + self.tolerance * abs(value), limit)
-            pair, value = [found[0], *(step for step in found if step[1] <= fair)][-1]
+            rules, value = [found[0], *(step for step in found if step[1] <= fair)][-1]
 
-    def _limits(self, pairs: list[Pair]) -> np.ndarray:
-        values = self.trials.validate(pairs, self.instances)
+    def _limits(self, individuals: list[Rules]) -> np.ndarray:
+        values = self.evaluator.validate(individuals, self.instances)
         return values + self.tolerance * np.abs(np.nan_to_num(values, posinf=0))
 
-    def _decisions(self, pair: Pair) -> list[Decisions]:
+    def _decisions(self, rules: Rules) -> list[Decisions]:
         needed = "numerical" in self.methods or "phenotypic" in self.methods
-        return self.trials.decisions(pair) if needed else []
+        return self.evaluator.decisions(rules) if needed else []
 
     def _chain(self, method: str, rule: Expression, decisions: Decisions) -> Iterator[Expression]:
-        primitives = self.trials.language.primitives
+        primitives = self.evaluator.task.all_primitives
         if method not in self.methods:
             return iter(())
         if method == "numerical":
@@ -131,5 +127,5 @@ class Simplifier:
         return lossy.phenotypic(rule, decisions.choices(primitives))
 
 
-def _cut(pair: Pair, role: int, path: Path, subtree: Expression) -> Pair:
-    return with_rule(pair, role, replaced(pair[role], path, subtree))
+def _cut(rules: Rules, role: int, path: Path, subtree: Expression) -> Rules:
+    return (*rules[:role], replaced(rules[role], path, subtree), *rules[role + 1 :])

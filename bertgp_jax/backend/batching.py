@@ -10,15 +10,9 @@ import numpy as np
 from jax import lax
 from jax.sharding import AxisType, Mesh, PartitionSpec
 
-from bertgp_jax.errors import unknown
-
-BATCHINGS = ("auto", "map", "vmap")
-
 
 def is_vectorised(batching: str) -> bool:
     """Whether a `batching` setting means `vmap`. `auto` does on accelerators, not on a CPU."""
-    if batching not in BATCHINGS:
-        raise unknown("batching", batching, BATCHINGS)
     return jax.default_backend() != "cpu" if batching == "auto" else batching == "vmap"
 
 

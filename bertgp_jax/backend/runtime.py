@@ -1,14 +1,18 @@
 """Process-wide XLA settings: fast CPU loops, a device for each core, the compilation cache."""
 
+import contextlib
 import hashlib
 import os
 import platform
 import re
 import shlex
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
+import platformdirs
 from jax._src import xla_bridge
 
 _EXTRA_OPTIONS = "--xla_backend_extra_options="
@@ -60,8 +64,9 @@ def configure() -> None:
         jax.config.update("jax_num_cpu_devices", len(cores()))
 
 
-def warn_if_late() -> None:
-    """Tells a caller who started JAX before importing this package what that costs."""
+def prepare() -> None:
+    """Before compiling: turns the cache on, and warns if `configure` came too late."""
+    enable_cache()
     if _too_late:
         warnings.warn(
             "JAX was running before bertgp_jax was imported, so the simulator will be slower and "
@@ -80,8 +85,7 @@ def enable_cache() -> None:
     setting = os.environ.get("BERTGP_CACHE", "")
     if setting.lower() in ("off", "0") or jax.config.values["jax_compilation_cache_dir"]:
         return
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "bertgp_jax"
-    folder = Path(setting or home) / _machine()
+    folder = Path(setting or platformdirs.user_cache_path("bertgp_jax", False)) / _machine()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -90,6 +94,21 @@ def enable_cache() -> None:
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
+
+
+def exact_devices() -> list[Any]:
+    """The CPU cores where there are any: a TPU has no float64, and this work is small."""
+    try:
+        return jax.local_devices(backend="cpu")
+    except RuntimeError:
+        return jax.local_devices()
+
+
+@contextlib.contextmanager
+def float64() -> Iterator[None]:
+    """The precision in which rules are tested and plans are made."""
+    with jax.enable_x64(True), jax.default_device(exact_devices()[0]):
+        yield
 
 
 def processor() -> str:

@@ -1,38 +1,34 @@
 """The commands that evolve rules, and report on that."""
 
 import re
-import textwrap
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import bertgp_jax
-from bertgp_jax.cli.outcome import Outcome
-from bertgp_jax.cli.rules import given_rules
+from bertgp_jax.cli.commands import Outcome
+from bertgp_jax.cli.rules import given_rules, has_rules
 from bertgp_jax.errors import InputError
-from bertgp_jax.problems.scheduling import ROLES
 from bertgp_jax.reports.attention import shares
-from bertgp_jax.reports.tables import aligned
+from bertgp_jax.reports.tables import aligned, result_text
 from bertgp_jax.runs.attention import champion_attention, write_attention
-from bertgp_jax.runs.setup import language_of
+from bertgp_jax.runs.config import get_config
+from bertgp_jax.runs.registry import task_class
+from bertgp_jax.runs.runner import run_setups
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.sweeps import driver
 from bertgp_jax.sweeps.config import get_sweep
+from bertgp_jax.sweeps.report import report as reported
 from bertgp_jax.sweeps.store import Entry
-from bertgp_jax.trees.expression import infix
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Evolve a routing and a sequencing rule, or resume that run."""
-    config = bertgp_jax.get_config(arguments.config, overrides)
-    if (arguments.routing, arguments.sequencing, arguments.rules) != (None, None, None):
-        config.initial_rules += (given_rules(arguments),)
-    result = bertgp_jax.run(config, arguments.workdir)
-    rules = language_of(config).read_pairs([(result.routing, result.sequencing)])
-    lines = []
-    for role, rule in zip(ROLES, rules, strict=True):
-        lines += [
-            f"{role.capitalize()} rule ({rule.size} nodes; the lowest score wins)",
-            textwrap.fill(infix(rule), 98, initial_indent="  ", subsequent_indent="  "),
-        ]
+    """Evolve rules for a shop, a table or your own task, or resume that run."""
+    config = get_config(arguments.config or "bert_ssgp", overrides)
+    if has_rules(arguments):
+        config.initial_rules += (given_rules(arguments, task_class(config).roles),)
+    config, task, *_ = setup = resolve(config)
+    (result,) = run_setups([setup], [arguments.workdir])
+    lines = [task.show(task.read([*result.rules.values()]))]
     if result.selected_terminals:
         lines.append(f"Selected terminals: {', '.join(result.selected_terminals)}")
     if result.members:
@@ -42,16 +38,21 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
             [
                 f"{arguments.workdir}#{p['point']}",
                 f"{p['complexity']:g}",
-                f"{p['test_objective']:,.2f}",
+                result_text(p["test_objective"]),
             ]
             for p in result.front
         ]
-        lines.append(f"\nThe front, with hypervolume {result.hypervolume:.3f}")
+        volume = (
+            "" if result.hypervolume is None else f", with hypervolume {result.hypervolume:.3f}"
+        )
+        lines.append(f"\nThe front{volume}")
         lines.append(aligned([["--rules", config.complexity, result.objective], *front]))
     scores = {"evolved": result.test_objective, **result.named_rules}
-    table = [[name, f"{value:,.2f}"] for name, value in sorted(scores.items(), key=lambda s: s[1])]
+    table = [
+        [name, result_text(value)] for name, value in sorted(scores.items(), key=lambda s: s[1])
+    ]
     lines += [
-        f"\nMean over {result.test_instances:,} test instances of {result.scenario}",
+        f"\nMean over {task.test_set(config)}",
         aligned([["rules", result.objective], *table]),
         f"\n{result.simulations:,} simulations in {result.seconds:.1f} s; see {arguments.workdir}",
     ]
@@ -63,8 +64,8 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     shard = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", arguments.shard)
     if shard is None:
         raise InputError(f"--shard takes i/n, such as 0/4, not {arguments.shard!r}")
-    outcome = bertgp_jax.sweep(
-        get_sweep(arguments.config, overrides, arguments.grid),
+    outcome = driver.sweep(
+        get_sweep(arguments.config or "table1", overrides, arguments.grid),
         arguments.workdir,
         workers=arguments.workers,
         shard=(int(shard[1]), int(shard[2])),
@@ -90,7 +91,7 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 def report(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Write a sweep's tables, statistics and curves."""
-    made = bertgp_jax.report(arguments.folder, reference=arguments.reference)
+    made = reported(arguments.folder, reference=arguments.reference)
     content = {
         "reference": made.reference,
         "summary": made.summary,
@@ -103,11 +104,8 @@ def report(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 def attention(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Draw what a run's encoder attends to in its champion."""
-    found, out = (
-        champion_attention(arguments.folder, arguments.layer),
-        Path(arguments.folder, "attention"),
-    )
-    write_attention(found, out)
+    found = champion_attention(arguments.folder, arguments.layer)
+    write_attention(found, out := Path(arguments.folder, "attention"))
     heads = shares(found)
     table = [[str(row["head"]), f"{row['within']:.0%}", f"{row['between']:.0%}"] for row in heads]
     return Outcome(

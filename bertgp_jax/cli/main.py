@@ -4,34 +4,21 @@ import argparse
 import contextlib
 import functools
 import gc
+import importlib.util
 import io
-import itertools
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from bertgp_jax import __version__
-from bertgp_jax.cli import experiments, rules, tables
-from bertgp_jax.cli.outcome import Command
+from bertgp_jax.cli import experiments, rules
+from bertgp_jax.cli.commands import Commands
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.files import json_text
+from bertgp_jax.io.files import json_text
+from bertgp_jax.runs import registry
+from bertgp_jax.version import __version__
 
 _OVERRIDE = "--config."
-_OVERRIDES_HELP = "Any config key can be set with a flag such as --config.seed=3."
-
-_READING = {
-    "format": ("NAME", "orders, flexible, classic or taillard; by default it is detected"),
-    "instance": ("NAME", "one of a file's several instances, by name or by number from 1"),
-    "sheet": ("NAME", "of a workbook; by default the one whose header fits best"),
-    "encoding": ("NAME", "such as cp1250; by default Unicode, or else Windows-1252"),
-    "columns": ("ROLE=NAME,...", "the table's own headings, such as job=Order,time=Minutes"),
-    "routings": ("FILE", "each product's operations, to join with the orders"),
-    "unit": ("UNIT", "of the durations: seconds, minutes, hours or days"),
-    "start": ("DATE", "of time 0; by default the first release date"),
-    "dates": ("ORDER", "dmy, mdy or ymd, where dates read in more than one way"),
-    "decimal": ("MARK", "point or comma, where numbers read in two ways"),
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,109 +30,59 @@ def build_parser() -> argparse.ArgumentParser:
     about = "Evolves and applies job-shop scheduling rules, and fits readable models to tables."
     parser = _Parser(prog="bertgp", description=about)
     parser.add_argument("--version", action="version", version=f"bertgp {__version__}")
-    subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    commands = Commands(parser)
 
-    def command(function: Command, config: str | None) -> argparse.ArgumentParser:
-        summary = function.__doc__
-        sub = subparsers.add_parser(
-            function.__name__,
-            help=summary,
-            description=summary,
-            epilog=_OVERRIDES_HELP if config else None,
-            allow_abbrev=False,
-        )
-        sub.set_defaults(command=function)
-        sub.add_argument("--json", action="store_true", help="print one JSON object")
-        if config:
-            described = (
-                f"a preset or a .py file; a scenario may follow, as in gp:LL (default: {config})"
-            )
-            sub.add_argument("--config", default=config, help=described)
-        return sub
-
-    def takes_rules(sub: argparse.ArgumentParser, title: str = "the rules") -> None:
-        group = sub.add_argument_group(title)
-        group.add_argument("--routing", metavar="RULE", help="ET, EA, CT or a formula")
-        group.add_argument("--sequencing", metavar="RULE", help="SPT, EDD, ... or a formula")
-        group.add_argument("--rules", metavar="PATH", help="a run's folder or a rule file, instead")
-
-    # A flag whose `dest` starts with "config." is short for that key.
-    def reads_shops(sub: argparse.ArgumentParser, splits: bool = True) -> None:
-        if splits:
-            group = sub.add_argument_group("your own shops, in place of a scenario")
-            for split in ("train", "validation", "test"):
-                many: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "PATH"}
-                described = f"files or folders for the {split} set"
-                group.add_argument(
-                    f"--{split}", dest=f"config.files.{split}", help=described, **many
-                )
-            described = "one order history, to split in time and resample"
-            group.add_argument(
-                "--history", dest="config.files.history", metavar="FILE", help=described
-            )
-            described = "such as makespan or mean_flowtime"
-            group.add_argument(
-                "--objective", dest="config.objective", metavar="NAME", help=described
-            )
-        group = sub.add_argument_group("reading shops")
-        for name, (metavar, described) in _READING.items():
-            group.add_argument(
-                f"--{name}", dest=f"config.files.{name}", metavar=metavar, help=described
-            )
-
-    run = command(experiments.run, "bert_ssgp")
+    run = commands.add(experiments.run, "bert_ssgp")
     run.add_argument("--workdir", required=True, metavar="DIR", help="the run's folder")
-    reads_shops(run)
-    takes_rules(run, "rules to put in the first population")
+    commands.add_rules(run, "rules to put in the first population")
 
-    evaluate = command(rules.evaluate, "gp")
-    evaluate.add_argument("files", nargs="*", metavar="PATH", help="files or folders of shops")
-    takes_rules(evaluate)
-    reads_shops(evaluate)
+    evaluate = commands.add(rules.evaluate, "gp")
+    evaluate.add_argument("files", nargs="*", metavar="PATH", help="files or folders to test on")
     evaluate.add_argument("--instances", type=int, metavar="N", help="use the set's first N")
     evaluate.add_argument("--split", default="test", help="test (the default) or validation")
+    commands.add_rules(evaluate)
 
-    schedule = command(rules.schedule, "gp")
-    schedule.add_argument("file", metavar="FILE", help="an orders table or a benchmark instance")
-    takes_rules(schedule)
-    reads_shops(schedule, splits=False)
-    schedule.add_argument("--out", metavar="FILE", help="the schedule, as .csv or .xlsx")
-    schedule.add_argument("--gantt", metavar="FILE", help="a chart, as .html, .png, .svg or .pdf")
-
-    export = command(rules.export, "gp")
-    takes_rules(export)
-    export.add_argument("--model", metavar="FILE", help="from `bertgp fit`, in place of rules")
+    export = commands.add(rules.export, "gp")
     export.add_argument("--format", help="python, sympy, latex, graphviz or json")
     export.add_argument("--out", metavar="FILE", help="its suffix gives the format; default: print")
+    commands.add_rules(export)
 
-    explain = command(rules.explain, "the run's own, or gp")
-    explain.set_defaults(config=None)
+    explain = commands.add(rules.explain, "the run's own, or gp")
     explain.add_argument("folder", nargs="?", metavar="DIR", help="a finished run's folder")
-    takes_rules(explain, "other rules")
-    reads_shops(explain)
     explain.add_argument("--out", metavar="HTML", help="default: report.html, in DIR or here")
+    commands.add_rules(explain, "other rules")
 
-    sweep = command(experiments.sweep, "table1")
+    sweep = commands.add(experiments.sweep, "table1")
     sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
     sweep.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="add an axis")
     sweep.add_argument("--dry-run", action="store_true", help="list the work, and do none")
     sweep.add_argument("--workers", type=int, metavar="N", help="default: one a core or device")
     sweep.add_argument("--shard", default="0/1", metavar="I/N", help="part I of N, from 0")
     sweep.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster")
-    reads_shops(sweep)
 
-    report = command(experiments.report, None)
+    report = commands.add(experiments.report)
     report.add_argument("folder", metavar="DIR", help="a sweep's folder")
     report.add_argument("--reference", metavar="METHOD", help="compare with it (default: the last)")
 
-    attention = command(experiments.attention, None)
+    attention = commands.add(experiments.attention)
     attention.add_argument("folder", metavar="DIR", help="a finished run's folder")
     attention.add_argument("--layer", type=int, metavar="N", help="default: the one that guided")
 
-    fit, predict = command(tables.fit, None), command(tables.predict, None)
-    tables.add_arguments(fit, predict)
-    for sub, name in itertools.product((fit, predict), ("sheet", "encoding", "decimal")):
-        sub.add_argument(f"--{name}", metavar=_READING[name][0], help=_READING[name][1])
+    commands.on_files += [run, evaluate, explain, sweep]
+    for each in commands.on_files:
+        splits, many = (
+            ("files.train", "files.validation", "files.test"),
+            {"nargs": "+", "action": "extend"},
+        )
+        commands.add_keys(
+            each, "your own files, in place of a scenario", splits, metavar="PATH", **many
+        )
+        commands.add_keys(
+            each, "reading them", ("objective", "files.sheet", "files.encoding", "files.decimal")
+        )
+    for domain in registry.modules("domains"):
+        if importlib.util.find_spec(f"{domain.__name__}.commands"):
+            importlib.import_module(f"{domain.__name__}.commands").add_to(commands)
     return parser
 
 

@@ -1,38 +1,32 @@
-"""The commands that take a pair of rules."""
+"""The commands that take given rules."""
 
-import datetime as dt
 from argparse import Namespace
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import bertgp_jax
-from bertgp_jax.cli.outcome import Outcome
-from bertgp_jax.errors import InputError
-from bertgp_jax.formats.export import SUFFIXES
-from bertgp_jax.formats.files import refuse_overwriting, split_part, write_atomically
-from bertgp_jax.formats.rules import read_rules
-from bertgp_jax.formats.schedules import check_schedule_path
-from bertgp_jax.problems.scheduling import ROLES
-from bertgp_jax.reports.gantt import check_gantt_path
-from bertgp_jax.reports.tables import aligned
-from bertgp_jax.runs.explain import stored_config
-from bertgp_jax.runs.schedule import ShopSchedule
-from bertgp_jax.runs.setup import language_of
-from bertgp_jax.tabular.store import load_model
-from bertgp_jax.trees.expression import infix
+from ml_collections import ConfigDict
 
-_LATE_SHOWN = 20
+from bertgp_jax.cli.commands import Outcome
+from bertgp_jax.errors import InputError
+from bertgp_jax.genomes.export import SUFFIXES
+from bertgp_jax.io.files import refuse_overwriting, split_part, write_atomically
+from bertgp_jax.reports.tables import aligned, result_text
+from bertgp_jax.runs import evaluation, folder
+from bertgp_jax.runs.config import get_config
+from bertgp_jax.runs.explain import explain as explained
+from bertgp_jax.runs.registry import task_class
+from bertgp_jax.runs.rule_files import FIRST_ROLES, read_rules
 
 
 def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Measure two rules on shops in files, or on a scenario's test set."""
+    """Measure rules on a scenario's test set, or on shops in files."""
     if arguments.files:
         overrides |= {f"files.{split}": () for split in ("train", "validation")}
         overrides |= {"files.history": None, "files.test": arguments.files}
-    config = bertgp_jax.get_config(arguments.config, overrides)
-    routing, sequencing = given_rules(arguments)
-    found = bertgp_jax.evaluate(
-        config, routing, sequencing, instances=arguments.instances, split=arguments.split
+    config, texts = _config_and_rules(arguments, overrides)
+    found = evaluation.evaluate(
+        config, *texts, instances=arguments.instances, split=arguments.split
     )
     table = [["objective", "mean", "standard error"]]
     for name, mean in found.objectives.items():
@@ -42,104 +36,85 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if found.shops:
         each = [[name, f"{values[found.objective]:,.3f}"] for name, values in found.shops]
         text = f"{aligned([['shop', found.objective], *each])}\n\n{aligned(table)}"
-    content = {"routing": routing, "sequencing": sequencing, **vars(found), **found.objectives}
+    content = (
+        dict(zip(task_class(config).roles, texts, strict=False)) | vars(found) | found.objectives
+    )
     content["shops"] = [{"shop": name} | values for name, values in found.shops]
     del content["objectives"]
     return Outcome(content, text)
 
 
-def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Schedule an orders table or a benchmark instance with two rules."""
-    config = bertgp_jax.get_config(arguments.config, overrides)
-    routing, sequencing = given_rules(arguments)
-    for out, check in ((arguments.out, check_schedule_path), (arguments.gantt, check_gantt_path)):
-        if out:
-            refuse_overwriting(out, arguments.file, arguments.rules, config.files.routings)
-            check(Path(out))
-    plan = bertgp_jax.schedule(arguments.file, routing, sequencing, config=config)
-    if arguments.out:
-        plan.save(arguments.out)
-    if arguments.gantt:
-        plan.save_gantt(arguments.gantt)
-    shop, count = plan.shop, len(plan.placements)
-    parts = [aligned([[name, f"{value:,.3f}"] for name, value in plan.objectives.items()])]
-    if shop.clock:
-        parts[0] += f"\nin {shop.clock.unit}, counted from {shop.clock.start}"
-    parts.append(_lateness(plan))
-    saved = " and ".join(filter(None, (arguments.out, arguments.gantt)))
-    parts.append(
-        f"{count:,} operations of {len(shop.jobs):,} jobs on {len(shop.machines):,} machines; "
-        + (f"see {saved}" if saved else "--out=schedule.csv would save them")
-    )
-    content = {"routing": routing, "sequencing": sequencing, "jobs": len(shop.jobs)}
-    content |= {"machines": len(shop.machines), "operations": count, **plan.objectives}
-    content |= {"late_jobs": [late._asdict() for late in plan.late_jobs]}
-    return Outcome(content | {"ignored_columns": shop.ignored_columns}, "\n\n".join(parts))
-
-
 def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Write two rules, or a fitted model, as Python, SymPy, LaTeX, Graphviz or JSON."""
-    config, out = bertgp_jax.get_config(arguments.config, overrides), arguments.out
+    """Write rules, or a fitted model, as Python, SymPy, LaTeX, Graphviz or JSON."""
+    config, texts = _config_and_rules(arguments, overrides)
+    return write_export(
+        arguments, lambda kind: task_class(config).export(config, texts, kind), arguments.rules
+    )
+
+
+def write_export(
+    arguments: Namespace, text_of: Callable[[str], str], source: str | None
+) -> Outcome:
+    out = arguments.out
     kind = arguments.format or (SUFFIXES.get(Path(out).suffix.lower()) if out else "python")
     if kind is None:
         raise InputError(f"{out}: give --format, or end the name in {', '.join(SUFFIXES)}")
-    if arguments.model is None:
-        text = bertgp_jax.export(*given_rules(arguments), kind.lower(), config=config)
-    elif (arguments.rules, arguments.routing, arguments.sequencing) == (None, None, None):
-        text = load_model(arguments.model).export(kind.lower())
-    else:
-        raise InputError("give either rules or --model")
-    if not out:
-        return Outcome({"format": kind, "text": text}, text.rstrip())
-    refuse_overwriting(out, arguments.rules, arguments.model, arguments.config.partition(":")[0])
-    write_atomically(Path(out), text)
-    return Outcome({"format": kind, "text": text}, f"written to {out}")
+    text = text_of(kind.lower())
+    if out:
+        refuse_overwriting(out, source, (arguments.config or "").partition(":")[0])
+        write_atomically(Path(out), text)
+    return Outcome({"format": kind, "text": text}, f"written to {out}" if out else text.rstrip())
 
 
 def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Simplify a run's rules, or any others, and explain them in one HTML page."""
-    if arguments.folder is not None:
-        if arguments.rules is not None:
-            raise InputError("give either a run's folder or --rules")
-        arguments.rules = arguments.folder
-    routing, sequencing = given_rules(arguments)
+    if arguments.folder is not None and arguments.rules is not None:
+        raise InputError("give either a run's folder or --rules")
+    arguments.rules = arguments.rules if arguments.folder is None else arguments.folder
+    config, texts = _config_and_rules(arguments, overrides, stored=True)
     source, point = split_part(arguments.rules or "")
     run = source if arguments.rules and source.is_dir() else None
-    if run and not arguments.config:
-        config = stored_config(run, overrides)
-    else:
-        config = bertgp_jax.get_config(arguments.config or "gp", overrides)
     out = arguments.out or str(Path(run or "", f"report{f'-{point}' * bool(point)}.html"))
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the page's name must end in .html")
-    found = bertgp_jax.explain(config, routing, sequencing, workdir=run)
+    found = explained(config, *texts, workdir=run)
     found.save(out)
-    rules = language_of(config).read_pairs([(found.routing, found.sequencing)])
-    lines = [f"{role:10}  {infix(rule)}" for role, rule in zip(ROLES, rules, strict=True)]
+    lines = [f"{role:10}  {text}" for role, text in found.formulas.items()]
+    before, after = map(result_text, (found.test_objective_before, found.test_objective))
     lines.append(
-        f"\n{found.nodes_before} nodes became {found.nodes}, and the test's "
-        f"{found.test_objective_before:,.2f} became {found.test_objective:,.2f}; see {out}"
+        f"\n{found.nodes_before} nodes became {found.nodes}, and the test's {before} became {after}; see {out}"
     )
-    content = {key: value for key, value in vars(found).items() if key != "html"}
+    content = {key: value for key, value in found.summary().items() if key != "html"}
     return Outcome(content | {"page": out}, "\n".join(lines))
 
 
-def given_rules(arguments: Namespace) -> tuple[str, str]:
-    given = (arguments.routing, arguments.sequencing)
-    if arguments.rules is not None and given == (None, None):
-        return read_rules(arguments.rules)
-    if arguments.rules is not None or None in given:
-        raise InputError("give either both --routing and --sequencing, or --rules")
-    return given
+def has_rules(arguments: Namespace) -> bool:
+    return any(x is not None for name, x in vars(arguments).items() if name.startswith("rule"))
 
 
-def _lateness(plan: ShopSchedule) -> str:
-    def shown(time: float | dt.datetime) -> str:
-        return f"{time:%Y-%m-%d %H:%M}" if isinstance(time, dt.datetime) else f"{time:,.3f}"
+def given_rules(arguments: Namespace, roles: Sequence[str]) -> tuple[str, ...]:
+    flags = {
+        k[5:]: x for k, x in vars(arguments).items() if k.startswith("rule.") and x is not None
+    }
+    if [arguments.rules is not None, bool(arguments.rule), bool(flags)].count(True) == 1:
+        if arguments.rules is not None:
+            return read_rules(arguments.rules, roles)
+        if arguments.rule or set(flags) == set(roles):
+            return tuple(arguments.rule or map(flags.get, roles))
+    own = f"rule.{roles[0]}" in arguments
+    each = (
+        "both " + " and ".join(f"--{role}" for role in roles) if own else "a --rule for each role"
+    )
+    raise InputError(f"give either {each}, or --rules")
 
-    late = plan.late_jobs
-    if not late:
-        return "No job is late" if plan.shop.has_due_dates else "No due dates, so no tardiness"
-    rows = [[job.job, *map(shown, job[1:])] for job in late[:_LATE_SHOWN]]
-    more = f"\nand {len(late) - _LATE_SHOWN:,} more; --json or an .xlsx schedule lists all"
-    return aligned([["late job", "due", "end", "late by"], *rows]) + more * (len(late) > len(rows))
+
+def _config_and_rules(
+    arguments: Namespace, overrides: dict[str, Any], stored: bool = False
+) -> tuple[ConfigDict, tuple[str, ...]]:
+    """Without `--config`, rules from the run of another task than gp's take that run's config."""
+    run, config = split_part(arguments.rules or "")[0], None
+    if arguments.rules and not arguments.config and (run / folder.RESULT).exists():
+        roles = folder.read_json(run / folder.RESULT).get("roles", [*FIRST_ROLES])
+        config = folder.stored_config(run, overrides) if stored or roles != [*FIRST_ROLES] else None
+    config = config or get_config(arguments.config or "gp", overrides)
+    return config, given_rules(arguments, task_class(config).roles)

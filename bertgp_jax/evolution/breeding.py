@@ -1,7 +1,7 @@
 """Breeders, and wrappers that return the type they receive."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from bertgp_jax.backend.batching import batched, concatenate, rows
 from bertgp_jax.evolution.selection import fittest
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Model, Population, SelectFn, VaryFn
+from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, SelectFn, VaryFn
 
 
 def side_key(key: Array, name: str) -> Array:
@@ -76,28 +76,8 @@ def with_elites(breeder: Breeder, elites: int, keep: SelectFn = fittest) -> Bree
     return Breeder(breeder.init, propose)
 
 
-def learning(name: str, model: Model, make: Callable[[Any], Breeder]) -> Breeder:
-    """Fits a model to each generation, then breeds with `make(fitted)`.
-
-    Everything inside `make` can use the one fitted model. Its state is kept under `name`.
-    """
-
-    def init(key: Array, population: Population) -> dict[str, Any]:
-        fitted = model.init(side_key(key, name), population)
-        return {name: fitted, "inner": make(fitted).init(key, population)}
-
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
-        fitted, learned = model.update(side_key(key, name), state[name], population)
-        genomes, inner, info = make(fitted).propose(key, state["inner"], population, n)
-        return genomes, {name: fitted, "inner": inner}, learned | info
-
-    return Breeder(init, propose)
-
-
 def learned(state: Any, name: str) -> Any | None:
-    """What `learning` keeps under `name` in a breeder's state, or None."""
+    """The fitted model of this name in a breeder's state, or None."""
     while isinstance(state, dict):
         if name in state:
             return state[name]

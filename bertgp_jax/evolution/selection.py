@@ -36,3 +36,8 @@ def among_best(select: SelectFn, count: int) -> SelectFn:
         return chosen[select(key, rows(population, chosen), n)]
 
     return narrowed
+
+
+def on(ranked: Population, select: SelectFn) -> SelectFn:
+    """Lets `select` choose from `ranked`, the same individuals with another fitness."""
+    return lambda key, population, n: select(key, ranked, n)

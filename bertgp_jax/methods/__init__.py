@@ -1,1 +1,1 @@
-"""Methods, as compositions over the generation step."""
+"""The packaged methods. A file has the operators, their settings, and its `PLUGINS`."""

@@ -1,4 +1,4 @@
-"""Pressure towards rules whose dimensions agree."""
+"""Three ways to favour rules whose dimensions agree: culling, a penalty, and typed trees."""
 
 from typing import Any
 
@@ -7,9 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from bertgp_jax.backend.batching import batched, rows
-from bertgp_jax.evolution.judging import Judge
+from bertgp_jax.evolution.transforms import FitnessTransform
 from bertgp_jax.evolution.types import Info, Population, VaryFn
-from bertgp_jax.trees.complexity import MeasureFn
+from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.genomes.tree.dimensions import consistent
+from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.setup import plain_recipe
+from bertgp_jax.settings import setting
 
 
 def culled(vary: VaryFn, gap: MeasureFn, brood: int) -> VaryFn:
@@ -22,7 +26,7 @@ def culled(vary: VaryFn, gap: MeasureFn, brood: int) -> VaryFn:
     return cull
 
 
-def adaptive_penalty(gap: MeasureFn, rate: float) -> Judge:
+def adaptive_penalty(gap: MeasureFn, rate: float) -> FitnessTransform:
     """The fitness plus α × the gap, where α follows -cov(gap, fitness) / var(gap) at this rate.
 
     That value leaves the sum uncorrelated with the gap. Where it is negative it would reward
@@ -44,4 +48,40 @@ def adaptive_penalty(gap: MeasureFn, rate: float) -> Judge:
         memory = {"alpha": alpha, "started": jnp.ones((), bool)}
         return fitness + alpha * gaps, memory, {"gap_penalty": alpha}
 
-    return Judge(apply, init)
+    return FitnessTransform(apply, init)
+
+
+class _Control(SearchMethod):
+    key, group, order = "dimensions.control", "dimensions", 30
+    needs = ("trees", "dimensions")
+
+
+class Culling(_Control):
+    name = "culling"
+    brood: int = setting(3, "children, of which the one with the least gap stays", 1, 100)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        gap = recipe.genome.measures()["dimension_gap"]
+        return recipe.add(around_vary=lambda vary: culled(vary, gap, self.brood))
+
+
+class Penalty(_Control):
+    name = "penalty"
+    rate: float = setting(0.01, "at which the penalty adapts", 0, 1)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        gap = recipe.genome.measures()["dimension_gap"]
+        return recipe.add(transforms=adaptive_penalty(gap, self.rate))
+
+
+class Typed(_Control):
+    name, order = "typed", -20  # first, for it replaces the representation
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        trees, words = recipe.genome.of(recipe.config), recipe.genome.vocabulary
+        grammar = consistent(words.primitives, words.dimensions, trees.constants is not None)
+        trees.load(words._replace(grammar=grammar))
+        return plain_recipe(recipe.config, recipe.task, trees)
+
+
+PLUGINS = (Culling, Penalty, Typed)

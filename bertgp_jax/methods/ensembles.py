@@ -11,18 +11,24 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.backend.batching import batched, rows, running_sum
+from bertgp_jax.analysis.choice import growing_ensemble
+from bertgp_jax.backend.batching import batched, running_sum
+from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.breeding import side_key
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Problem, Setting, VaryFn
-from bertgp_jax.methods.attention import Scored
-from bertgp_jax.trees import text
-from bertgp_jax.trees.expression import Expression
-from bertgp_jax.trees.sampling import TreeSpace
-from bertgp_jax.trees.tree import Tree, choose, graft, subtree_end, with_member
+from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Problem, Setting
+from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression, Rules
+from bertgp_jax.genomes.tree.tree import choose
+from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.run import Run
+from bertgp_jax.settings import setting
 
 
 def summed(members: Sequence[Expression]) -> Expression:
     return functools.reduce(lambda a, b: Expression("+", (a, b)), members)
+
+
+def ensemble_of(members: Sequence[Rules]) -> Choice:
+    return Choice(tuple(map(summed, zip(*members, strict=True))), tuple(members))
 
 
 def restarting(breeder: Breeder, sample: Callable[[Array], Any], cycle: int) -> Breeder:
@@ -59,15 +65,15 @@ def in_cycles(problem: Problem, cases: int, cycle: int, boosting: bool) -> Probl
         even = jnp.full(cases, 1 / cases, float)
         return {"age": jnp.zeros((), int), "key": jax.random.key_data(key), "weights": even}
 
-    def update(key: Array, setting: Any, population: Population) -> dict[str, Array]:
-        age = (setting["age"] + 1) % cycle
-        after = setting | {"weights": reweighted(setting["weights"], population)}
-        chosen = choose(age == 0, after if boosting else init(key), setting)
+    def update(key: Array, held: Any, population: Population) -> dict[str, Array]:
+        age = (held["age"] + 1) % cycle
+        after = held | {"weights": reweighted(held["weights"], population)}
+        chosen = choose(age == 0, after if boosting else init(key), held)
         return chosen | {"age": age}
 
-    def sample(key: Array, setting: Any) -> tuple[Any, Array]:
-        held = jax.random.wrap_key_data(setting["key"], impl="threefry2x32")
-        return problem.sample(held, ()), setting["weights"]
+    def sample(key: Array, held: Any) -> tuple[Any, Array]:
+        key = jax.random.wrap_key_data(held["key"], impl="threefry2x32")
+        return problem.sample(key, ()), held["weights"]
 
     def evaluate(genomes: Genomes, data: Any) -> tuple[Array, Array]:
         _, values = problem.evaluate(genomes, data[0])
@@ -84,102 +90,61 @@ def reweighted(weights: Array, population: Population) -> Array:
     return weights / weights.sum()
 
 
-def cooperative(
-    make: Callable[[Array], Breeder],
-    parts: int,
-    extract: Callable[[Any, Array], Any],
-    insert: Callable[[Any, Array, Any], Any],
-) -> Breeder:
-    """Cooperative co-evolution: each equal slice of the population evolves one part of a genome.
+class Ensemble(SearchMethod):
+    key, group, order = "ensemble.method", "ensemble", 80
+    needs: tuple[str, ...] = ("instances",)
+    members: int = setting(4, "of the sum", 2, 100)
 
-    The other parts of its individuals are those of the last generation's best, the context.
-
-    Args:
-        make: Gives the breeder of a part, by its traced number.
-        parts: Their number, which divides the population's size.
-        extract: `extract(genome, part)` is what that breeder sees of an individual.
-        insert: `insert(context, part, bred)` is the individual to evaluate.
-    """
-
-    def slice_of(population: Population, part: Array) -> Population:
-        size = len(population.fitness) // parts
-        own = rows(population, part * size + jnp.arange(size))
-        return own._replace(genomes=batched(lambda genome: extract(genome, part))(own.genomes))
-
-    def init(key: Array, population: Population) -> dict[str, Any]:
-        def start(part: Array) -> Any:
-            return make(part).init(jax.random.fold_in(key, part), slice_of(population, part))
-
-        return {"parts": lax.map(start, jnp.arange(parts))}
-
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
-        context = rows(population.genomes, population.fitness.argmin())
-
-        def breed(entry: tuple[Array, Any]) -> tuple[Genomes, Any, Info]:
-            part, own = entry
-            bred, own, info = make(part).propose(
-                jax.random.fold_in(key, part), own, slice_of(population, part), n // parts
-            )
-            return batched(lambda each: insert(context, part, each))(bred), own, info
-
-        genomes, states, info = lax.map(breed, (jnp.arange(parts), state["parts"]))
-        genomes = jax.tree.map(lambda leaf: leaf.reshape(n, *leaf.shape[2:]), genomes)
-        return genomes, {"parts": states}, {name: value.mean() for name, value in info.items()}
-
-    return Breeder(init, propose)
-
-
-def focused(vary: VaryFn, role: Array) -> VaryFn:
-    """Varies only the parents' trees of this role. The child's others are the first parent's."""
-
-    def operator(key: Array, first: Tree | Scored, second: Tree | Scored) -> Tree:
-        child = vary(key, rows(first, role[None]), rows(second, role[None]))
-        return with_member(
-            first.genome if isinstance(first, Scored) else first, role, rows(child, 0)
-        )
-
-    return operator
-
-
-class Sums:
-    """Genomes whose trees are each the sum of `count` members from `space`."""
-
-    def __init__(self, space: TreeSpace, count: int) -> None:
-        self._space, self._count = space, count
-        self.max_depth = space.max_depth + count - 1
-
-    def extract(self, genome: Tree, number: Array) -> Tree:
-        """One member's `[T, L]` genome."""
-        blank = text.parse(self._space.primitives, "0", self._space.length)
-
-        def one(tree: Tree) -> Tree:
-            return graft(blank, 0, tree, self._root(tree, number), self.max_depth)[0]
-
-        return jax.vmap(one)(genome)
-
-    def insert(self, genome: Tree, number: Array, member: Tree) -> Tree:
-        def one(tree: Tree, donor: Tree) -> Tree:
-            return graft(tree, self._root(tree, number), donor, 0, self.max_depth)[0]
-
-        return jax.vmap(one)(genome, member)
-
-    def sampler(self, sample: Callable[[Array], Tree]) -> Callable[[Array], Tree]:
-        """Draws sums of members that `sample` draws."""
-
-        def draw(key: Array) -> Tree:
-            members = batched(sample)(jax.random.split(key, self._count))
-            zeros = [summed([Expression(0.0)] * self._count)] * members.tokens.shape[1]
-            length = self._count * (self._space.length + 1) - 1
-            start = text.to_trees(self._space.primitives, zeros, length)
-            return lax.fori_loop(
-                0, self._count, lambda k, g: self.insert(g, k, rows(members, k)), start
+    def check_room(self, recipe: Recipe) -> None:
+        trees = recipe.config.trees
+        nodes = min(trees.max_nodes, 3**trees.max_depth // 2) + 1
+        if self.members * nodes > MAX_NODES or self.members + trees.max_depth > MAX_DEPTH:
+            raise InputError(
+                f"an ensemble's sum may have {MAX_NODES} nodes and depth {MAX_DEPTH} at most: "
+                "lower config.ensemble.members or config.trees.max_nodes"
             )
 
-        return draw
 
-    def _root(self, tree: Tree, number: Array) -> Array:
-        """In prefix order all the additions come first, and then the members."""
-        first = jnp.int32(self._count - 1)
-        return lax.fori_loop(0, number, lambda _, root: subtree_end(tree, root), first)
+class Bagging(Ensemble):
+    """Each member is the last champion of a cycle of generations."""
+
+    name, boosts = "bagging", False
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        self.check_room(recipe)
+        cycle, sample = -(-(recipe.horizon() + 1) // self.members), recipe.sample
+        settings = recipe.config.instances, cycle, self.boosts
+
+        def members(run: Run) -> Choice:
+            best = run.champions()
+            return ensemble_of([best[i : i + cycle][-1] for i in range(0, len(best), cycle)])
+
+        return recipe.replace(
+            per_case=True, organise=lambda make: restarting(make(), sample, cycle), choose=members
+        ).add(around_problem=lambda problem: in_cycles(problem, *settings))
+
+
+class Boosting(Bagging):
+    name, boosts = "boosting", True
+
+
+class Niches(Ensemble):
+    """The winners of the best niches join in turn, for as long as that helps in validation."""
+
+    name, order, excludes = "niches", 10, ("archive",)  # early, for it turns clearing on
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        self.check_room(recipe)
+        if recipe.config.niching.method == "none":
+            recipe.config.niching.method = "clearing"
+
+        def members(run: Run) -> Choice:
+            best = run.distinct()[: self.members]
+            sums = [ensemble_of(best[: n + 1]).rules for n in range(len(best))]
+            values = run.evaluator.validate(sums, run.setup.trial_instances)
+            return ensemble_of(best[: growing_ensemble(values)])
+
+        return recipe.replace(choose=members)
+
+
+PLUGINS = (Bagging, Boosting, Niches)

@@ -6,9 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.evolution.judging import Judge, memoryless, places
+from bertgp_jax.evolution.context import Context, bound
+from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
 from bertgp_jax.evolution.types import Genomes, Population, SelectFn
-from bertgp_jax.trees.complexity import MeasureFn
+from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.settings import setting
 
 DescribeFn = Callable[[Genomes], Array]
 
@@ -24,15 +27,15 @@ def niche_winners(phenotypes: Array, fitness: Array, radius: float, capacity: in
     return lax.scan(consider, jnp.zeros(len(fitness), bool), order)[0]
 
 
-def cleared(describe: DescribeFn, radius: float, capacity: int) -> Judge:
+def cleared(describe: DescribeFn, radius: float, capacity: int) -> FitnessTransform:
     """Those that win no place in their niche come after all that do."""
 
-    def merit(key: Array, population: Population) -> Array:
-        fitness = population.fitness
-        winners = niche_winners(describe(population.genomes), fitness, radius, capacity)
-        return places(jnp.isinf(fitness), ~winners, fitness)
+    def reshape(key: Array, population: Population, context: Context | None = None) -> Array:
+        fitness, behaviour = population.fitness, bound(describe, context)(population.genomes)
+        winners = niche_winners(behaviour, fitness, radius, capacity)
+        return ranks_by(jnp.isinf(fitness), ~winners, fitness)
 
-    return memoryless(merit)
+    return memoryless(reshape)
 
 
 def archive_of(population: Population, describe: DescribeFn, measure: MeasureFn) -> Population:
@@ -42,15 +45,15 @@ def archive_of(population: Population, describe: DescribeFn, measure: MeasureFn)
     the others have +inf.
     """
     phenotypes, fitness = describe(population.genomes), population.fitness
-    by_size = places(jnp.isinf(fitness), measure(population.genomes), fitness)
+    by_size = ranks_by(jnp.isinf(fitness), measure(population.genomes), fitness)
 
-    def standing(i: Array) -> Array:
+    def niche_fitness(i: Array) -> Array:
         mates = (phenotypes == phenotypes[i]).all(axis=1)
         smallest = ~(mates & (by_size < by_size[i])).any()
         return jnp.where(mates & smallest, fitness, jnp.inf).min()
 
-    merit = lax.map(standing, jnp.arange(len(fitness)), batch_size=64)
-    return population._replace(objectives=merit[:, None])
+    values = lax.map(niche_fitness, jnp.arange(len(fitness)), batch_size=64)
+    return population._replace(objectives=values[:, None])
 
 
 def two_sources(select: SelectFn, archive: Population, tournament_size: int) -> SelectFn:
@@ -64,3 +67,27 @@ def two_sources(select: SelectFn, archive: Population, tournament_size: int) -> 
         return jnp.where(coin, order[winners], select(select_key, population, n))
 
     return mixed
+
+
+class Clearing(SearchMethod):
+    name, key, group, order = "clearing", "niching.method", "niching", 60
+    needs = ("behaviour",)
+    radius: float = setting(0.0, "of a niche", 0, 1e6)
+    capacity: int = setting(1, "the winners of a niche", 1, 100_000)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return recipe.add(transforms=cleared(recipe.behaviour, self.radius, self.capacity))
+
+
+class Archive(SearchMethod):
+    name, key, order = "archive", "niching.method", 60
+    needs = ("behaviour",)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        describe, measure, size = recipe.behaviour, recipe.complexity, recipe.config.tournament_size
+        return recipe.replace(
+            archive=lambda ranked, context: archive_of(ranked, bound(describe, context), measure)
+        ).add(around_select=lambda select, context: two_sources(select, context.archive, size))
+
+
+PLUGINS = (Clearing, Archive)

@@ -1,21 +1,27 @@
 """Pareto search on the objective and a measure of complexity.
 
-Each method is a judge, whose merit orders the population as its survival step would. The elites
-are then its archive, and meet each generation's new instances like everyone else. An individual
-that repeats an earlier one's two values comes after all that do not: without that, copies of the
-smallest rules take over.
+Each method is a fitness transform that orders the population as its survival step would. The
+elites are then its archive, and meet each generation's new instances like everyone else. An
+individual that repeats an earlier one's two values comes after all that do not: without that,
+copies of the smallest rules take over.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.evolution.judging import Judge, memoryless, places
+from bertgp_jax.analysis.choice import nondominated
+from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.selection import among_best
+from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
 from bertgp_jax.evolution.types import Info, Population
-from bertgp_jax.trees.complexity import MeasureFn
+from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.run import Run
+from bertgp_jax.settings import setting
 
 MAX_POPULATION = 5000
 """Dominance is a matrix over the population."""
@@ -54,22 +60,21 @@ def crowding(points: Array, front: Array) -> Array:
     for values in points.T:
         below = jnp.where(mates & (values < values[:, None]), values, -jnp.inf).max(axis=1)
         above = jnp.where(mates & (values > values[:, None]), values, jnp.inf).min(axis=1)
-        extent = jnp.where(mates, values, -jnp.inf).max(axis=1) - jnp.where(
-            mates, values, jnp.inf
-        ).min(axis=1)
+        top = jnp.where(mates, values, -jnp.inf).max(axis=1)
+        extent = top - jnp.where(mates, values, jnp.inf).min(axis=1)
         total += jnp.where(jnp.isfinite(above - below), (above - below) / extent, jnp.inf)
     return total
 
 
-def nsga2(measure: MeasureFn) -> Judge:
+def nsga2(measure: MeasureFn) -> FitnessTransform:
     """By front, then the less crowded first (Deb et al., 2002)."""
     return memoryless(lambda key, population: _by_fronts(_points(population, measure)))
 
 
-def spea2(measure: MeasureFn, archive: int) -> Judge:
+def spea2(measure: MeasureFn, archive: int) -> FitnessTransform:
     """By the strength of those that dominate, then by density (Zitzler et al., 2001)."""
 
-    def merit(key: Array, population: Population) -> Array:
+    def reshape(key: Array, population: Population) -> Array:
         points = _points(population, measure)
         spare = _is_spare(points)
         beats = dominates(points) & ~spare & ~spare[:, None]
@@ -87,12 +92,14 @@ def spea2(measure: MeasureFn, archive: int) -> Judge:
             return kept.at[jnp.lexsort((nearest[:, 1], nearest[:, 0], ~kept))[0]].set(False)
 
         kept = lax.while_loop(lambda kept: kept.sum() > archive, truncate, leading)
-        return places(spare, raw, ~kept, density)
+        return ranks_by(spare, raw, ~kept, density)
 
-    return memoryless(merit)
+    return memoryless(reshape)
 
 
-def alpha_dominance(measure: MeasureFn, first: float, schedule: str, generations: int) -> Judge:
+def alpha_dominance(
+    measure: MeasureFn, first: float, schedule: str, generations: int
+) -> FitnessTransform:
     """NSGA-II on (objective, complexity + α × objective), after Wang, Mei and Zhang (2020, 2021).
 
     At α = 0 that is plain dominance, and as α grows only the objective counts. The objective is
@@ -118,10 +125,10 @@ def alpha_dominance(measure: MeasureFn, first: float, schedule: str, generations
         else:
             memory = adapted(memory, points.at[:, 0].set(relative), ALPHA_STEP * first)
         tilt = jnp.where(jnp.isfinite(relative), memory["alpha"] * relative, 0)
-        merit = _by_fronts(points.at[:, 1].add(tilt))
-        return merit, memory | {"done": memory["done"] + 1}, {"alpha": memory["alpha"]}
+        ranks = _by_fronts(points.at[:, 1].add(tilt))
+        return ranks, memory | {"done": memory["done"] + 1}, {"alpha": memory["alpha"]}
 
-    return Judge(apply, init)
+    return FitnessTransform(apply, init)
 
 
 def adapted(memory: dict[str, Array], points: Array, step: float) -> dict[str, Array]:
@@ -163,6 +170,62 @@ def _bounds(points: Array, chosen: Array) -> tuple[Array, Array]:
 
 def _by_fronts(points: Array) -> Array:
     front = fronts(points)
-    return places(
+    return ranks_by(
         jnp.isinf(points[:, 0]), _is_spare(points), front, -crowding(points, front), points[:, 0]
     )
+
+
+class _Search(SearchMethod):
+    key, group, order = "pareto.method", "pareto", 50
+    excludes = ("ensemble.method",)
+    reference: float = setting(100.0, "the complexity up to which hypervolume counts", 1e-3, 1e9)
+
+    def ranking_by(self, transform: FitnessTransform, recipe: Recipe) -> Recipe:
+        """Parents come from the archive, and the result is the last generation's front."""
+        if not (archive := recipe.elites):
+            raise InputError("a Pareto search needs config.elites, its archive, of 1 or more")
+        if recipe.config.population_size > MAX_POPULATION:
+            raise InputError(f"a Pareto search takes {MAX_POPULATION:,} individuals at most")
+        recipe = recipe.add(transforms=transform, around_select=lambda s: among_best(s, archive))
+        return recipe.replace(choose=self._front)
+
+    def _front(self, run: Run) -> Choice:
+        """It is chosen on validation instances, and its best point is the champion."""
+        rivals = list(dict.fromkeys(rules for _, rules in run.ranked()))
+        sizes = jax.jit(run.setup.recipe.complexity)(run.state.population.genomes).tolist()
+        size_of = dict(zip(run.individuals(), sizes, strict=True))
+        values = run.evaluator.validate(rivals, run.setup.trial_instances).tolist()
+        points = [(size_of[rules], value) for rules, value in zip(rivals, values, strict=True)]
+        front = tuple(
+            ({"complexity": points[i][0], "validation_objective": values[i]}, rivals[i])
+            for i in nondominated(points)
+        )
+        return Choice(front[-1][1] if front else rivals[0], front=front, reference=self.reference)
+
+
+class Nsga2(_Search):
+    name = "nsga2"
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return self.ranking_by(nsga2(recipe.complexity), recipe)
+
+
+class Spea2(_Search):
+    name = "spea2"
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return self.ranking_by(spea2(recipe.complexity, recipe.elites), recipe)
+
+
+class AlphaDominance(_Search):
+    name = "alpha"
+    alpha: float = setting(1000.0, "its first value", 0, 1e9)
+    schedule: Literal["linear", "sigmoid", "cosine", "adaptive"] = setting("sigmoid", "of α")
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        span = recipe.horizon() if self.schedule in SCHEDULES else 0
+        transform = alpha_dominance(recipe.complexity, self.alpha, self.schedule, span)
+        return self.ranking_by(transform, recipe)
+
+
+PLUGINS = (Nsga2, Spea2, AlphaDominance)

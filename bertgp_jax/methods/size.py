@@ -10,37 +10,39 @@ import jax.numpy as jnp
 from jax import Array
 
 from bertgp_jax.backend.batching import concatenate, rows
-from bertgp_jax.evolution.judging import Judge, memoryless, places
+from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
 from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, SelectFn
-from bertgp_jax.trees.complexity import MeasureFn
+from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.settings import setting
 
 
-def tarpeian(measure: MeasureFn, chance: float) -> Judge:
+def tarpeian(measure: MeasureFn, chance: float) -> FitnessTransform:
     """With this chance, an individual above the mean size gets the worst fitness."""
 
-    def merit(key: Array, population: Population) -> Array:
+    def reshape(key: Array, population: Population) -> Array:
         size = measure(population.genomes)
         hit = (size > size.mean()) & (jax.random.uniform(key, size.shape) < chance)
         return jnp.where(hit, jnp.inf, population.fitness)
 
-    return memoryless(merit)
+    return memoryless(reshape)
 
 
-def linear_parsimony(measure: MeasureFn, penalty: float) -> Judge:
+def linear_parsimony(measure: MeasureFn, penalty: float) -> FitnessTransform:
     """The fitness plus `penalty` × the size."""
     return memoryless(lambda key, p: p.fitness + penalty * measure(p.genomes))
 
 
-def lexicographic_parsimony(measure: MeasureFn, buckets: int) -> Judge:
+def lexicographic_parsimony(measure: MeasureFn, buckets: int) -> FitnessTransform:
     """Ranks by equal buckets of fitness, then by size. Equal fitnesses share a bucket."""
 
-    def merit(key: Array, population: Population) -> Array:
+    def reshape(key: Array, population: Population) -> Array:
         fitness = population.fitness
         fitter = jnp.searchsorted(jnp.sort(fitness), fitness)
         bucket = (fitter * (buckets / len(fitness)) + 1e-4).astype(int)
-        return places(jnp.isinf(fitness), bucket, measure(population.genomes), fitness)
+        return ranks_by(jnp.isinf(fitness), bucket, measure(population.genomes), fitness)
 
-    return memoryless(merit)
+    return memoryless(reshape)
 
 
 def double_tournament(select: SelectFn, measure: MeasureFn, smaller_wins: float) -> SelectFn:
@@ -98,8 +100,69 @@ def equalised(
         children, state, info = breeder.propose(key, state, population, oversample * n)
         size = measure(children)
         number = jnp.maximum(jnp.ceil(size / bin_width) - 1, 0)
-        turn = places(number) - jnp.searchsorted(jnp.sort(number), number)
+        turn = ranks_by(number) - jnp.searchsorted(jnp.sort(number), number)
         order = jnp.lexsort((turn, jnp.where(number < bins, 0, size)))
         return rows(children, order[:n]), state, info
 
     return Breeder(breeder.init, propose)
+
+
+class _Control(SearchMethod):
+    key, group, order = "size.control", "size", 40
+
+
+class Tarpeian(_Control):
+    name = "tarpeian"
+    chance: float = setting(0.3, "that an individual above the mean size counts as the worst", 0, 1)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return recipe.add(transforms=tarpeian(recipe.complexity, self.chance))
+
+
+class LinearParsimony(_Control):
+    name = "linear"
+    penalty: float = setting(2.0, "added to the fitness for each unit of size", 0, 1e15)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return recipe.add(transforms=linear_parsimony(recipe.complexity, self.penalty))
+
+
+class LexicographicParsimony(_Control):
+    name = "lexicographic"
+    buckets: int = setting(10, "of fitness, within which the smaller wins", 1, 100_000)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return recipe.add(transforms=lexicographic_parsimony(recipe.complexity, self.buckets))
+
+
+class DoubleTournament(_Control):
+    name, order = "double_tournament", 55  # around the selection of a Pareto search
+    smaller_wins: float = setting(0.7, "the chance that the smaller of two winners breeds", 0, 1)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        settings = recipe.complexity, self.smaller_wins
+        return recipe.add(around_select=lambda select: double_tournament(select, *settings))
+
+
+class WaitingRoom(_Control):
+    name = "waiting_room"
+    waiting_ratio: float = setting(1.1, "children bred for each one needed", 1, 100)
+    decay: float = setting(0.7, "of a child's wait in each generation", 1e-3, 1)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        settings = recipe.complexity, self.waiting_ratio, self.decay
+        return recipe.add(around_breeder=lambda breeder: waiting_room(breeder, *settings))
+
+
+class Equalisation(_Control):
+    name = "equalisation"
+    bin_width: float = setting(5.0, "in units of size", 1e-3, 1e6)
+    bins: int = setting(8, "that are filled evenly", 1, 10_000)
+    oversample: int = setting(2, "children bred for each one needed", 1, 100)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        settings = recipe.complexity, self.bin_width, self.bins, self.oversample
+        return recipe.add(around_breeder=lambda breeder: equalised(breeder, *settings))
+
+
+PLUGINS = _Control.__subclasses__()

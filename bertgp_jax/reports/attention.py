@@ -1,8 +1,9 @@
 """Pictures of one individual's attention: the paper's Figure 8, and its trees shaded by score.
 
-Axes: `H` heads, `S` tokens: the routing tree's, then the sequencing tree's.
+Axes: `H` heads, `S` tokens: each role's tree in turn.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,29 +12,29 @@ import numpy as np
 from bertgp_jax.reports import plots
 from bertgp_jax.reports.trees import layout
 
-_ROLES = ("routing", "sequencing")
-_COLOURS = ("tab:red", "tab:green")
-
 
 class Attention(NamedTuple):
     labels: Sequence[str]  # [S]
     depths: np.ndarray  # [S]
-    split: int  # the number of routing tokens
+    sizes: dict[str, int]  # each role's number of tokens
     weights: np.ndarray  # [H, S, S] from each query to each key
     scores: np.ndarray  # [S] what each node receives from the others
 
     @property
-    def trees(self) -> tuple[slice, slice]:
-        return slice(0, self.split), slice(self.split, len(self.labels))
+    def trees(self) -> dict[str, slice]:
+        ends = itertools.accumulate(self.sizes.values(), initial=0)
+        return dict(
+            zip(self.sizes, itertools.starmap(slice, itertools.pairwise(ends)), strict=True)
+        )
 
 
 def shares(attention: Attention) -> list[dict[str, Any]]:
-    """Each head's share of attention within and between the trees; a head's four sum to 1.
+    """Each head's share of attention within and between the trees; they sum to 1.
 
     `within_if_even` is what a head that attended to all tokens alike would keep within them.
     """
-    size, named = len(attention.labels), list(zip(_ROLES, attention.trees, strict=True))
-    even = (attention.split**2 + (size - attention.split) ** 2) / size**2
+    size, named = len(attention.labels), attention.trees.items()
+    even = sum(count**2 for count in attention.sizes.values()) / size**2
     table = []
     for head, weights in enumerate(attention.weights):
         row = {
@@ -41,7 +42,7 @@ def shares(attention: Attention) -> list[dict[str, Any]]:
             for source, queries in named
             for target, keys in named
         }
-        within = row["routing_to_routing"] + row["sequencing_to_sequencing"]
+        within = sum(row[f"{role}_to_{role}"] for role in attention.sizes)
         table.append(
             {"head": head, "within": within, "between": 1 - within, "within_if_even": even} | row
         )
@@ -68,10 +69,12 @@ def plot_heads(attention: Attention) -> bytes:
             axes.add_patch(
                 Rectangle((t.start - 0.5,) * 2, *(t.stop - t.start,) * 2, fill=False, color=c, lw=2)
             )
-            for t, c in zip(attention.trees, _COLOURS, strict=True)
+            for t, c in zip(attention.trees.values(), itertools.cycle(["C3", "C2", "C1", "C4"]))
         ]
     title = "rows attend to columns"
-    figure.legend(frames, _ROLES, loc="outside upper center", ncols=2, title=title, frameon=False)
+    figure.legend(
+        frames, attention.sizes, loc="outside upper center", ncols=2, title=title, frameon=False
+    )
     return plots.png(figure)
 
 
@@ -89,18 +92,18 @@ def plot_shares(attention: Attention) -> bytes:
 
 
 def plot_trees(attention: Attention) -> bytes:
-    """Both trees, each node shaded by its score; a red frame marks each tree's lowest."""
+    """The trees, each node shaded by its score; a red frame marks each tree's lowest."""
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
 
-    layouts = [layout(attention.depths[tree]) for tree in attention.trees]
+    layouts = [layout(attention.depths[tree]) for tree in attention.trees.values()]
     widest = max(x.max() for x, _ in layouts) + 1
-    heights = [attention.depths[tree].max() + 0.5 for tree in attention.trees]
+    heights = [attention.depths[tree].max() + 0.5 for tree in attention.trees.values()]
     figure = plots.new_figure(min(max(6, 1.8 + 0.62 * widest), 100), 0.8 + 0.5 * sum(heights))
-    panels = figure.subplots(2, 1, height_ratios=heights)
+    panels = figure.subplots(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
     shade = ScalarMappable(Normalize(0, max(attention.scores.max(), 1e-9)), "Blues")
-    for axes, role, tree, (x, parents) in zip(
-        panels, _ROLES, attention.trees, layouts, strict=True
+    for axes, (role, tree), (x, parents) in zip(
+        panels, attention.trees.items(), layouts, strict=True
     ):
         x, y, scores = x - x.max() / 2, -attention.depths[tree], attention.scores[tree]
         for node, label in enumerate(attention.labels[tree]):

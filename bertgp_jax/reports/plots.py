@@ -37,7 +37,7 @@ def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str
     generations = [row["generation"] for row in history]
     for axes, label, columns in (
         (fitness, f"training {objective}", {"best": "champion", "median": "median"}),
-        (nodes, "nodes in both rules", {"champion_nodes": "champion", "mean_nodes": "mean"}),
+        (nodes, "nodes", {"champion_nodes": "champion", "mean_nodes": "mean"}),
     ):
         for column, name in columns.items():
             values = np.array([row[column] for row in history], float)
@@ -50,7 +50,6 @@ def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str
     top = max(np.median([row["median"] for row in history]) * 2, *(row["best"] for row in history))
     if 0 < top * 1.1 < fitness.get_ylim()[1]:
         fitness.set_ylim(min(0, *(row["best"] for row in history)), top * 1.1)
-    fitness.set_title("each generation meets new instances", fontsize="small")
     figure.suptitle(literal(title))
     return png(figure)
 
@@ -61,18 +60,21 @@ def trade_off(
     complexity: str,
     objective: str,
 ) -> bytes:
-    """Test results against complexity, beside the best named pair's. A front is numbered."""
+    """Test results against complexity, beside the best baseline's. A front is numbered."""
     figure = new_figure(8, 3.8)
     axes = figure.subplots()
-    name, level = min(named_rules.items(), key=lambda entry: entry[1])
-    axes.axhline(level, color="grey", linestyle="--", label=f"{name}, the best named rules")
+    values = [y for points in curves.values() for _, y in points if np.isfinite(y)] or [0.0]
+    name, level = min(named_rules.items(), key=lambda entry: entry[1], default=("", min(values)))
+    if name:
+        axes.axhline(
+            level, color="grey", linestyle="--", label=f"{literal(name)}, the best baseline"
+        )
     for label, points in curves.items():
         axes.plot(*zip(*points, strict=True), "o-", drawstyle="steps-post", label=label)
     for number, point in enumerate(curves.get("front", ()), start=1):
         axes.annotate(str(number), point, (3, 4), textcoords="offset points", fontsize="small")
     # The very shortest rules are so bad that they would flatten the rest.
-    values = [level, *(y for points in curves.values() for _, y in points if np.isfinite(y))]
-    low, top = min(values), min(max(values), 1.5 * max(level, min(values[1:], default=level)))
+    low, top = min(level, *values), min(max(level, *values), 1.5 * max(level, min(values)))
     if low < top:
         axes.set_ylim(low - 0.05 * (top - low), top + 0.08 * (top - low))
     axes.set(

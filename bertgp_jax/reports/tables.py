@@ -3,6 +3,11 @@
 from collections.abc import Sequence
 
 
+def result_text(value: float) -> str:
+    """Two decimals, or three digits for a value below 1."""
+    return f"{value:.3g}" if 0 < abs(value) < 1 else f"{value:,.2f}"
+
+
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left and the others to the right."""
     return "\n".join("  ".join(cells).rstrip() for cells in _padded(rows))

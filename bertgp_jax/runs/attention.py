@@ -9,13 +9,13 @@ from flax.traverse_util import unflatten_dict
 
 from bertgp_jax.backend import runtime
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.files import csv_text, write_atomically
+from bertgp_jax.genomes.primitives import CONSTANT, PAD
+from bertgp_jax.io.files import csv_text, write_atomically
 from bertgp_jax.reports import attention as pictures
 from bertgp_jax.runs import checkpoint, folder
 from bertgp_jax.runs.result import Result
 from bertgp_jax.surrogates.encoder import Encoder, attention_received
 from bertgp_jax.surrogates.sequences import Sequence
-from bertgp_jax.trees.primitives import CONSTANT, PAD
 
 
 def champion_attention(workdir: str | Path, layer: int | None = None) -> pictures.Attention:
@@ -27,7 +27,7 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     path = Path(workdir)
     if not (path / folder.RESULT).exists():
         raise InputError(f"{path}: no {folder.RESULT} here; is it the folder of a finished run?")
-    config = folder.read_record(path)["config"]
+    config = folder.Record.load(path).config
     result = Result.load(path)
     if not result.completes(config["generations"]):
         raise InputError(f"{path}: the run has not finished its further generations")
@@ -38,13 +38,14 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     if not -header["layers"] <= layer < header["layers"]:
         raise InputError(f"no layer {layer}: the encoder has {header['layers']}, counted from 0")
 
-    evolved = result.members[0] if result.members else result.unsimplified or vars(result)
-    nodes = [_nodes(evolved[role]) for role in ("routing", "sequencing")]
-    names, depths = zip(*nodes[0], *nodes[1], strict=True)
+    evolved = result.members[0] if result.members else result.unsimplified or result.rules
+    nodes = [*map(_nodes, header.get("shown", evolved.values()))]
+    names, depths = zip(*(node for tree in nodes for node in tree), strict=True)
+    sizes = dict(zip(result.rules, map(len, nodes), strict=False))
     known = header["tokens"]
     tokens = [known.index(name) if name in known else CONSTANT for name in names]
-    sizes = {key: header[key] for key in ("width", "layers", "heads", "feed_forward")}
-    encoder = Encoder(len(known), len(weights["params/position"]), **sizes)
+    shape = (header[key] for key in ("width", "layers", "heads", "feed_forward"))
+    encoder = Encoder(len(known), len(weights["params/position"]), len(nodes), *shape)
 
     @jax.jit
     def attend(params: Any, sequence: Sequence) -> tuple[jax.Array, jax.Array]:
@@ -53,9 +54,11 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
         return maps, attention_received(maps, sequence.tokens != PAD)
 
     runtime.enable_cache()
-    sequence = Sequence(*jax.device_put((np.array(tokens), np.repeat([0, 1], [*map(len, nodes)]))))
+    sequence = Sequence(
+        *jax.device_put((np.array(tokens), np.repeat(range(len(nodes)), [*sizes.values()])))
+    )
     maps, scores = jax.device_get(attend(unflatten_dict(weights, sep="/"), sequence))
-    return pictures.Attention(names, np.array(depths), len(nodes[0]), maps, scores)
+    return pictures.Attention(names, np.array(depths), sizes, maps, scores)
 
 
 def _nodes(rule: str) -> list[tuple[str, int]]:
@@ -70,9 +73,10 @@ def _nodes(rule: str) -> list[tuple[str, int]]:
 def write_attention(attention: pictures.Attention, out: Path) -> None:
     """Writes the pictures, and their numbers as CSV."""
     nodes = [
-        {"tree": "routing" if i < attention.split else "sequencing", "node": label}
+        {"tree": role, "node": attention.labels[i]}
         | {"depth": int(attention.depths[i]), "score": float(attention.scores[i])}
-        for i, label in enumerate(attention.labels)
+        for role, tree in attention.trees.items()
+        for i in range(tree.start, tree.stop)
     ]
     with folder.locked(out):
         write_atomically(out / "heads.png", pictures.plot_heads(attention))

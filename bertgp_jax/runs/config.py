@@ -1,10 +1,8 @@
-"""Finds a config, applies overrides, and turns it into plain data."""
+"""Finds a config, completes it, applies overrides, and checks each value."""
 
-import ast
-import copy
 import importlib
 import inspect
-import os
+import pkgutil
 import runpy
 import sys
 import traceback
@@ -12,15 +10,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
 
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.presets import gp
+from bertgp_jax.runs import plugins
+from bertgp_jax.runs.keys import all_keys
+from bertgp_jax.settings import Field, check, converted
 
-PRESETS = ("gp", "knn_gp", "bert_ssgp", "quick", "short", "pareto", "best")
-_TEXTS = ("files.", "initial_rules")
-_KINDS = {int: "a whole number", float: "a number", str: "text", tuple: "a tuple"}
-_KINDS |= {bool: "true or false"}
+PRESETS = tuple(m.name for m in pkgutil.iter_modules([str(Path(__file__).parents[1] / "presets")]))
 
 
 def get_config(
@@ -34,7 +33,7 @@ def get_config(
             them is also the argument of a `get_config(scenario)`, whose budget may depend on it.
     """
     overrides = overrides or {}
-    config = load(str(name), scenario=converted("scenario", overrides.get("scenario", ""), str))
+    config = load(str(name), scenario=as_type("scenario", overrides.get("scenario", ""), str))
     if not isinstance(config, ConfigDict):
         raise InputError(f"{name}: it must define get_config(), returning a ConfigDict")
     return with_overrides(config, overrides)
@@ -67,6 +66,7 @@ def load(name: str, also: tuple[str, ...] = (), scenario: str = "") -> Any:
     if not path.is_file():
         raise InputError(f"{source}: no such config file")
     sys.path.insert(0, str(path.parent))  # so that it can import the files beside it
+    known = set(sys.modules)
     try:
         make = runpy.run_path(str(path), run_name="bertgp_config").get("get_config")
         return call(make) if callable(make) else None
@@ -78,6 +78,10 @@ def load(name: str, also: tuple[str, ...] = (), scenario: str = "") -> Any:
         ) from error
     finally:
         sys.path.remove(str(path.parent))
+        # A sweep's workers cannot import those files, so their plug-ins must travel as code.
+        for module in (sys.modules[name] for name in sys.modules.keys() - known if "." not in name):
+            if path.parent in Path(getattr(module, "__file__", None) or "").parents[:2]:
+                cloudpickle.register_pickle_by_value(module)
 
 
 def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -89,69 +93,39 @@ def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[st
     return flat
 
 
-def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
+def with_overrides(config: ConfigDict | None, overrides: Mapping[str, Any]) -> ConfigDict:
     """A complete copy of `config` with new values. Text, as flags give it, is converted.
 
     Raises:
         InputError: For a key that does not exist, or a value of the wrong type.
     """
-    result = gp.get_config()
-    defaults = flatten(result)
-    for key, value in (flatten(config) | dict(overrides)).items():
-        *parents, leaf = key.split(".")
-        if key not in defaults and parents != ["rates"]:  # plug-in operators have rates too
-            close = [name for name in defaults if name.split(".")[-1] == leaf]
-            if close:
-                raise InputError(f"unknown config key {key!r} (did you mean {close[0]!r}?)")
-            siblings = [name for name in defaults if name.split(".")[:-1] == parents]
-            raise unknown("config key", key, siblings or defaults)
-        group = result[parents[0]] if parents else result
-        kind = group.get_type(leaf) if key in defaults else float
-        if value is not None or defaults.get(key, 0) is not None:
-            value = converted(key, value, kind)
-        group[leaf] = copy.copy(value)
+    given, result = flatten(config or {}) | dict(overrides), ConfigDict()
+    keys = all_keys(as_type("plugins", given.get("plugins", ()), tuple))
+    keys |= {key: keys["rates.mutation"] for key in given.keys() - keys if key.startswith("rates.")}
+    for key in (key for key in given if key not in keys):
+        group, _, leaf = key.rpartition(".")
+        if close := [name for name in keys if name.rpartition(".")[2] == leaf]:
+            raise InputError(f"unknown config key {key!r} (did you mean {close[0]!r}?)")
+        raise unknown("config key", key, [k for k in keys if k.rpartition(".")[0] == group] or keys)
+    for key, field in keys.items():
+        value = converted(f"config.{key}", given.get(key, field.default), field)
+        group, _, leaf = key.rpartition(".")
+        if group and group not in result:
+            result[group] = ConfigDict()
+        (result[group] if group else result)[leaf] = (
+            placeholder(field.kind) if value is None else value
+        )
     return result
 
 
-def converted(key: str, value: Any, kind: type) -> Any:
-    """`value` as a `kind`; text is read as a flag gives it."""
-    given = value
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if key.startswith(_TEXTS) and kind is tuple:
-        value = _texts(value)
-    elif isinstance(value, str) and kind is bool:
-        value = {"true": True, "false": False}.get(value.lower(), value)
-    elif isinstance(value, str) and kind is tuple:
-        parts = value.strip().removeprefix("(").removesuffix(")").strip("[]").split(",")
-        value = tuple(_literal(part.strip()) for part in parts if part.strip())
-    elif isinstance(value, str) and kind is not str:
-        value = _literal(value)
-    elif kind is tuple and isinstance(value, list):
-        value = tuple(value)
-    elif hasattr(value, "item") and getattr(value, "ndim", None) == 0:  # a NumPy scalar
-        value = value.item()
-    if kind is float and type(value) is int and abs(value) < 1e300:
-        value = float(value)
-    if type(value) is not kind:
-        raise InputError(f"config.{key} must be {_KINDS[kind]}, not {given!r:.80}")
-    return value
+def checked(config: ConfigDict | None, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """`with_overrides`, but it also refuses a faulty plug-in and a value that is out of bounds."""
+    config = with_overrides(config, overrides or {})
+    plugins.check(config.plugins)
+    for key, field in all_keys(config.plugins).items():
+        check(f"config.{key}", config[key], field)
+    return config
 
 
-def _texts(value: Any) -> Any:
-    """Paths or `name=value` entries, from a list, a dict, or text with commas between them."""
-    if isinstance(value, Mapping):
-        return tuple(f"{name}={entry}" for name, entry in value.items())
-    if isinstance(value, str):
-        return (value,) if os.path.exists(value) else tuple(filter(None, value.split(",")))
-    if isinstance(value, list | tuple):
-        return tuple(os.fspath(v) if isinstance(v, os.PathLike) else v for v in value)
-    return value
-
-
-def _literal(text: str) -> Any:
-    """A number or a quoted string; any other text as it is."""
-    try:
-        return ast.literal_eval(text) if len(text) < 100 else text
-    except (ValueError, SyntaxError):
-        return text
+def as_type(key: str, value: Any, kind: type) -> Any:
+    return converted(f"config.{key}", value, Field(kind(), "", annotation=kind))

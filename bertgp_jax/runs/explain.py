@@ -1,52 +1,41 @@
 """Explains a run's rules, or any others, in one HTML page."""
 
 import dataclasses
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
 from ml_collections import ConfigDict
 
-from bertgp_jax.analysis.findings import findings, reasons
-from bertgp_jax.analysis.simplify import METHODS
-from bertgp_jax.analysis.trials import nodes, texts
+from bertgp_jax.analysis.findings import Findings, findings
+from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.backend import runtime
-from bertgp_jax.backend.batching import rows
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.files import write_atomically
-from bertgp_jax.formats.shops.reading import read_shop
-from bertgp_jax.formats.shops.shop import Options, Shop
-from bertgp_jax.jobshop.instance import jobs_of
-from bertgp_jax.problems.held_out import draw, exact_devices
-from bertgp_jax.problems.scheduling import ROLES
-from bertgp_jax.reports import gantt
-from bertgp_jax.reports.explanation import Context, explanation_page
+from bertgp_jax.genomes.expression import infix, nodes
+from bertgp_jax.io.files import write_atomically
+from bertgp_jax.io.pages import render
+from bertgp_jax.reports import attention, plots, trees
+from bertgp_jax.reports.tables import result_text
 from bertgp_jax.runs import folder
 from bertgp_jax.runs.attention import champion_attention
-from bertgp_jax.runs.config import flatten, with_overrides
-from bertgp_jax.runs.engine import bench_for, simplifier_for
-from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.schedule import schedule_shop
+from bertgp_jax.runs.engine import evaluator_for
+from bertgp_jax.runs.evaluation import read_given
+from bertgp_jax.runs.result import Result, WithRules
 from bertgp_jax.runs.setup import Setup, resolve
-from bertgp_jax.runs.shops import FILES, HISTORY
 
 MAX_NODES = 1024
 """Simplifying takes time in the square of the size."""
-_SHOPS = {FILES: "test shops", HISTORY: "resamples of the history's last fifth"}
-_DRAWN_JOBS = 600
-"""A generated shop is drawn with at most this many of its first jobs."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Explanation:
+class Explanation(WithRules):
     """The simplified rules with their test result, and the page that explains them.
 
     `contributions` is by role and terminal: the objective's rise when it is set to 1.
     """
 
-    routing: str
-    sequencing: str
+    formulas: dict[str, str]  # the rules as people read them
     nodes: int
     nodes_before: int
     test_objective: float
@@ -60,94 +49,81 @@ class Explanation:
 
 
 def explain(
-    config: ConfigDict, routing: str, sequencing: str, *, workdir: str | Path | None = None
+    config: ConfigDict, *rules: str, workdir: str | Path | None = None, **by_role: str
 ) -> Explanation:
-    """Simplifies two rules, and measures what their parts do on the config's shops.
+    """Simplifies given rules, and measures what their parts do on the config's instances.
 
     Args:
-        config: Names the shops and any plug-ins; `simplify` has the tolerance.
-        routing: A rule's name or its text, as is `sequencing`.
+        config: Names the task and any plug-ins; `simplify` has the tolerance.
+        rules: A name or a text for each role, in order or by keyword: routing, then sequencing.
         workdir: The run that they come from, for its attention and its front.
     """
-    setup = resolve(config)
-    setup.check_rules(routing, sequencing)
-    if (
-        sum(rule.size for rule in setup.full_language.read_pairs([(routing, sequencing)]))
-        > MAX_NODES
-    ):
+    config, task, *_ = setup = resolve(config)
+    if nodes(given := read_given(task, rules, by_role)) > MAX_NODES:
         raise InputError(f"explain takes rules of at most {MAX_NODES:,} nodes together")
-    if setup.shops and not setup.shops["train"] and not setup.shops["validation"]:
-        raise InputError("simplifying needs shops other than the test's: give --validation too")
-    runtime.enable_cache()
-    runtime.warn_if_late()
-    config, bench = setup.config, bench_for(setup)
-    run = None if workdir is None else Result.load(workdir)
-    pair = bench.read((routing, sequencing))
-    named_rules = bench.named_rules().result()
-    simplifier = simplifier_for(setup, METHODS)
-    if run and run.unsimplified and (run.routing, run.sequencing) == texts(pair):
-        # What the run did stands, so that the page explains the rules in its result.
-        evolved = bench.read([run.unsimplified[role] for role in ROLES])
-        found = findings(simplifier, evolved, config.test_instances, pair)
+    if task.sizes and not task.sizes["train"] and not task.sizes["validation"]:
+        raise InputError("simplifying needs files other than the test's: give --validation too")
+    runtime.prepare()
+    run, evaluator = None if workdir is None else Result.load(workdir), evaluator_for(setup)
+    named_rules, limits = evaluator.test_set.baselines.result(), config.simplify
+    simplifier = Simplifier(
+        evaluator, METHODS, setup.trial_instances, limits.tolerance, limits.threshold
+    )
+    if run and run.unsimplified and run.rules == task.write(given):
+        # The run's own simplification is kept, so that the page explains the rules in its result.
+        found = findings(simplifier, task.read([run.unsimplified[r] for r in task.roles]), given)
     else:
-        found = findings(simplifier, pair, config.test_instances)
-    short, shop = found.simplified.pair, _example_shop(setup)
-    plan = schedule_shop(config, shop, *texts(short))
-    has_encoder = workdir is not None and Path(workdir, folder.ENCODER).exists()
-    front = (
-        [(bench.read([p[r] for r in ROLES]), p["test_objective"]) for p in run.front] if run else []
-    )
-    kind = _SHOPS.get(config.scenario, f"test shops of {config.scenario}")
-    context = Context(
-        objective=config.objective.replace("_", " "),
-        shops=f"{config.test_instances:,} {kind}",
-        tolerance=config.simplify.tolerance,
-        meanings={terminal.name: terminal.meaning for terminal in bench.language.terminals},
-        named_rules=named_rules,
-        front=[(nodes(each), value) for each, value in front],
-        attention=champion_attention(workdir) if workdir and has_encoder else None,
-        shop=shop,
-        gantt=gantt.chart(shop, plan.placements, {late.job for late in plan.late_jobs}),
-        reasons=reasons(bench.language, short, shop.jobs),
-    )
+        found = findings(simplifier, given)
     return Explanation(
-        routing=str(short[0]),
-        sequencing=str(short[1]),
-        nodes=nodes(short),
-        nodes_before=nodes(found.given.pair),
+        rules=task.write(found.simplified.rules),
+        formulas={
+            r: infix(task.labelled(x))
+            for r, x in zip(task.roles, found.simplified.rules, strict=True)
+        },
+        nodes=nodes(found.simplified.rules),
+        nodes_before=nodes(found.given.rules),
         test_objective=found.simplified.test_objective,
         test_objective_before=found.given.test_objective,
-        contributions=dict(zip(ROLES, found.contributions, strict=True)),
+        contributions=dict(zip(task.roles, found.contributions, strict=True)),
         dimension_gap=sum(clash.gap for own in found.clashes for clash in own),
-        html=explanation_page(found, context),
+        html=_page(setup, found, named_rules, run.front if run else [], workdir),
     )
 
 
-def stored_config(workdir: str | Path, overrides: dict[str, Any]) -> ConfigDict:
-    """The config of a finished run. A folder holds no code, so it must have had no plug-ins."""
-    stored = flatten(folder.read_record(Path(workdir))["config"])
-    if stored.get("plugins"):
-        raise InputError(f"{workdir}: the run had plug-ins, so give its --config too")
-    return with_overrides(ConfigDict(), stored | overrides)
-
-
-def _example_shop(setup: Setup) -> Shop:
-    """The first test file; a history as it happened; or the first generated test shop."""
-    files = setup.config.files
-    if setup.shops:
-        return setup.shops["test"][0]
-    if files.history:
-        return read_shop(files.history, Options.among(files))
-    with jax.enable_x64(True), jax.default_device(exact_devices()[0]):
-        instance = jax.device_get(jax.jit(lambda n: draw(setup.scenario, "test", n))(np.arange(1)))
-    jobs = jobs_of(rows(instance, 0))
-    part = f"the first {_DRAWN_JOBS} jobs of " * (len(jobs) > _DRAWN_JOBS)
-    jobs = jobs[:_DRAWN_JOBS]
-    return Shop(
-        name=f"{part}the first test shop",
-        jobs=jobs,
-        job_names=[str(j + 1) for j in range(len(jobs))],
-        operation_names=[[str(o + 1) for o in range(len(job.operations))] for job in jobs],
-        machines=[str(m + 1) for m in range(instance.machine_count)],
-        has_due_dates=setup.scenario.due_dates,
+def _page(
+    setup: Setup, found: Findings, named: dict[str, float], front: list[Any], workdir: Any
+) -> str:
+    config, task, pictures = setup.config, setup.task, None
+    curves = {"pruned": [(nodes(rules), value) for rules, value in found.steps]}
+    if front:
+        sizes = (nodes(task.read([point[role] for role in task.roles])) for point in front)
+        curves["front"] = list(
+            zip(sizes, (point["test_objective"] for point in front), strict=True)
+        )
+    if workdir and Path(workdir, folder.ENCODER).exists():
+        seen = champion_attention(workdir)
+        pictures = {"trees": attention.plot_trees(seen), "heads": attention.plot_heads(seen)}
+    return render(
+        task.page,
+        task=task,
+        found=found,
+        objective=config.objective.replace("_", " "),
+        tolerance=config.simplify.tolerance,
+        test_set=task.test_set(config),
+        named_rules=named,
+        trade_off=plots.trade_off(curves, named, "nodes", config.objective),
+        attention=pictures,
+        formula=lambda rule: infix(task.labelled(rule)).replace("*", "×").replace(" - ", " − "),
+        placed=lambda rule: trees.placed(task.labelled(rule)),
+        unit=functools.partial(_unit, task.units),
+        result=result_text,
+        nodes=nodes,
+        **task.page_values(found.simplified.rules),
     )
+
+
+def _unit(units: Sequence[str], dimension: Sequence[float]) -> str:
+    if any(power % 1 for power in dimension):
+        return "a mixture"
+    powers = zip(units, dimension, strict=True)
+    return " × ".join(u if p == 1 else f"{u}^{p:.2g}" for u, p in powers if p) or "a pure number"

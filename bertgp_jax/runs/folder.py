@@ -1,11 +1,13 @@
 """A run's folder: who may write to it, and for which config."""
 
 import contextlib
+import dataclasses
+import functools
 import importlib.metadata
 import json
 import platform
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +16,50 @@ import jax
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.files import json_text, read_text, versioned_json, write_atomically
-from bertgp_jax.presets import gp
+from bertgp_jax.io.files import json_text, read_text, typed, versioned_json, write_atomically
 from bertgp_jax.runs import plugins
-from bertgp_jax.runs.config import flatten
+from bertgp_jax.runs.config import flatten, with_overrides
+from bertgp_jax.version import __version__
 
 FORMAT_VERSION = 1
 CONFIG, CHECKPOINT, RESULT = "config.json", "checkpoint.npz", "result.json"
 METRICS, POPULATION, ENCODER = "metrics.csv", "population.csv", "encoder.npz"
 PLOT, FRONT, FRONT_PLOT, STAGES = "convergence.png", "front.csv", "front.png", "stages"
 _FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT, FRONT, FRONT_PLOT)
-_PACKAGES = ("bertgp_jax", "jax", "jaxlib", "flax", "optax", "chex", "numpy", "ml_collections")
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "chex", "numpy", "ml_collections")
 _AFFECT_RESULTS = ("jax", "device", "float64")
+
+
+@dataclasses.dataclass
+class Record:
+    """The content of config.json.
+
+    Attributes:
+        config: As JSON holds it; a plug-in is its name and a digest of its code.
+        versions: Of the packages, and the kind of device, with which the run began.
+        methods: Those that make the search. The first release did not record them.
+        algorithm: The digest of one that was passed to `run`.
+    """
+
+    config: dict[str, Any]
+    versions: dict[str, Any]
+    methods: list[str] | None = None
+    algorithm: str | None = None
+
+    @classmethod
+    def of(cls, config: ConfigDict, methods: Sequence[str], algorithm: str | None) -> "Record":
+        return cls(plain(config), _environment(), list(methods), algorithm)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record":
+        path, what = folder / CONFIG, "the config of a run"
+        record = typed(read_json(path), cls, path, what)
+        typed(record.config.get("generations"), int, path, what)
+        return record
+
+    def save(self, folder: Path) -> None:
+        versions = (self.load(folder) if (folder / CONFIG).exists() else self).versions
+        write_json(folder / CONFIG, vars(self) | {"versions": versions})
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -38,23 +72,22 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def plain(config: ConfigDict) -> dict[str, Any]:
-    """The config as JSON holds it; a plug-in is its name and a digest of its code."""
     content = config.to_dict() | {"plugins": [plugins.describe(each) for each in config.plugins]}
     return json.loads(json_text(content))
 
 
-def environment() -> dict[str, Any]:
-    """The package versions and the kind of device."""
-    versions = {}
-    for package in _PACKAGES:
-        try:
-            versions[package] = importlib.metadata.version(package)
-        except importlib.metadata.PackageNotFoundError:
-            versions[package] = "not installed"
-    return versions | {
+def _environment() -> dict[str, Any]:
+    return _versions() | {
         "python": platform.python_version(),
         "device": jax.local_devices()[0].device_kind,
         "float64": jax.config.values["jax_enable_x64"],
+    }
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {"bertgp_jax": __version__} | {
+        name: importlib.metadata.version(name) for name in _PACKAGES
     }
 
 
@@ -75,10 +108,10 @@ def locked(folder: Path, name: str = ".lock") -> Iterator[None]:
         lock.release()
 
 
-def refuse_changes(folder: Path, stored: dict[str, Any], config: ConfigDict) -> None:
+def refuse_changes(folder: Path, stored: dict[str, Any], config: dict[str, Any]) -> None:
     """Raises if the config differs from the folder's in more than further generations."""
     # A key that came with a later release had its default when the run was made.
-    before, now = flatten(plain(gp.get_config())) | flatten(stored), flatten(plain(config))
+    before, now = flatten(plain(with_overrides(None, {}))) | flatten(stored), flatten(config)
     changed = [
         f"{key} was {before.get(key)} and is now {now.get(key)}"
         for key in sorted(before | now)
@@ -97,19 +130,24 @@ def first_output(folder: Path) -> str | None:
     return next((name for name in names if (folder / name).exists()), None)
 
 
-def check(folder: Path, config: ConfigDict) -> None:
+def check(folder: Path, now: Record) -> None:
     """Raises unless the folder is new, or holds the same run."""
-    path, now = folder / CONFIG, environment()
-    if not path.exists():
+    if not (folder / CONFIG).exists():
         if name := first_output(folder):
             raise InputError(f"{folder}: it holds {name} but no {CONFIG}; choose a new folder")
         return
-
-    record = read_record(folder)
-    refuse_changes(folder, record["config"], config)
+    stored = Record.load(folder)
+    refuse_changes(folder, stored.config, now.config)
+    if stored.methods is not None and bool(stored.algorithm) != bool(now.algorithm):
+        how = "with" if stored.algorithm else "without"
+        raise InputError(
+            f"{folder}: its run began {how} an `algorithm` of your own, and must go on so"
+        )
     if (folder / RESULT).exists() and not (folder / CHECKPOINT).exists():
         raise InputError(f"{folder}: its {CHECKPOINT} is missing, so the run cannot go on")
-    moved = [key for key in _AFFECT_RESULTS if record["versions"].get(key) != now[key]]
+    moved = [key for key in _AFFECT_RESULTS if stored.versions.get(key) != now.versions[key]]
+    # Only a warning, for the digest of a composition can also change with an upgrade.
+    moved += ["algorithm"] * (stored.algorithm not in (None, now.algorithm))
     if moved:
         warnings.warn(
             f"{folder} began with another {' and '.join(moved)}; further generations may differ "
@@ -118,17 +156,9 @@ def check(folder: Path, config: ConfigDict) -> None:
         )
 
 
-def record_of(folder: Path, config: ConfigDict) -> dict[str, Any]:
-    """The content for config.json. It keeps the versions that the run began with."""
-    versions = read_record(folder)["versions"] if (folder / CONFIG).exists() else environment()
-    return {"config": plain(config), "versions": versions}
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """The content of a run's config.json."""
-    record = read_json(folder / CONFIG)
-    config = record.get("config")
-    whole = isinstance(config, dict) and type(config.get("generations")) is int
-    if not whole or not isinstance(record.get("versions"), dict):
-        raise InputError(f"{folder / CONFIG}: not the config of a run")
-    return record
+def stored_config(folder: Path, overrides: dict[str, Any]) -> ConfigDict:
+    """The config of a run. A folder holds no code, so the run must have had no plug-ins."""
+    stored = flatten(Record.load(folder).config)
+    if stored.get("plugins"):
+        raise InputError(f"{folder}: the run had plug-ins, so give its --config too")
+    return with_overrides(None, stored | overrides)

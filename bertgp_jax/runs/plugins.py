@@ -1,6 +1,6 @@
-"""A user's own terminals, functions, objectives, scenarios and operators.
+"""Checks and identifies what a user puts in `config.plugins`.
 
-They travel in `config.plugins`, and other keys refer to them by name. Nothing is registered
+Plug-ins travel in the config, and other keys refer to them by name. Nothing is registered
 globally, so two configs in one process cannot disturb each other.
 """
 
@@ -10,79 +10,113 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+import cloudpickle
 import jax
 import numpy as np
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.jobshop.objectives import OBJECTIVES, REDUCTIONS, Objective
-from bertgp_jax.jobshop.scenarios import SCENARIOS, Scenario
-from bertgp_jax.jobshop.terminals import TERMINALS, UNITS, Terminal
-from bertgp_jax.trees.primitives import FUNCTIONS, Function
-from bertgp_jax.trees.sampling import TreeSpace
-from bertgp_jax.trees.variation import TreeOperator
+from bertgp_jax.evolution.types import Algorithm, VaryFn
+from bertgp_jax.genomes.primitives import FUNCTIONS, Function
+from bertgp_jax.runs import registry
+from bertgp_jax.settings import Field, Settings
+from bertgp_jax.tasks.task import Task
 
-BUILT_IN_OPERATORS = ("crossover", "mutation", "reproduction")
+_received: dict[int, str] = {}
+"""The descriptions that came with unpacked plug-ins, by their `id`."""
 
 
 class Operator(NamedTuple):
     """A variation operator; `make(space)` gives `(key, first, second) -> child`.
 
-    Its rate is `config.rates[name]`.
+    Its rate is `config.rates[name]`. For another genome than trees, `space` is the representation.
     """
 
     name: str
-    make: Callable[[TreeSpace], TreeOperator]
-
-
-class NamedScenario(NamedTuple):
-    """A scenario; `make` receives the keys of `config.shop` that are set."""
-
-    name: str
-    make: Callable[..., Scenario]
-
-
-_BUILT_IN: dict[type, Iterable[str]] = {
-    Terminal: TERMINALS,
-    Function: FUNCTIONS,
-    Objective: OBJECTIVES,
-    NamedScenario: SCENARIOS,
-    Operator: BUILT_IN_OPERATORS,
-}
+    make: Callable[[Any], VaryFn]
 
 
 def check(plugins: tuple[Any, ...]) -> None:
     """Refuses anything that is not a plug-in, and names that are taken."""
-    taken = {(kind, name) for kind, names in _BUILT_IN.items() for name in names}
+    kinds: dict[type, Iterable[str]] = {Function: FUNCTIONS}
+    kinds[Operator] = ("crossover", "mutation", "reproduction")
+    for task in registry.classes(Task, plugins):
+        kinds |= task.plugin_kinds
+    taken: set[Any] = {(kind, name) for kind, names in kinds.items() for name in names}
+    taken |= {(each.key, each.name) for each in registry.packaged()}
     for plugin in plugins:
-        if type(plugin) not in _BUILT_IN:
-            kinds = ", ".join(kind.__name__ for kind in _BUILT_IN)
-            raise InputError(f"config.plugins must be a tuple of {kinds}; it holds {plugin!r:.80}")
-        if (type(plugin), plugin.name) in taken:
+        is_class = isinstance(plugin, type) and issubclass(plugin, Settings)
+        if not is_class and type(plugin) not in kinds:
+            raise InputError(
+                "config.plugins must be a tuple of SearchMethod, Representation and Task classes, "
+                f"and of {', '.join(kind.__name__ for kind in kinds)}; it holds {plugin!r:.80}"
+            )
+        if is_class and not plugin.name.isidentifier():
+            raise InputError(f"config.plugins: give {plugin.__name__} a `name` of one word")
+        if is_class and (missing := sorted(plugin.__abstractmethods__)):
+            raise InputError(f"config.plugins: {plugin.__name__} lacks {', '.join(missing)}")
+        identity = (plugin.key if is_class else type(plugin), plugin.name)
+        if identity in taken:
             raise InputError(f"config.plugins: the name {plugin.name!r} is taken")
-        if isinstance(plugin, Objective) and plugin.reduce not in REDUCTIONS:
-            raise InputError(f"objective {plugin.name!r}: reduce must be one of {REDUCTIONS}")
-        if isinstance(plugin, Terminal):
-            _check_terminal(plugin)
-        taken.add((type(plugin), plugin.name))
+        taken.add(identity)
 
 
-def _check_terminal(terminal: Terminal) -> None:
-    name, _, _, dimension, signs = terminal
-    if dimension is not None and (type(dimension) is not tuple or len(dimension) != len(UNITS)):
-        raise InputError(f"terminal {name!r}: its dimension must be a tuple for {UNITS}")
-    if type(signs) is not tuple or [bool(s) and set(s) <= set("-0+") for s in signs] != [True] * 2:
-        raise InputError(f"terminal {name!r}: its signs must be two texts such as ('0+', '-0+')")
-
-
-def of_kind(plugins: tuple[Any, ...], kind: Any) -> dict[str, Any]:
+def of_kind(plugins: tuple[Any, ...], kind: type) -> dict[str, Any]:
     """The plug-ins of one kind, by name."""
     return {plugin.name: plugin for plugin in plugins if type(plugin) is kind}
 
 
 def describe(plugin: Any) -> str:
     """Its kind, its name and a digest of its code, so that an edit counts as a changed config."""
-    digest = hashlib.sha256(_fingerprint(plugin, set()).encode()).hexdigest()[:12]
-    return f"{type(plugin).__name__} {plugin.name} {digest}"
+    if id(plugin) in _received:
+        return _received[id(plugin)]
+    if not inspect.isclass(plugin):
+        return f"{type(plugin).__name__} {plugin.name} {_digest(plugin)}"
+    code = [
+        (name, getattr(value, "fget", getattr(value, "__func__", value)))
+        for each in plugin.__mro__
+        for name, value in vars(each).items()
+        if not _is_library(each)
+        and not name.startswith(("__", "_abc"))
+        and type(value) is not Field
+    ]
+    return f"{next(filter(_is_library, plugin.__mro__)).__name__} {plugin.name} {_digest(code)}"
+
+
+def describe_algorithm(algorithm: Algorithm) -> str:
+    """A digest of what an algorithm was composed of, as far as its closures show it."""
+
+    def parts(value: Any, seen: set[int]) -> list[Any]:
+        value = inspect.unwrap(value) if callable(value) else value  # through `jit`
+        if isinstance(value, tuple | list):
+            return [part for item in value for part in parts(item, seen)]
+        if not inspect.isfunction(value) or not _is_library(value):
+            return [value]
+        cells = [] if id(value) in seen else [c.cell_contents for c in value.__closure__ or ()]
+        seen.add(id(value))
+        return [value.__qualname__, *parts(cells, seen)]
+
+    return _digest(parts(algorithm, set()))
+
+
+def pack(plugins: tuple[Any, ...]) -> bytes:
+    """For a sweep's workers, which cannot see the source of a notebook to describe it."""
+    return cloudpickle.dumps((plugins, [*map(describe, plugins)]))
+
+
+@functools.cache
+def unpack(packed: bytes) -> tuple[Any, ...]:
+    """Once, because new copies of the plug-ins would be compiled again."""
+    plugins, descriptions = cloudpickle.loads(packed)
+    _received.update(zip(map(id, plugins), descriptions, strict=True))
+    return plugins
+
+
+def _is_library(code: Any) -> bool:
+    return (code.__module__ or "").partition(".")[0] in ("bertgp_jax", "jax", "numpy")
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(_fingerprint(value, set()).encode()).hexdigest()[:12]
 
 
 def _fingerprint(value: Any, seen: set[int]) -> str:
@@ -103,7 +137,7 @@ def _fingerprint(value: Any, seen: set[int]) -> str:
         return value.__name__
     seen.add(id(value))
     cells = [cell.cell_contents for cell in value.__closure__ or ()]
-    if (value.__module__ or "").partition(".")[0] in ("bertgp_jax", "jax", "numpy"):
+    if _is_library(value):
         return value.__name__ + _fingerprint(cells, seen)  # an upgrade is not an edit
     try:
         source = inspect.getsource(value)

@@ -8,30 +8,49 @@ from pathlib import Path
 from typing import Any
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.files import read_text
+from bertgp_jax.io.files import read_text, typed
 from bertgp_jax.runs import folder
+from bertgp_jax.runs.rule_files import FIRST_ROLES
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Result:
+class WithRules:
+    """`rules` has an s-expression for each role, and each is an attribute too: `result.routing`."""
+
+    rules: dict[str, str] = dataclasses.field(default_factory=dict)
+    # The first release had these two as fields, so they can still be given and replaced.
+    routing: str = dataclasses.field(default="", repr=False)
+    sequencing: str = dataclasses.field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        rules = self.rules | {role: text for role in FIRST_ROLES if (text := getattr(self, role))}
+        vars(self).update(rules, rules=rules)
+
+    def summary(self) -> dict[str, Any]:
+        """For JSON: the rules by role, and the other fields."""
+        others = {k: v for k, v in vars(self).items() if k not in ("rules", *FIRST_ROLES)}
+        return {"roles": [*self.rules], **self.rules, **others}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Result(WithRules):
     """The run's champion, and how it tests.
 
     Attributes:
-        routing: An s-expression, as is `sequencing`.
-        test_objective: The pair's mean objective over the scenario's test set.
-        named_rules: The same for some pairs of named rules.
+        test_objective: The champion's mean objective over the scenario's test set.
+        named_rules: The same for the task's baselines.
         simulations: Those that training and selection used.
         seconds: The time taken, compilation and test included, summed over resumptions.
         history: The rows of metrics.csv, one for each generation.
+        methods: Those that made the search.
         out_of_time: Whether the time limit ended the run, after `generations`.
+        stopped_early: Whether a method ended it, as on finding an exact formula.
         unsimplified: The champion's rules by role, if it was then simplified.
         members: An ensemble's, whose sum was the champion.
         selected_terminals: Those that feature selection kept.
         front: The rows of front.csv, from a Pareto search; `hypervolume` is theirs.
     """
 
-    routing: str
-    sequencing: str
     scenario: str
     objective: str
     test_objective: float
@@ -42,7 +61,9 @@ class Result:
     simulations: int
     seconds: float
     history: list[dict[str, Any]] = dataclasses.field(repr=False)
+    methods: list[str] = dataclasses.field(default_factory=list)
     out_of_time: bool = False
+    stopped_early: bool = False
     unsimplified: dict[str, str] | None = None
     members: list[dict[str, str]] = dataclasses.field(default_factory=list)
     selected_terminals: list[str] = dataclasses.field(default_factory=list)
@@ -51,16 +72,16 @@ class Result:
 
     @property
     def nodes(self) -> int:
-        """In both rules."""
-        return len(f"{self.routing} {self.sequencing}".split())
+        """In all the rules."""
+        return len(" ".join(self.rules.values()).split())
 
     def completes(self, generations: int) -> bool:
         """Whether it is the last result of a run that is to have this many generations."""
-        return self.out_of_time or self.generations == generations
+        return self.out_of_time or self.stopped_early or self.generations == generations
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""
-        content = {"format_version": folder.FORMAT_VERSION, **vars(self)}
+        content = {"format_version": folder.FORMAT_VERSION, **super().summary()}
         del content["history"]
         return content
 
@@ -70,23 +91,26 @@ class Result:
     @classmethod
     def load(cls, workdir: str | Path) -> "Result":
         """The result in a finished run's folder."""
-        path = Path(workdir) / folder.RESULT
+        path, what = Path(workdir) / folder.RESULT, "the result of a run"
         content = folder.read_json(path)
-        fields = [field for field in dataclasses.fields(cls) if field.name != "history"]
-        names = [field.name for field in fields if field.name in content]
-        required = (f.name for f in fields if f.default is f.default_factory)
-        missing = [name for name in required if name not in content]
-        if missing:
-            raise InputError(f"{path}: it lacks {', '.join(missing)}")
-        if content["test_objective"] is None:
-            content["test_objective"] = math.inf
-        history = _read_metrics(path.with_name(folder.METRICS))[: content["generations"] + 1]
-        return cls(**{name: content[name] for name in names}, history=history)
+        roles = typed(content.get("roles", FIRST_ROLES), list[str], path, what)
+        content["test_objective"] = _unbounded(content.get("test_objective", ""))
+        if isinstance(named := content.get("named_rules"), dict):
+            content["named_rules"] = {name: _unbounded(value) for name, value in named.items()}
+        rules = {role: content.get(role) for role in roles}
+        result = typed(content | {"rules": rules, "history": []}, cls, path, what)
+        history = _read_metrics(path.with_name(folder.METRICS), roles)
+        return dataclasses.replace(result, history=history[: result.generations + 1])
 
 
-def _read_metrics(path: Path) -> list[dict[str, Any]]:
+def _unbounded(value: Any) -> Any:
+    """JSON holds infinity as null."""
+    return math.inf if value is None else value
+
+
+def _read_metrics(path: Path, roles: list[str]) -> list[dict[str, Any]]:
     def value(column: str, cell: str) -> Any:
-        if column in ("routing", "sequencing"):
+        if column in roles:
             return cell
         return int(cell) if cell.lstrip("-").isdigit() else float(cell)
 

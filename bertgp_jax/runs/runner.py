@@ -10,13 +10,13 @@ from ml_collections import ConfigDict
 from bertgp_jax.backend import runtime
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Algorithm
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.conclusion import conclude
+from bertgp_jax.runs import folder, plugins
 from bertgp_jax.runs.config import with_overrides
-from bertgp_jax.runs.engine import Engine, bench_for, engine_for
-from bertgp_jax.runs.features import with_selected_features
-from bertgp_jax.runs.progress import Run, evolve
+from bertgp_jax.runs.engine import Engine
+from bertgp_jax.runs.finish import finish
+from bertgp_jax.runs.recipe import Choice
 from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.run import Run, evolve
 from bertgp_jax.runs.setup import Setup, resolve
 
 
@@ -27,7 +27,7 @@ def run(
     progress: bool = True,
     algorithm: Algorithm | None = None,
 ) -> Result:
-    """Evolves a pair of rules, and tests it.
+    """Evolves rules for the config's task, and tests them.
 
     Args:
         config: From `get_config`.
@@ -38,7 +38,7 @@ def run(
     Raises:
         InputError: For a bad config, or a folder that belongs to another run or process.
     """
-    return _run_all([config], [workdir], progress, algorithm)[0]
+    return run_setups([resolve(config)], [workdir], progress, algorithm)[0]
 
 
 def run_seeds(
@@ -54,64 +54,69 @@ def run_seeds(
     """
     if not seeds or (workdirs is not None and len(workdirs) != len(seeds)):
         raise InputError("give at least one seed, and a folder for each or none at all")
-    configs = [with_overrides(config, {"seed": seed}) for seed in seeds]
-    return _run_all(configs, workdirs or [None] * len(seeds), progress, None)
+    setups = [resolve(with_overrides(config, {"seed": seed})) for seed in seeds]
+    return run_setups(setups, workdirs or [None] * len(seeds), progress)
 
 
-def _run_all(
-    configs: Sequence[ConfigDict],
+def search(setup: Setup) -> Choice:
+    """A run without a folder or a test."""
+    runtime.prepare()
+    alone = Run(setup)
+    alone.start()
+    evolve([alone])
+    return alone.choice()
+
+
+def run_setups(
+    setups: Sequence[Setup],
     workdirs: Sequence[str | Path | None],
-    progress: bool,
-    algorithm: Algorithm | None,
+    progress: bool = True,
+    algorithm: Algorithm | None = None,
 ) -> list[Result]:
-    began, setups = time.perf_counter(), list(map(resolve, configs))
-    selects = setups[0].config.features.selection != "none"
-    if setups[0].shops and not setups[0].shops["train"]:
+    began, own = time.perf_counter(), plugins.describe_algorithm(algorithm) if algorithm else None
+    if not setups[0].task.sizes.get("train", 1):
         raise InputError("there is nothing to train on: give --train too")
-    if selects and algorithm:
+    if not setups[0].task.sizes.get("test", 1):
+        raise InputError("there is nothing to test on: hold some of the data out")
+    if algorithm and setups[0].recipe.before:
         raise InputError("feature selection builds its own algorithms; it cannot take yours")
-    runtime.enable_cache()
-    runtime.warn_if_late()
+    runtime.prepare()
     with contextlib.ExitStack() as locks:
         entries: list[Run | Result] = []
         groups: dict[tuple[Engine, int], list[Run]] = {}
         for setup, workdir in zip(setups, workdirs, strict=True):
             path = None if workdir is None else Path(workdir)
-            if path and (finished := _claim(locks, path, setup)):
+            setup = setup._replace(methods=("own algorithm",)) if own else setup
+            record = folder.Record.of(setup.config, setup.methods, own)
+            if path and (finished := _claim(locks, path, record)):
                 entries.append(finished)
                 continue
-            bench_for(setup).named_rules()
-            own, earlier = with_selected_features(setup, path, progress) if selects else (setup, 0)
-            each = Run(
-                own, Engine(algorithm) if algorithm else engine_for(own), path, began, earlier
-            )
-            each.resume()
+            each = Run(setup, path, progress, began)
+            each.evaluator.test_set.baselines  # noqa: B018 (it starts their thread)
+            if algorithm:
+                each.engine = Engine(algorithm)
+            each.start()
             if path:  # only now that the checkpoint has opened may the generations grow
-                folder.write_json(path / folder.CONFIG, folder.record_of(path, setup.config))
+                record.save(path)
             entries.append(each)
             groups.setdefault((each.engine, len(each.history)), []).append(each)
         for group in groups.values():
-            evolve(group, progress)
-        return [
-            conclude(each, list(each.setup.config.trees.terminals) if selects else [])
-            if isinstance(each, Run)
-            else each
-            for each in entries
-        ]
+            evolve(group)
+        return [finish(each) if isinstance(each, Run) else each for each in entries]
 
 
-def _claim(locks: contextlib.ExitStack, path: Path, setup: Setup) -> Result | None:
-    """Locks the folder for this config. Returns its result, if it is finished already."""
+def _claim(locks: contextlib.ExitStack, path: Path, record: folder.Record) -> Result | None:
+    """Locks the folder for this run. Returns its result, if it is finished already."""
     locks.enter_context(folder.locked(path))
-    folder.check(path, setup.config)
+    folder.check(path, record)
     if not (path / folder.CONFIG).exists():
-        folder.write_json(path / folder.CONFIG, folder.record_of(path, setup.config))
+        record.save(path)
     locks.callback(_release_if_empty, path)
     result = Result.load(path) if (path / folder.RESULT).exists() else None
-    return result if result and result.completes(setup.config.generations) else None
+    return result if result and result.completes(record.config["generations"]) else None
 
 
 def _release_if_empty(path: Path) -> None:
-    """A run that failed before its first generation must not hold the folder against its mend."""
+    """If a run fails before its first generation, a corrected config may use the same folder."""
     if folder.first_output(path) is None:
         (path / folder.CONFIG).unlink()

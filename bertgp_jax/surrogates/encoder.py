@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.surrogates.sequences import Sequence
-from bertgp_jax.trees.primitives import PAD
 
 # Positions start small: fifty examples cannot average out hundreds of random vectors.
 _TABLE_SCALES = {"token": 0.2, "segment": 0.2, "position": 0.02}

@@ -11,6 +11,8 @@ from jax.flatten_util import ravel_pytree
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Info, Model, Population
+from bertgp_jax.genomes.primitives import PAD
+from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.surrogates.archive import empty_archive
 from bertgp_jax.surrogates.encoder import (
     Encoder,
@@ -20,8 +22,6 @@ from bertgp_jax.surrogates.encoder import (
 )
 from bertgp_jax.surrogates.ranking import pairwise_loss
 from bertgp_jax.surrogates.sequences import FINE, Sequence, by_length, to_nodes, to_sequence
-from bertgp_jax.trees.primitives import PAD
-from bertgp_jax.trees.tree import Tree
 
 Params = Any
 

@@ -75,26 +75,26 @@ def scored_by(score: Callable[[Genomes], Array]) -> Surrogate:
 
 
 def clearing(
-    radius: float, capacity: int, elites: int, standing: Population | None = None
+    radius: float, capacity: int, elites: int, ranked: Population | None = None
 ) -> ChooseFn:
     """Takes children best first, passing over those whose niche is full.
 
     A niche is full when `capacity` elites or taken children lie within `radius` of the child.
     Cleared children fill up, best first, only if too few are left. The elites are the best of
-    `standing`, which by default is the population itself.
+    `ranked`, which by default is the population itself.
     """
 
     def choose(
         population: Population, brood: Described, order: Array, n: int
     ) -> tuple[Array, Info]:
-        ranked = brood.phenotypes[order]
-        keepers = population.genomes.phenotypes[best(standing or population, elites)]
+        in_order = brood.phenotypes[order]
+        keepers = population.genomes.phenotypes[best(ranked or population, elites)]
 
         def consider(carry: tuple[Array, ...]) -> tuple[Array, ...]:
             i, kept, count, taken = carry
-            near = _squared_distances(kept, take(ranked, i)) <= radius**2
+            near = _squared_distances(kept, take(in_order, i)) <= radius**2
             stays = (near & (jnp.arange(len(kept)) < count)).sum() < capacity
-            return i + 1, put(kept, take(ranked, i), count), count + stays, put(taken, stays, i)
+            return i + 1, put(kept, take(in_order, i), count), count + stays, put(taken, stays, i)
 
         def unfinished(carry: tuple[Array, ...]) -> Array:
             return (carry[0] < len(order)) & (carry[2] < elites + n)

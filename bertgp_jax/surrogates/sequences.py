@@ -13,8 +13,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bertgp_jax.backend.batching import batch_size, rows
-from bertgp_jax.trees.primitives import PAD
-from bertgp_jax.trees.tree import Tree, size
+from bertgp_jax.genomes.primitives import PAD
+from bertgp_jax.genomes.tree.tree import Tree, size
 
 COARSE = (48, 96, 256, 1024)
 """Lengths for work that is done once a generation. Each length costs seconds of compiling."""

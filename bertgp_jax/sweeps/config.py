@@ -8,8 +8,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.runs.config import converted, load, split_name
-from bertgp_jax.sweeps.plan import Sweep
+from bertgp_jax.runs.config import as_type, load, split_name
+from bertgp_jax.sweeps.plan import OWN_KEYS, Sweep
 
 SWEEPS = {
     "table1": Sweep(
@@ -19,14 +19,6 @@ SWEEPS = {
     ),
 }
 """The packaged sweeps. `table1` is the paper's Table 1."""
-
-_OWN_KEYS = {
-    "scenarios": tuple,
-    "curve_every": int,
-    "accelerator": str,
-    "devices_per_run": float,
-    "seeds_per_batch": int,
-}
 
 
 def get_sweep(
@@ -47,8 +39,8 @@ def get_sweep(
 
     changes: dict[str, Any] = {"settings": dict(sweep.settings), "grid": dict(sweep.grid)}
     for key, text in (overrides or {}).items():
-        if key in _OWN_KEYS:
-            changes[key] = converted(key, text, _OWN_KEYS[key])
+        if key in (*OWN_KEYS, "scenarios"):
+            changes[key] = as_type(key, text, OWN_KEYS[key].kind if key in OWN_KEYS else tuple)
         elif key == "scenario":
             changes["scenarios"] = (text,)
         elif key == "seeds":
@@ -70,8 +62,8 @@ def _seeds(text: str) -> int | Sequence[int]:
     """A count, a list such as `3,7`, or a range such as `100..129`."""
     first, dots, last = text.partition("..")
     if dots:
-        return range(converted("seeds", first, int), converted("seeds", last, int) + 1)
-    return converted("seeds", text, tuple if "," in text else int)
+        return range(as_type("seeds", first, int), as_type("seeds", last, int) + 1)
+    return as_type("seeds", text, tuple if "," in text else int)
 
 
 def _subset(methods: Mapping[str, Any], text: str) -> dict[str, Any]:

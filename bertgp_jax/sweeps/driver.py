@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs import folder
-from bertgp_jax.runs.config import PRESETS, get_config, split_name
+from bertgp_jax.runs.config import PRESETS, split_name
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps import store
@@ -73,7 +73,7 @@ def sweep(
 
     finished, pending, batches = [], [], []
     for number, cell in enumerate(cells):
-        config = resolve(get_config(cell.source, cell.overrides)).config
+        config = resolve(cell.config()).config
         # Dealt out in turn, so that every shard gets its share of the slow methods.
         mine = seeds[(part - number * len(seeds)) % parts :: parts]
         left = [seed for seed in mine if not _is_done(path, cell, config, seed, plan.curve_every)]
@@ -181,10 +181,10 @@ def _is_done(workdir: Path, cell: Cell, config: ConfigDict, seed: int, curve_eve
     """Whether the run is complete. A run that is there with another config stops the sweep."""
     path, config.seed = workdir / cell.path(seed), seed
     try:
-        stored = folder.read_record(path)["config"]
+        stored = folder.Record.load(path).config
     except InputError:
         return False  # not begun; or damaged, which that run alone will report
-    folder.refuse_changes(path, stored, config)
+    folder.refuse_changes(path, stored, folder.plain(config))
     try:
         result = Result.load(path)
         curve = store.read_curve(path)

@@ -9,9 +9,8 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs.config import get_config, with_overrides
-from bertgp_jax.runs.engine import bench_for
-from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.runner import run_seeds
+from bertgp_jax.runs.engine import evaluator_for
+from bertgp_jax.runs.runner import run_setups
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.plan import Cell
@@ -47,16 +46,17 @@ def _loaded(source: str, scenario: str) -> ConfigDict:
 def perform(job: Job) -> str | None:
     """Runs or resumes the job. Returns None, or the cause of its failure."""
     try:
-        overrides = job.cell.overrides
-        config = with_overrides(_loaded(job.cell.source, overrides["scenario"]), overrides)
+        config = job.cell.config(lambda name, x: with_overrides(_loaded(name, x["scenario"]), x))
         paths = [job.workdir / job.cell.path(seed) for seed in job.seeds]
-        results = run_seeds(config, job.seeds, paths, progress=False)
-        for path, result in zip(paths, results, strict=True):
+        setups = [resolve(with_overrides(config, {"seed": seed})) for seed in job.seeds]
+        for path, setup, result in zip(
+            paths, setups, run_setups(setups, paths, False), strict=True
+        ):
             curve = store.read_curve(path)
             wanted = store.curve_generations(result.generations, job.curve_every)
-            missing = [generation for generation in wanted if generation not in curve]
-            if missing:
-                values = bench_for(resolve(config)).tested(_champions(result, missing))
+            if missing := [generation for generation in wanted if generation not in curve]:
+                texts = ([result.history[g][role] for role in result.rules] for g in missing)
+                values = evaluator_for(setup).test([*map(setup.task.read, texts)])
                 store.write_curve(path, curve | dict(zip(missing, values, strict=True)))
     except InputError as error:
         return str(error)
@@ -64,7 +64,3 @@ def perform(job: Job) -> str | None:
         place = traceback.extract_tb(error.__traceback__)[-1]
         return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
     return None
-
-
-def _champions(result: Result, generations: list[int]) -> list[tuple[str, str]]:
-    return [(result.history[g]["routing"], result.history[g]["sequencing"]) for g in generations]

@@ -5,25 +5,32 @@ import hashlib
 import itertools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.runs.config import converted, flatten, get_config, split_name, with_overrides
+from ml_collections import ConfigDict
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.runs import plugins
+from bertgp_jax.runs.config import as_type, flatten, get_config, split_name, with_overrides
+from bertgp_jax.runs.keys import all_keys
 from bertgp_jax.runs.setup import resolve
-from bertgp_jax.runs.validation import BOUNDS
+from bertgp_jax.settings import Field, check
 
 MAX_RUNS = 100_000
-ACCELERATORS = ("auto", "cpu", "gpu", "tpu")
-_PROBLEM_KEYS = ("shop.", "objective", "test_instances")
-"""Runs that differ in these are not comparable, so they get their own column in a report."""
+OWN_KEYS = {
+    "curve_every": Field(10, "", 0, annotation=int),
+    "accelerator": Field("auto", "", annotation=Literal["auto", "cpu", "gpu", "tpu"]),
+    "devices_per_run": Field(1, "", 0.01, 64, float),
+    "seeds_per_batch": Field(1, "", 1, annotation=int),
+}
 
 
 class Method(NamedTuple):
-    """A preset or a config file, with new values by dotted key."""
+    """A preset, a config file or a config, with new values by dotted key."""
 
-    config: str
+    config: str | ConfigDict
     settings: Mapping[str, Any] = {}
 
 
@@ -32,8 +39,8 @@ class Sweep:
     """Every method × scenario × grid point × seed.
 
     Attributes:
-        methods: By label: a preset, a config file or a `Method`. A report compares the others
-            with the last.
+        methods: By label: a preset, a config file, a config or a `Method`. A report compares
+            the others with the last.
         scenarios: Empty leaves each method its config's scenario.
         seeds: The seeds, or how many, from 0.
         grid: The values to try, by dotted config key.
@@ -45,7 +52,7 @@ class Sweep:
         seeds_per_batch: How many seeds share one batch of simulations; see `run_seeds`.
     """
 
-    methods: Mapping[str, str | Method]
+    methods: Mapping[str, str | ConfigDict | Method]
     scenarios: Sequence[str] = ()
     seeds: int | Sequence[int] = 30
     grid: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
@@ -59,13 +66,19 @@ class Sweep:
 class Cell(NamedTuple):
     """The runs that differ only in their seed, and so share their compiled programs.
 
-    It names its config instead of holding it, so that it can be sent to another process.
+    It names its config, and has any further plug-ins packed, so that it can go to another process.
     """
 
     method: str
     problem: str
     source: str
     overrides: Mapping[str, Any]
+
+    def config(self, load: Callable[[str, Any], ConfigDict] = get_config) -> ConfigDict:
+        overrides = dict(self.overrides)
+        if isinstance(overrides.get("plugins"), bytes):
+            overrides["plugins"] = plugins.unpack(overrides["plugins"])
+        return load(self.source, overrides)
 
     def path(self, seed: int) -> str:
         """The run's folder, within the sweep's."""
@@ -74,49 +87,64 @@ class Cell(NamedTuple):
 
 def seeds_of(sweep: Sweep) -> list[int]:
     seeds = range(sweep.seeds) if isinstance(sweep.seeds, int) else sweep.seeds
-    low, high = BOUNDS["seed"]
     if not isinstance(seeds, Sequence) or not 0 < len(seeds) <= MAX_RUNS:
         raise InputError(f"a sweep needs 1 to {MAX_RUNS:,} seeds, not {sweep.seeds!r:.60}")
-    if not all(type(seed) is int and low <= seed <= high for seed in seeds):
-        raise InputError(f"seeds must be whole numbers in {low}..{high:,}")
+    if not all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds):
+        raise InputError(f"seeds must be whole numbers in 0..{2**32 - 1:,}")
     return list(dict.fromkeys(seeds))
 
 
 def cells_of(sweep: Sweep) -> list[Cell]:
     """Checks the sweep and every config in it."""
     _check(sweep)
+    methods = {label: _labelled(label, _resolved, sweep, x) for label, x in sweep.methods.items()}
+    known = {key for _, _, base in methods.values() for key in flatten(base)}
     cells: dict[str, Cell] = {}
-    for label, given in sweep.methods.items():
-        try:
-            own = _cells(sweep, label, given if isinstance(given, Method) else Method(str(given)))
-        except InputError as error:
-            raise InputError(f"method {label}: {error}") from None
-        for cell in own:
+    for label, (name, settings, base) in methods.items():
+        # An axis that belongs to another method's plug-in does not multiply this one.
+        grid = {key: x for key, x in sweep.grid.items() if key in flatten(base) or key not in known}
+        axes = {"scenario": sweep.scenarios or [base.scenario], **grid}
+        for cell in _labelled(label, _cells, label, name, settings, axes):
             if cells.setdefault(cell.path(0).lower(), cell) is not cell:
                 raise InputError(f"the sweep lists {cell.method} on {cell.problem} twice")
     return list(cells.values())
 
 
-def _cells(sweep: Sweep, label: str, method: Method) -> list[Cell]:
-    source, argument = split_name(method.config)
+def _labelled(label: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except InputError as error:
+        raise InputError(f"method {label}: {error}") from None
+
+
+def _resolved(sweep: Sweep, given: Any) -> tuple[str, dict[str, Any], ConfigDict]:
+    """A method's preset or file, its new values, and its config."""
+    config, own = given if isinstance(given, Method) else Method(given)
+    if isinstance(config, ConfigDict):
+        config, own = "gp", flatten(config) | dict(own)
+    source, argument = split_name(str(config))
     name = str(Path(source).resolve()) if source.endswith(".py") else source
-    name += f":{argument}" * bool(argument)
-    settings = {**method.settings, **sweep.settings}
-    axes = {"scenario": sweep.scenarios or [get_config(name, settings).scenario], **sweep.grid}
-    scenarios = [converted("scenario", each, str) for each in axes["scenario"]]
+    name, settings = name + f":{argument}" * bool(argument), {**own, **sweep.settings}
+    return name, settings, get_config(name, settings)
+
+
+def _cells(label: str, name: str, settings: dict[str, Any], axes: dict[str, Any]) -> list[Cell]:
+    sent = {"plugins": plugins.pack(tuple(settings["plugins"]))} if settings.get("plugins") else {}
+    scenarios = [as_type("scenario", each, str) for each in axes["scenario"]]
     bases = {each: get_config(name, settings | {"scenario": each}) for each in scenarios}
-    own = [key for key in sweep.grid if not key.startswith(("scenario", "files.", *_PROBLEM_KEYS))]
     cells = []
     for point in itertools.product(*axes.values()):
         varied = dict(zip(axes, point, strict=True))
         config = with_overrides(bases[varied["scenario"]], varied)
-        resolved = resolve(config).config
-        digest = resolved.files.digest
+        resolved, task, *_ = resolve(config)
+        digest, values, keys = resolved.files.digest, flatten(config), all_keys(config.plugins)
         scenario = f"{resolved.scenario}-{digest[:6]}" if digest else config.scenario
-        values = flatten(config)
-        shop = [k for k, v in values.items() if k.startswith(_PROBLEM_KEYS) and v is not None]
-        labels = _label(label, own, values), _label(scenario, shop, values)
-        cells.append(Cell(*labels, name, settings | varied))
+        # Runs that differ in these are not comparable, so they get their own column in a report.
+        of_task = {"objective", "test_instances", *task.config_keys()}
+        problem = [key for key in values if key in of_task and values[key] != keys[key].default]
+        own = [k for k in axes if k not in of_task and not k.startswith(("scenario", "files."))]
+        labels = _label(label, own, values), _label(scenario, problem, values)
+        cells.append(Cell(*labels, name, settings | varied | sent))
     return cells
 
 
@@ -128,14 +156,10 @@ def _check(sweep: Sweep) -> None:
             raise InputError(f"the sweep's {key} must be a list of values, not {values!r:.60}")
     if "seed" in (*sweep.grid, *sweep.settings):
         raise InputError("a sweep takes `seeds`, such as --config.seeds=5, not `seed`")
-    if sweep.accelerator not in ACCELERATORS:
-        raise unknown("accelerator", sweep.accelerator, ACCELERATORS)
-    for key, least in (("curve_every", 0), ("seeds_per_batch", 1)):
-        if type(getattr(sweep, key)) is not int or getattr(sweep, key) < least:
-            raise InputError(f"the sweep's {key} must be a whole number, at least {least}")
-    share = sweep.devices_per_run
-    if type(share) not in (int, float) or not (0.01 <= share < 1 or share in range(1, 65)):
-        raise InputError("devices_per_run must be a whole number up to 64, or a share below 1")
+    for key, field in OWN_KEYS.items():
+        check(f"the sweep's {key}", getattr(sweep, key), field)
+    if sweep.devices_per_run > 1 and sweep.devices_per_run % 1:
+        raise InputError("devices_per_run must be a whole number, or a share below 1")
     sizes = (sweep.methods, sweep.scenarios or ["HH"], seeds_of(sweep), *sweep.grid.values())
     if math.prod(map(len, sizes)) > MAX_RUNS:
         raise InputError(f"a sweep may have at most {MAX_RUNS:,} runs")

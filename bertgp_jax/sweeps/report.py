@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.formats.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text, write_atomically
 from bertgp_jax.reports import comparison, tables
 from bertgp_jax.reports.curves import plot_curves
 from bertgp_jax.reports.statistics import Ranking
@@ -72,11 +72,13 @@ def report(workdir: str | Path, *, reference: str | None = None) -> Report:
         missing=missing,
     )
 
+    made_of = dict.fromkeys((run["method"], run["made_of"]) for run in runs if run["made_of"])
     sections = {
         "Results": result.table,
         "Tests against the reference": comparison.significance_table(summary),
         "Friedman's test and mean ranks": _ranks_table(methods, result.rankings),
         "Rule sizes and costs": comparison.costs_table(summary),
+        "What ran": [["method", "made of"], *map(list, made_of)],
         "Missing runs": _missing_table(missing),
     }
     sections = {title: table for title, table in sections.items() if len(table) > 1}
@@ -108,7 +110,7 @@ def _collect(workdir: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]],
         path = workdir / entry.path
         try:
             result, curve = Result.load(path), store.read_curve(path)
-            whole = result.completes(folder.read_record(path)["config"]["generations"])
+            whole = result.completes(folder.Record.load(path).config["generations"])
         except InputError:
             whole = False
         if not whole:
@@ -116,15 +118,9 @@ def _collect(workdir: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]],
             continue
         who = {"method": entry.method, "problem": entry.problem, "seed": entry.seed}
         who["objective"] = result.objective
-        runs.append(
-            who
-            | {
-                "test_objective": result.test_objective,
-                "nodes": result.nodes,
-            }
-            | {"simulations": result.simulations, "seconds": result.seconds}
-            | {"routing": result.routing, "sequencing": result.sequencing}
-        )
+        costs = ("test_objective", "nodes", "simulations", "seconds")
+        ran = {"made_of": " + ".join(result.methods)}
+        runs.append(who | {name: getattr(result, name) for name in costs} | result.rules | ran)
         points += [
             who
             | {"generation": g, "seconds": result.history[g]["seconds"], "test_objective": value}
@@ -156,7 +152,7 @@ def _markdown(result: Report, sections: dict[str, comparison.Table], curves: boo
         "Results": tables.markdown_text(result.legend),
         "Tests against the reference": "Holm's adjustment spans this whole table. A12 is the "
         "chance that a run of the reference beats a run of the method.",
-        "Rule sizes and costs": "Nodes are those of both rules. Seconds include the test; the "
+        "Rule sizes and costs": "Nodes are those of all the rules. Seconds include the test; the "
         "median passes over the runs that compiled.",
     }
     parts = ["# Sweep report", f"**{result.caveat}**" * bool(result.missing)]

@@ -4,12 +4,13 @@ import csv
 import io
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import filelock
+import msgspec
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.formats.files import csv_text, read_text, write_atomically
+from bertgp_jax.io.files import csv_text, read_text, typed, write_atomically
 from bertgp_jax.runs import folder
 
 MANIFEST, CURVE = "sweep.json", "curve.csv"
@@ -24,16 +25,18 @@ class Entry(NamedTuple):
     path: str
 
 
+_Stored: Any = msgspec.defstruct("Entry", list(Entry.__annotations__.items()))
+
+
 def read_manifest(workdir: Path) -> list[Entry]:
     path = workdir / MANIFEST
     if not path.exists():
         raise InputError(f"{workdir}: no {MANIFEST} here; is it the folder of a sweep?")
-    content = folder.read_json(path)
-    try:
-        entries = [Entry(**entry) for entry in content["runs"]]
-        parts = [PurePosixPath(entry.path).parts for entry in entries]
-    except (KeyError, TypeError):
-        raise InputError(f"{path}: not the list of a sweep's runs") from None
+    stored = typed(
+        folder.read_json(path).get("runs"), list[_Stored], path, "a sweep's list of runs"
+    )
+    entries = [Entry(*msgspec.structs.astuple(each)) for each in stored]
+    parts = [PurePosixPath(entry.path).parts for entry in entries]
     if any(part[:1] != ("runs",) or ".." in part for part in parts):
         raise InputError(f"{path}: a run's path leads out of the folder")
     return entries

@@ -9,8 +9,8 @@ ratios in docs/performance.md stay comparable.
 import numba
 import numpy as np
 
-from bertgp_jax.jobshop.instance import Instance
-from bertgp_jax.trees.tree import Tree
+from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.genomes.tree.tree import Tree
 
 # The registers of the terminals, in the order of `TERMINALS`.
 NIQ, WIQ, MWT, PT, NPT, OWT, WKR, NOR, SLACK, TIS, W = range(11)

@@ -16,9 +16,9 @@ import bertgp_jax
 from bertgp_jax.backend.batching import sharded
 from bertgp_jax.evolution.algorithm import evolution, generation_key
 from bertgp_jax.evolution.types import Population, State
-from bertgp_jax.runs import build
+from bertgp_jax.methods.encoder import ranker_of
+from bertgp_jax.runs.compose import breeder_of, problem_of
 from bertgp_jax.runs.setup import resolve
-from bertgp_jax.trees.sampling import ramped_half_and_half
 from experiments.baselines import padded_encoder
 from experiments.benchmarks.timing import Numbers, fastest, peak_gigabytes
 from experiments.broods import snapshots
@@ -64,8 +64,7 @@ def against_deap() -> Numbers:
 def cores() -> Numbers:
     """A whole second generation of 500 on `large`, on one device and on the default, all."""
     setup = resolve(bertgp_jax.get_config("gp:large", {"instances": 1}))
-    sample = ramped_half_and_half(setup.space, setup.config.trees.initial_depth)
-    parts = (build.build_problem(setup), sample, build.build_breeder(setup), 500)
+    parts = (problem_of(setup.recipe), setup.genome.sample, breeder_of(setup.recipe), 500)
     one, every = evolution(*parts, devices=jax.local_devices()[:1]), evolution(*parts)
     arguments = (generation_key(0, 1), every.init(generation_key(0, 0)))
     times = fastest(2, one=lambda: one.step(*arguments), every=lambda: every.step(*arguments))
@@ -79,14 +78,12 @@ def stages() -> Numbers:
         for preset in ("knn_gp", "bert_ssgp")
     }
     setup = resolve(bertgp_jax.get_config("bert_ssgp"))
-    ranker, problem = build.build_ranker(setup), build.build_problem(setup)
+    ranker, problem = ranker_of(setup.recipe), problem_of(setup.recipe)
     fit, attend = jax.jit(ranker.fit), jax.jit(ranker.node_scores)
     padded = jax.jit(functools.partial(padded_encoder.fit, ranker), static_argnums=0)
     draw, evaluate = jax.jit(problem.sample), sharded(problem.evaluate)
     # Random scores cost next to nothing, which leaves breeding and preselection alone.
-    blind = build.build_breeder(
-        resolve(bertgp_jax.get_config("bert_ssgp", {"guidance.scores": "random"}))
-    )
+    blind = breeder_of(setup.changed({"guidance.scores": "random"}).recipe)
     breed = jax.jit(lambda key, state, population: blind.propose(key, state, population, 50))
 
     def timed(key: jax.Array, state: State) -> Numbers:
@@ -99,7 +96,7 @@ def stages() -> Numbers:
             training=lambda: fit(key, population),
             padded=lambda: padded(length, key, population),
             attention=lambda: attend(params, population.genomes),
-            breeding=lambda: breed(key, state.breeder["inner"], population),
+            breeding=lambda: breed(key, state.breeder, population),
             simulation=lambda: evaluate(population.genomes, draw(key)),
         )
 
@@ -132,10 +129,10 @@ def big_population() -> Numbers:
     numbers = {"memory": peak_gigabytes()}
 
     setup = resolve(bertgp_jax.get_config("bert_ssgp:large", {"encoder.steps": 3}))
-    ranker, key = build.build_ranker(setup), generation_key(0, 0)
+    ranker, key = ranker_of(setup.recipe), generation_key(0, 0)
     full = functools.reduce(lambda rule, _: f"(+ {rule} {rule})", range(7), "PT")
     population = Population(
-        setup.language.parse([(full, full)] * 50, 255), jax.numpy.arange(50.0)[:, None]
+        setup.genome.encode([setup.task.read((full, full))] * 50), jax.numpy.arange(50.0)[:, None]
     )
     fit = functools.partial(jax.jit(ranker.fit), key, population)
     return numbers | {"long_step": fastest(1, fit=fit)["fit"] / 3, "long_memory": peak_gigabytes()}

@@ -10,14 +10,15 @@ import numpy as np
 
 import bertgp_jax
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.domains.jobshop.terminals import TERMINALS
 from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.jobshop.terminals import TERMINALS
-from bertgp_jax.problems.scheduling import Language
-from bertgp_jax.runs.build import build_problem
+from bertgp_jax.genomes.primitives import ARITHMETIC
+from bertgp_jax.genomes.tree import Trees
+from bertgp_jax.genomes.tree.sampling import random_tree
+from bertgp_jax.genomes.tree.tree import Tree
+from bertgp_jax.runs.compose import problem_of
 from bertgp_jax.runs.setup import Setup, resolve
-from bertgp_jax.trees.primitives import ARITHMETIC
-from bertgp_jax.trees.sampling import random_tree
-from bertgp_jax.trees.tree import Tree
 from experiments.benchmarks.timing import Numbers, fastest
 
 TIMED_PAIR = Path(__file__).parents[3] / "shared/data/reference/gpjss_timed_pair.txt"
@@ -29,6 +30,12 @@ def setup_for(scenario: str, settings: dict[str, Any] | None = None) -> Setup:
     """With every terminal, as the Numba baseline has them."""
     overrides = {"trees.terminals": tuple(TERMINALS), "batching": "map", **(settings or {})}
     return resolve(bertgp_jax.get_config(f"gp:{scenario}", overrides))
+
+
+def parsed(pairs: list[Any], length: int) -> Tree:
+    trees = Trees.with_room(LANGUAGE.primitives, 2, 8)
+    trees.length = length
+    return trees.encode([*map(LANGUAGE.read_pair, pairs)])
 
 
 @functools.cache
@@ -43,7 +50,7 @@ def evolved() -> Tree:
         pairs |= {(row["routing"], row["sequencing"]): None for row in history[10::10]}
         if len(pairs) >= 50:
             break
-    return LANGUAGE.parse(list(pairs)[:50], 255)
+    return parsed(list(pairs)[:50], 255)
 
 
 def repeated(genomes: Tree, times: int) -> Tree:
@@ -56,10 +63,10 @@ def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
     from experiments.baselines import numba_simulator
 
     setup = setup_for(scenario)
-    problem = build_problem(setup)
+    problem = problem_of(setup.recipe)
     data = jax.jit(problem.sample)(KEY, ())
     ours = functools.partial(jax.jit(problem.evaluate), genomes, data)
-    facts = (len(TERMINALS), scenario == "large", setup.scenario.queue_limit)
+    facts = (len(TERMINALS), scenario == "large", setup.task.scenario.queue_limit)
     numba = functools.partial(numba_simulator.evaluate, genomes, data, *facts)
     # On `large` the two round their sums differently, and float32 runs then drift apart.
     tolerance = 0.02 if scenario == "large" else 0
@@ -77,7 +84,7 @@ def large_shop() -> Numbers:
     """With the pair that GPJSS was timed with; without that file, with evolved pairs."""
     if not TIMED_PAIR.exists():
         return _against_numba("large", rows(evolved(), slice(8)), 20) | {"timed_pair": False}
-    genomes = repeated(LANGUAGE.parse([bertgp_jax.read_rules(TIMED_PAIR)], 255), 8)
+    genomes = repeated(parsed([bertgp_jax.read_rules(TIMED_PAIR)], 255), 8)
     return _against_numba("large", genomes, 20) | {"timed_pair": True}
 
 
@@ -85,7 +92,7 @@ def batchings() -> Numbers:
     """Seconds for a simulation on the default device, which may be an accelerator."""
     times: Numbers = {}
     for batching in ("map", "vmap"):
-        problem = build_problem(setup_for("HH", {"batching": batching}))
+        problem = problem_of(setup_for("HH", {"batching": batching}).recipe)
         data = jax.jit(problem.sample)(KEY, ())
         evaluate = functools.partial(jax.jit(problem.evaluate), evolved(), data)
         times[batching] = fastest(3, work=evaluate)["work"] / 100
@@ -100,7 +107,7 @@ def scaling() -> Numbers:
     """The time and the compiled program's memory at ten times each size, as ratios."""
 
     def prepared(genomes: Tree, settings: dict[str, Any]) -> tuple[Any, int]:
-        problem = build_problem(setup_for("HH", settings))
+        problem = problem_of(setup_for("HH", settings).recipe)
         data = jax.jit(problem.sample)(KEY, ())
         program = jax.jit(problem.evaluate).lower(genomes, data).compile()
         use: Any = program.memory_analysis()
@@ -109,14 +116,14 @@ def scaling() -> Numbers:
 
     def grown(nodes: int) -> Tree:
         """Pairs of about this size that all decide alike, so that the queues stay the same."""
-        space = setup_for("HH", {"trees.max_nodes": nodes - 12, "trees.max_depth": 10}).space
-        draw = jax.jit(jax.vmap(lambda key: random_tree(key, space, (8, 8), 1.0)))
+        genome = setup_for("HH", {"trees.max_nodes": nodes - 12, "trees.max_depth": 10}).genome
+        draw = jax.jit(jax.vmap(lambda key: random_tree(key, genome.space, (8, 8), 1.0)))
         trees = jax.device_get(draw(jax.random.split(KEY, 100)))
-        texts = [LANGUAGE.write(rows(trees, slice(i, i + 2))) for i in range(0, 100, 2)]
+        texts = [genome.expressions(rows(trees, slice(i, i + 2))) for i in range(0, 100, 2)]
         pairs = [
             (f"(+ (+ PT WIQ) (* 0 (min 1 {r})))", f"(+ PT (* 0 (min 1 {s})))") for r, s in texts
         ]
-        return LANGUAGE.parse(pairs, nodes)
+        return parsed(pairs, nodes)
 
     base, deep = prepared(evolved(), {}), {"trees.max_depth": 12}
     cases = {

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.backend import runtime
-from bertgp_jax.formats.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text, write_atomically
 from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS
 from experiments.tables import explainers, regression

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import cos, exp, log, pi, sin, sqrt
 from sklearn import datasets
 
-from bertgp_jax.tabular.scores import held_out_split
+from bertgp_jax.domains.tables.scores import held_out_split
 
 ROWS, TEST_ROWS = 500, 2000
 

@@ -11,14 +11,14 @@ import jax
 import numpy as np
 from gplearn.functions import make_function
 
+from bertgp_jax.domains.tables.fitting import SQUARES
+from bertgp_jax.domains.tables.formula_problem import formulas, padded_rows
+from bertgp_jax.domains.tables.scores import r_squared
 from bertgp_jax.estimators import SymbolicRegressor
-from bertgp_jax.problems.fitting import SQUARES
-from bertgp_jax.problems.formulas import formulas, padded_rows
-from bertgp_jax.tabular.scores import r_squared
-from bertgp_jax.trees.maths import FORMULA_FUNCTIONS
-from bertgp_jax.trees.parsing import FUNCTION_ALIASES, read
-from bertgp_jax.trees.primitives import Primitives
-from bertgp_jax.trees.text import to_trees
+from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
+from bertgp_jax.genomes.parsing import FUNCTION_ALIASES, read
+from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.genomes.tree.text import to_trees
 from experiments.benchmarks.timing import fastest
 from experiments.tables.problems import PROBLEMS
 

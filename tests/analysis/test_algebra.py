@@ -6,11 +6,11 @@ import pytest
 
 from bertgp_jax.analysis.algebra import simplified
 from bertgp_jax.analysis.signs import propagated, signs
-from bertgp_jax.analysis.values import evaluator
-from bertgp_jax.jobshop.terminals import TERMINALS
-from bertgp_jax.trees.expression import Expression, infix
-from bertgp_jax.trees.parsing import read
-from bertgp_jax.trees.primitives import FUNCTIONS, Primitives
+from bertgp_jax.domains.jobshop.terminals import TERMINALS
+from bertgp_jax.genomes.expression import Expression, infix
+from bertgp_jax.genomes.parsing import read
+from bertgp_jax.genomes.primitives import FUNCTIONS, Primitives
+from bertgp_jax.genomes.values import evaluator
 from tests import reference
 
 SIGNS = {"x": "-0+", "y": "-0+", "n": "0+", "p": "+", "m": "-"}

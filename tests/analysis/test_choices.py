@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
+from bertgp_jax import get_config
 from bertgp_jax.analysis import choice, importance, lossy
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
-from bertgp_jax.analysis.trials import Decisions, texts
-from bertgp_jax.problems.scheduling import Language
-from bertgp_jax.trees.expression import infix
+from bertgp_jax.genomes.expression import infix
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.surrogates.phenotypes import Decisions
 from tests import reference
+from tests.shops import LANGUAGE
 
-LANGUAGE = Language()
 INPUTS = {"PT": [[1, 2], [5, 3]], "WIQ": [[900, 500], [400, 800]], "W": [[1, 1], [1, 1.001]]}
 DECISIONS = Decisions({k: np.array(v, float) for k, v in INPUTS.items()}, np.ones((2, 2), bool))
 VALUES, CHOICES = DECISIONS.values(LANGUAGE.primitives), DECISIONS.choices(LANGUAGE.primitives)
@@ -27,7 +28,7 @@ def pair(routing, sequencing="1"):
 class Formula:
     """A pair's objective is 100 plus how far its routing rule is from 1003.5 at one point."""
 
-    language = LANGUAGE
+    task = resolve(get_config("gp")).task
 
     def __init__(self):
         self.calls = []
@@ -88,7 +89,7 @@ def test_contributions_and_votes():
 
 def test_the_knee_and_both_adaptations():
     assert importance.knee([1, 2, 3, 10, 20, np.inf]) == 3
-    assert texts(importance.without(pair("PT + W", "W"), {"W"})) == ("(+ PT 1)", "1")
+    assert importance.without(pair("PT + W", "W"), {"W"}) == pair("PT + 1", "1")
     offered = [rule("PT + PT"), rule("PT"), rule("0 - PT")]
     assert importance.mimics([rule("WIQ"), rule("0 - WIQ")], offered, CHOICES) == [
         offered[2],
@@ -97,10 +98,10 @@ def test_the_knee_and_both_adaptations():
 
 
 def test_a_race_narrows_as_the_instances_grow_and_prefers_the_shorter():
-    trials = Formula()
+    evaluator = Formula()
     rivals = [pair(f"WIQ + {n}") for n in range(5, 104)] + [pair("WIQ + 3 + W"), pair("1003.5")]
-    assert choice.champion(trials, rivals, 400) == rivals[-1]
-    assert trials.calls == [(101, 25), (25, 100), (8, 400)]
+    assert choice.champion(evaluator, rivals, 400) == rivals[-1]
+    assert evaluator.calls == [(101, 25), (25, 100), (8, 400)]
 
 
 def test_fronts_and_their_hypervolume():
@@ -111,4 +112,4 @@ def test_fronts_and_their_hypervolume():
 
 def test_an_ensemble_grows_until_a_member_does_not_help():
     sums = [pair("WIQ"), pair("WIQ + 2"), pair("WIQ + 9"), pair("1003.5")]
-    assert choice.growing_ensemble(Formula().validate, sums) == 2
+    assert choice.growing_ensemble(Formula().validate(sums)) == 2

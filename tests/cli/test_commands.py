@@ -5,7 +5,7 @@ import jax
 import pytest
 
 from bertgp_jax.cli.main import main
-from bertgp_jax.jobshop.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
 from bertgp_jax.runs import checkpoint
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

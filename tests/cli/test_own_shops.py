@@ -12,8 +12,8 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
-from bertgp_jax.formats.shops.reading import read_shop
-from bertgp_jax.problems import held_out
+from bertgp_jax.domains.jobshop import planning
+from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from tests import reference
 
 RULES = ["--routing=CT", "--sequencing=SPT"]
@@ -61,20 +61,20 @@ def test_dates_come_back_as_dates_and_ids_stay_text(output):
 
 
 def test_an_infeasible_schedule_is_never_returned(monkeypatch):
-    def hasty(*arguments):
-        plan, values = held_out.schedule_jobs(*arguments)
+    def hasty(*arguments, real=planning.schedule_jobs):
+        plan, values = real(*arguments)
         return plan._replace(start=plan.start * 0), values
 
-    monkeypatch.setattr("bertgp_jax.runs.schedule.schedule_jobs", hasty)
+    monkeypatch.setattr("bertgp_jax.domains.jobshop.planning.schedule_jobs", hasty)
     with pytest.raises(RuntimeError, match="infeasible"):
         bertgp_jax.schedule("dated.csv", "CT", "SPT", unit="minutes")
 
 
 def test_queues_get_more_room_when_they_need_it(monkeypatch):
     expected = bertgp_jax.schedule("shops/9.fjs", "0", "SPT").operations
-    monkeypatch.setattr(held_out, "MAX_CELLS", 150)
+    monkeypatch.setattr(planning, "MAX_CELLS", 150)
     assert bertgp_jax.schedule("shops/9.fjs", "0", "SPT").operations == expected
-    monkeypatch.setattr(held_out, "MAX_CELLS", 3)
+    monkeypatch.setattr(planning, "MAX_CELLS", 3)
     with pytest.raises(InputError, match="the longest queue"):
         bertgp_jax.schedule("shops/9.fjs", "0", "SPT")
 

@@ -3,6 +3,7 @@
 They use public names only, so that a released commit can record them; see `record.py`.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from bertgp_jax.estimators import EvolvedTreeClassifier, SymbolicClassifier, Sym
 
 HERE = Path(__file__).parent
 SAMPLES = HERE.parent / "samples"
+RECORDED = json.loads((HERE / "results.json").read_text())
 GENERATIONS = 3
 SMALL = {"shop.jobs": 40, "test_instances": 12, "trial_instances": 6, "generations": GENERATIONS}
 SMALL |= {"population_size": 12, "elites": 4, "trees.max_nodes": 15, "screening.situations": 5}

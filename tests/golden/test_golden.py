@@ -1,14 +1,13 @@
 """Today's results are those of the first release, and its half-done runs resume to them."""
 
-import json
 import zipfile
 
 import pytest
 
 import bertgp_jax
 from tests.golden import cases
+from tests.golden.cases import RECORDED
 
-RECORDED = json.loads((cases.HERE / "results.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore:.*began with another")
 
 
@@ -21,6 +20,8 @@ def test_a_run_and_its_stored_beginning_end_as_recorded(name, tmp_path):
     resumed = bertgp_jax.run(config, tmp_path / name, progress=False)
     assert resumed.history[:2] == stored  # with their seconds, so they were not run again
     assert cases.pinned(resumed) == RECORDED[name]
+    if name in cases.PRESETS:  # here, where its programs are compiled already
+        bertgp_jax.check_contract(config)
 
 
 def test_the_stored_sweeps_run_resumes_as_recorded(tmp_path):

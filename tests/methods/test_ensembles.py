@@ -8,10 +8,10 @@ import pytest
 from bertgp_jax.evolution.algorithm import evolution, generation_key
 from bertgp_jax.evolution.breeding import stateless
 from bertgp_jax.evolution.types import Breeder, Population, Problem
-from bertgp_jax.methods import ensembles
-from bertgp_jax.problems.scheduling import Language
-from bertgp_jax.trees.sampling import TreeSpace
-from bertgp_jax.trees.tree import member
+from bertgp_jax.genomes.tree.sampling import TreeSpace
+from bertgp_jax.genomes.tree.tree import member
+from bertgp_jax.methods import coevolution, ensembles
+from tests.shops import LANGUAGE, parse, write
 
 KEY = jax.random.key(0)
 KEEPS = Breeder(stateless, lambda key, state, population, n: (population.genomes, state, {}))
@@ -52,7 +52,7 @@ def test_cases_weights_and_individuals_change_only_between_cycles(boosting):
 
 def test_each_slice_evolves_its_part_inside_the_best_whole():
     adds = Breeder(stateless, lambda key, state, own, n: (own.genomes + 100, state, {}))
-    breeder = ensembles.cooperative(
+    breeder = coevolution.cooperative(
         lambda part: adds, 2, lambda whole, k: whole[k], lambda whole, k, new: whole.at[k].set(new)
     )
     known = Population(jnp.array([[1, 2], [3, 4], [5, 6], [7, 8]]), jnp.array([[4], [3], [1], [2]]))
@@ -61,10 +61,9 @@ def test_each_slice_evolves_its_part_inside_the_best_whole():
 
 
 def test_members_go_in_and_out_of_a_sum():
-    language = Language()
-    sums = ensembles.Sums(TreeSpace(language.primitives, 3, 7), 3)
-    whole = member(language.parse([("(PT + W) + NIQ * W + 1", "W + W + W")], 23), 0)
-    found = [language.write(sums.extract(whole, k)) for k in range(3)]
+    sums = coevolution.Sums(TreeSpace(LANGUAGE.primitives, 3, 7), 3)
+    whole = member(parse([("(PT + W) + NIQ * W + 1", "W + W + W")], 23), 0)
+    found = [write(sums.extract(whole, k)) for k in range(3)]
     assert found == [("(+ PT W)", "W"), ("(* NIQ W)", "W"), ("1", "W")]
-    changed = sums.insert(whole, 1, member(language.parse([("TIS", "PT + 2")], 7), 0))
-    assert language.write(changed) == ("(+ (+ (+ PT W) TIS) 1)", "(+ (+ W (+ PT 2)) W)")
+    changed = sums.insert(whole, 1, member(parse([("TIS", "PT + 2")], 7), 0))
+    assert write(changed) == ("(+ (+ (+ PT W) TIS) 1)", "(+ (+ W (+ PT 2)) W)")

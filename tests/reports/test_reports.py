@@ -53,6 +53,10 @@ def test_labels_stay_text():
 
 def test_shares_of_attention_by_hand():
     weights = np.array([[[0.5, 0.25, 0.25], [0, 1, 0], [0.75, 0, 0.25]]])
-    (head,) = attention.shares(attention.Attention("abc", np.array([1, 1, 2]), 1, weights, None))
+    (head,) = attention.shares(
+        attention.Attention(
+            "abc", np.array([1, 1, 2]), {"routing": 1, "sequencing": 2}, weights, None
+        )
+    )
     assert (head["within"], head["within_if_even"]) == pytest.approx((1.75 / 3, 5 / 9))
     assert (head["routing_to_sequencing"], head["sequencing_to_routing"]) == (0.5 / 3, 0.25)

@@ -10,16 +10,18 @@ from bertgp_jax.runs.config import PRESETS, flatten
 from bertgp_jax.runs.setup import resolve
 
 ROOT = Path(__file__).parents[2]
+FOR_SHOPS = [name for name in PRESETS if name not in ("formula", "decision_tree")]
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_editable_configs_equal_the_presets(preset):
-    from_file = get_config(f"{ROOT}/configs/{preset}.py:LL")
-    assert from_file.to_dict() == get_config(f"{preset}:LL").to_dict()
-    assert (from_file.scenario, get_config(preset).scenario) == ("LL", "HH")
+    argument, usual = (":LL", "HH") if preset in FOR_SHOPS else ("", preset)
+    from_file = get_config(f"{ROOT}/configs/{preset}.py{argument}")
+    assert from_file.to_dict() == get_config(preset + argument).to_dict()
+    assert (from_file.scenario, get_config(preset).scenario) == (argument[1:] or preset, usual)
 
 
-@pytest.mark.parametrize("name", [*PRESETS, f"{ROOT}/configs/best.py"])
+@pytest.mark.parametrize("name", [*FOR_SHOPS, f"{ROOT}/configs/best.py"])
 def test_a_scenario_gets_its_budget_however_it_is_named(name):
     for before, after in (("HH", "large"), ("large", "LL")):
         overridden = get_config(f"{name}:{before}", {"scenario": after})
@@ -78,6 +80,9 @@ def test_weight_is_a_terminal_only_where_weights_differ():
         ({"scenario": "large", "shop.times": "1,2"}, "does not apply to large"),
         ({"screening.reference_routing": "(+ PT)"}, "reference_routing rule: .* 2 arguments"),
         ({"plugins": (Terminal("PT", abs),)}, "'PT' is taken"),
+        ({"plugins": (Terminal("X", abs, signs=("+",)),)}, "its signs must be two texts"),
+        ({"table.target": "y"}, "config.table.target does not apply to the scenario HH"),
+        ({"features.selection": "permutation"}, "permutation needs the rows of a table"),
         ({"plugins": Terminal("X", abs)}, "config.plugins must be a tuple"),
     ],
 )

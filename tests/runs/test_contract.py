@@ -1,75 +1,89 @@
-"""What every preset promises."""
+"""What `check_contract` catches. The golden tests and the tables' run it on every preset."""
 
-import functools
-
-import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from bertgp_jax import get_config
-from bertgp_jax.backend.batching import rows
+import bertgp_jax
 from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.runs import checkpoint
-from bertgp_jax.runs.build import build_algorithm
+from bertgp_jax.runs.compose import algorithm_of
 from bertgp_jax.runs.config import PRESETS
 from bertgp_jax.runs.setup import resolve
-from tests.reference import assert_valid
-
-SMALL = {"population_size": 10, "elites": 2, "encoder.steps": 2, "trees.max_nodes": 31}
-CASES = {
-    "gp": (
-        "gp:large",
-        {"shop.jobs": 90, "trees.constants": (-1, 1), "trees.functions": "+,neg,if"},
-    ),
-    "knn_gp": ("knn_gp", {}),
-    "bert_ssgp": ("bert_ssgp", {}),
-    "encoder as surrogate": ("quick", {"screening.surrogate": "encoder", "batching": "vmap"}),
-    "open problems": (
-        "quick",
-        {"encoder.memory": 2, "screening.likeness": "embedding", "proposer.steps": 1},
-    ),
-    "parts with state": (
-        "gp",
-        {"ensemble.method": "boosting", "horizon": 3, "ensemble.members": 2}
-        | {"size.control": "waiting_room", "dimensions.control": "penalty"},
-    ),
-}
+from tests.golden import cases
+from tests.own import packing
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_steps_are_repeatable_resumable_valid_and_compiled_once(case, tmp_path):
-    setup = resolve(get_config(CASES[case][0], SMALL | CASES[case][1]))
-    algorithm = build_algorithm(setup)
+def with_fault(change):
+    class Faulty(bertgp_jax.SearchMethod):
+        name = "faulty"
 
-    def advance(state, seed, generations):
-        for generation in generations:
-            state, _ = algorithm.step(generation_key(seed, generation), state)
-        return state
+        def apply(self, recipe):
+            return change(recipe)
 
-    start = algorithm.init(generation_key(0, 0))
-    middle = advance(start, 0, [1])
-    checkpoint.save(tmp_path / "state.npz", middle, {})
-    restored = checkpoint.restore(start, checkpoint.load(tmp_path / "state.npz")[0], tmp_path)
-    with jax.no_tracing(True):
-        end = advance(restored, 0, [2, 3])
-        again = advance(algorithm.init(generation_key(0, 0)), 0, [1, 2, 3])
-        other = advance(start, 1, [1, 2, 3])
-    chex.assert_trees_all_equal(end, again)
-    chex.assert_trees_all_equal_shapes_and_dtypes(start, end)
-    genomes = jax.device_get(end.population.genomes)
-    assert (genomes.tokens != other.population.genomes.tokens).any()
-    for at in np.ndindex(10, 2):
-        assert_valid(setup.space, rows(genomes, at))
+    return packing(Faulty)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_the_step_lowers_for_cuda_and_tpu(preset, monkeypatch):
-    """This proves lowering of the accelerators' path, not that it runs there."""
-    monkeypatch.setattr(jax, "default_backend", functools.partial(str, "gpu"))
-    algorithm = build_algorithm(resolve(get_config(preset)))
-    key = generation_key(0, 0)
-    traced = jax.jit(algorithm.step).trace(key, jax.eval_shape(algorithm.init, key))
+def damaging(recipe):
+    return recipe.add(around_vary=lambda vary: lambda key, x, y: x._replace(depths=2 * x.depths))
+
+
+def growing(recipe):
+    shift = bertgp_jax.FitnessTransform(
+        lambda key, x, p: (p.fitness, jnp.append(x, 0), {}), lambda: jnp.zeros(1)
+    )
+    return recipe.add(transforms=shift)
+
+
+def unseeded(recipe):
+    return recipe.replace(
+        select=lambda key, population, n: jnp.asarray(np.random.randint(8, size=n))
+    )
+
+
+def forgetful(recipe):
+    def count(run):  # in an attribute, which no checkpoint holds
+        run.count = getattr(run, "count", 0) + 1
+        run.memory["count"] = np.array(run.count)
+
+    return recipe.add(during=count)
+
+
+def retraced(recipe):
+    def algorithm(rest):
+        usual = algorithm_of(rest)
+        return usual._replace(step=lambda key, state: usual.step(jax.jit(lambda k: k)(key), state))
+
+    return recipe.replace(algorithm=algorithm)
+
+
+@pytest.mark.parametrize(
+    ("fault", "complaint"),
+    [
+        (damaging, "is not valid"),
+        (growing, "changes its shapes"),
+        (unseeded, "two different runs"),
+        (forgetful, "resumed run differs"),
+        (retraced, "traced again"),
+    ],
+)
+def test_each_kind_of_fault_is_named(fault, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        bertgp_jax.check_contract(with_fault(fault), lowering=False)
+
+
+def test_every_preset_has_its_contract_checked():
+    assert set(PRESETS) == {*cases.PRESETS, "formula", "decision_tree"}
+
+
+@pytest.mark.parametrize("preset", ["bert_ssgp", "formula", "decision_tree"])
+def test_an_accelerators_path_lowers_without_float64(preset, monkeypatch, table):
+    """This proves lowering, not that it runs there."""
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    files = {} if preset == "bert_ssgp" else {"files.train": [table], "table.target": "kind"}
+    _, task, recipe, _ = resolve(bertgp_jax.get_config(preset, files))
+    algorithm, key = algorithm_of(recipe), generation_key(0, 0)
+    traced = jax.jit(algorithm.step).trace(key, jax.eval_shape(algorithm.init, key, task.data))
     for platform in ("cuda", "tpu"):
         program = traced.lower(lowering_platforms=(platform,)).as_text()
         assert "stablehlo.while" in program

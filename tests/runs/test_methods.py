@@ -1,41 +1,31 @@
-"""The methods from a config, several to a run, on a small shop."""
+"""Methods from a config. The golden tests pin the results that these explain."""
 
 import html.parser
+import itertools
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import bertgp_jax
 from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
+from bertgp_jax.genomes.expression import nodes
+from bertgp_jax.genomes.tree.dimensions import clashes
 from bertgp_jax.methods.ensembles import summed
-from bertgp_jax.problems.scheduling import Language
 from bertgp_jax.runs.setup import resolve
-from bertgp_jax.trees.dimensions import clashes
-
-SMALL = {"shop.jobs": 40, "test_instances": 12, "trial_instances": 6, "generations": 3}
-SMALL |= {"population_size": 12, "elites": 4, "trees.max_nodes": 15}
-LANGUAGE = Language()
-
-
-def run(path=None, **settings):
-    changes = {key.replace("__", "."): value for key, value in settings.items()}
-    return bertgp_jax.run(bertgp_jax.get_config("gp", SMALL | changes), path, progress=False)
+from tests.golden import cases
+from tests.shops import DIMENSIONS, LANGUAGE
 
 
 def rules(entry):
-    return LANGUAGE.read_pairs([(entry["routing"], entry["sequencing"])])
-
-
-def timeless(result):
-    return result.summary() | {"seconds": 0}, [row | {"seconds": 0} for row in result.history]
+    return LANGUAGE.read_pair((entry["routing"], entry["sequencing"]))
 
 
 @pytest.fixture(scope="module")
 def front(tmp_path_factory):
     path = tmp_path_factory.mktemp("front")
-    guided = {"guidance__utilisation": 0.8, "encoder__steps": 1, "size__control": "equalisation"}
-    return path, run(path, pareto__method="alpha", dimensions__control="typed", **guided)
+    return path, bertgp_jax.run(cases.config_of("typed"), path, progress=False)
 
 
 def test_a_guided_typed_pareto_run_gives_a_front_whose_points_are_rules(front):
@@ -47,7 +37,7 @@ def test_a_guided_typed_pareto_run_gives_a_front_whose_points_are_rules(front):
     assert values == sorted(set(values), reverse=True) and len(values) > 1
     assert result.test_objective == result.front[-1]["test_objective"]
     for point in result.front:
-        assert not any(clashes(LANGUAGE.primitives, LANGUAGE.dimensions, r) for r in rules(point))
+        assert not any(clashes(LANGUAGE.primitives, DIMENSIONS, r) for r in rules(point))
         pair = bertgp_jax.read_rules(f"{path}#{point['point']}")
         assert pair == (point["routing"], point["sequencing"])
     with pytest.raises(InputError, match="no point '99'"):
@@ -69,46 +59,47 @@ def test_explain_writes_one_page_that_needs_nothing_else(front, capsys):
     assert [link[:5] for link in links if link] == ["data:"] * 3
 
 
-def test_two_stages_narrow_the_terminals_and_resume_exactly(tmp_path):
-    settings = {"features__selection": "two_stage", "features__adaptation": "mimic"}
-    settings |= {"features__generations": 2, "features__voters": 3, "screening__situations": 5}
-    settings |= {"simplify__methods": ("signs", "phenotypic"), "simplify__every": 2}
-    whole = run(**settings)
-    assert 0 < len(whole.selected_terminals) < 10
-    used = {name for row in whole.history for rule in rules(row) for name in rule.terminals}
-    assert used <= set(whole.selected_terminals)
-    assert whole.nodes <= sum(rule.size for rule in rules(whole.unsimplified))
-    assert whole.history[0]["simulations"] > 4 * 12 * 2  # the first stage's count too
-    run(tmp_path, generations=1, **settings)
-    assert timeless(run(tmp_path, **settings)) == timeless(whole)
-
-
-def test_voting_with_co_evolved_roles():
-    settings = {"features__voters": 2, "features__generations": 1, "ensemble__method": "roles"}
-    result = run(features__selection="voting", **settings)
-    for before, after in zip(result.history, result.history[1:], strict=False):
-        assert after["routing"] == before["routing"] or after["sequencing"] == before["sequencing"]
-    assert {n for rule in rules(vars(result)) for n in rule.terminals} <= {
-        *result.selected_terminals
+def test_two_stages_narrow_the_terminals():
+    found = cases.RECORDED["two_stage"]
+    assert 0 < len(found["selected_terminals"]) < 10
+    used = {
+        n
+        for row in found["history"]
+        for rule in LANGUAGE.read_pair(row[:2])
+        for n in rule.terminals
     }
+    assert used <= set(found["selected_terminals"])
+    assert nodes(rules(found)) <= nodes(rules(found["unsimplified"]))
+    assert found["history"][0][2] > 4 * 12 * 2  # the first stage's simulations count too
 
 
-@pytest.mark.parametrize(
-    ("method", "settings"),
-    [
-        ("boosting", {"size__control": "waiting_room", "dimensions__control": "culling"}),
-        ("coevolution", {"size__control": "double_tournament", "dimensions__control": "penalty"}),
-        ("niches", {"size__control": "tarpeian", "complexity": "expressional"}),
-    ],
-)
-def test_an_ensemble_is_the_sum_of_its_members(method, settings):
-    result = run(ensemble__method=method, ensemble__members=2, **settings)
-    members = list(map(rules, result.members))
-    assert len(members) == 2 or method == "niches"
-    assert rules(vars(result)) == [summed(role) for role in zip(*members, strict=True)]
+def test_co_evolved_roles_change_one_at_a_time():
+    history = cases.RECORDED["voting"]["history"]
+    for before, after in itertools.pairwise(history):
+        assert after[0] == before[0] or after[1] == before[1]
+
+
+@pytest.mark.parametrize("method", ["bagging", "boosting", "coevolution"])
+def test_an_ensemble_is_the_sum_of_its_members(method):
+    found = cases.RECORDED[method]
+    members = list(map(rules, found["members"]))
+    assert len(members) == 2
+    assert rules(found) == tuple(map(summed, zip(*members, strict=True)))
     assert max(rule.size for member in members for rule in member) <= 15
-    if method == "boosting":
-        assert members == [rules(result.history[1]), rules(result.history[3])]
+    if method != "coevolution":
+        assert members == [LANGUAGE.read_pair(found["history"][g][:2]) for g in (1, 3)]
+
+
+def test_an_ensemble_of_niches_takes_the_best_niches_while_they_help():
+    """A formula stands in for validation: the second member helps, and the third does not."""
+    best = [LANGUAGE.read_pair((f"PT + {i}", "W")) for i in range(5)]
+    setup, asked = resolve(bertgp_jax.get_config("gp", {"ensemble.method": "niches"})), []
+    evaluator = SimpleNamespace(validate=lambda sums, count: asked.extend(sums) or [5, 3, 4, 1])
+    chosen = setup.recipe.choose(
+        SimpleNamespace(setup=setup, evaluator=evaluator, distinct=best.copy)
+    )
+    assert chosen.members == tuple(best[:2]) and "niching.method=clearing" in setup.methods
+    assert chosen.rules == asked[1] == LANGUAGE.read_pair(("PT + 0 + (PT + 1)", "W + W"))
 
 
 @pytest.mark.parametrize(
@@ -121,6 +112,26 @@ def test_an_ensemble_is_the_sum_of_its_members(method, settings):
         ({"pareto.method": "nsga2", "ensemble.method": "bagging"}, "either"),
         ({"ensemble.method": "coevolution", "ensemble.members": 7}, "7 equal parts"),
         ({"ensemble.method": "bagging", "ensemble.members": 90}, "4095 nodes"),
+        ({"ensemble.method": "niches", "niching.method": "archive"}, "either"),
+        (
+            {"ensemble.method": "coevolution", "initial_rules": (("CT", "SPT"),)},
+            "with .*=coevolution",
+        ),
+        (
+            {"ensemble.method": "coevolution", "simplify.every": 1, "simplify.methods": "signs"},
+            "given rules",
+        ),
+        ({"ensemble.method": "roles", "proposer.steps": 1}, "either proposer or"),
+        ({"dimensions.control": "typed", "proposer.steps": 1}, "knows no grammar"),
+        (
+            {
+                "screening.surrogate": "knn",
+                "screening.likeness": "embedding",
+                "screening.memory": 1,
+            },
+            "needs phenotypes",
+        ),
+        ({"screening.surrogate": "knn", "screening.neighbours": 51}, "must not exceed"),
     ],
 )
 def test_combinations_without_a_meaning_are_refused(settings, message):

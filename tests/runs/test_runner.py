@@ -15,8 +15,8 @@ from flax.traverse_util import unflatten_dict
 import bertgp_jax
 from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
+from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.runs import checkpoint, folder
-from bertgp_jax.runs.build import build_ranker
 from bertgp_jax.runs.setup import resolve
 from tests.reference import words
 
@@ -105,9 +105,9 @@ def test_attention_shows_the_scores_that_guided_the_run(copy, capsys):
     assert {made[name][:4] for name in ("heads.png", "shares.png", "trees.png")} == {b"\x89PNG"}
 
     setup, rules = resolve(config()), bertgp_jax.read_rules(copy)
-    genomes = setup.language.parse([rules], setup.space.length)
+    genomes = setup.genome.encode([setup.task.read(rules)])
     params = unflatten_dict(checkpoint.load(copy / "encoder.npz")[0], sep="/")
-    scores = jax.jit(build_ranker(setup).node_scores)(params, genomes)[genomes.tokens > 0]
+    scores = jax.jit(ranker_of(setup.recipe).node_scores)(params, genomes)[genomes.tokens > 0]
     nodes = list(csv.DictReader(made["nodes.csv"].decode().splitlines()))
     assert [node["node"].lstrip("'") for node in nodes] == words(" ".join(rules))
     np.testing.assert_allclose([float(node["score"]) for node in nodes], scores, rtol=1e-3)

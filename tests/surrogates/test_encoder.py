@@ -11,14 +11,13 @@ from jax.flatten_util import ravel_pytree
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Population
-from bertgp_jax.problems.scheduling import Language
 from bertgp_jax.surrogates.encoder import Encoder
 from bertgp_jax.surrogates.ranker import Ranker
 from bertgp_jax.surrogates.ranking import pairwise_accuracy, pairwise_loss
 from bertgp_jax.surrogates.sequences import FINE, Sequence, buckets, to_sequence
 from tests import reference
+from tests.shops import LANGUAGE, parse
 
-LANGUAGE = Language()
 NAMES = LANGUAGE.primitives.names
 RANKER = Ranker(Encoder(len(NAMES), 510, width=16, layers=2, feed_forward=16))
 KEY = jax.random.key(0)
@@ -29,7 +28,7 @@ def full(depth, leaf):
 
 
 PAIRS = [("PT", "W"), (full(8, "PT"), full(8, "W")), (full(5, "W"), full(5, "TIS")), ("CT", "CR")]
-PARSED = jax.device_get(LANGUAGE.parse(PAIRS, 255))
+PARSED = jax.device_get(parse(PAIRS, 255))
 
 
 def bare(pair):
@@ -56,7 +55,7 @@ def unpadded():
 @pytest.mark.parametrize("chunk", [1, 3])
 def test_padding_changes_no_score_attention_loss_or_gradient(unpadded, chunk):
     params, fitness, (loss, (scores, maps)), gradient = unpadded
-    ranker, genomes = dataclasses.replace(RANKER, chunk=chunk), LANGUAGE.parse(PAIRS, 255)
+    ranker, genomes = dataclasses.replace(RANKER, chunk=chunk), parse(PAIRS, 255)
     assert len(bare(PAIRS[1]).tokens) == 510
 
     np.testing.assert_allclose(
@@ -96,7 +95,7 @@ def test_training_learns_a_ranking_that_holds_for_unseen_individuals():
     rng = random.Random(0)
     pairs = [[reference.random_rule(rng, 3, ("+", "*")) for _ in range(2)] for _ in range(300)]
     fitness = jnp.array([r.count("+") - s.count("+") for r, s in pairs], float)  # needs segments
-    genomes = LANGUAGE.parse(pairs, 7)
+    genomes = parse(pairs, 7)
     ranker = Ranker(Encoder(len(NAMES), 14), steps=60, learning_rate=0.003)
     population = Population(rows(genomes, slice(100)), fitness[:100, None])
     params, _ = jax.jit(ranker.fit)(KEY, population)

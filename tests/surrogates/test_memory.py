@@ -9,17 +9,16 @@ import pytest
 
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.evolution.types import Population
-from bertgp_jax.problems.scheduling import Language
+from bertgp_jax.genomes.tree.sampling import TreeSpace
+from bertgp_jax.methods.proposer import Proposer
 from bertgp_jax.surrogates.archive import empty_archive
 from bertgp_jax.surrogates.encoder import Encoder
-from bertgp_jax.surrogates.proposer import Proposer
 from bertgp_jax.surrogates.ranker import Ranker
 from bertgp_jax.surrogates.ranking import pairwise_accuracy
 from bertgp_jax.surrogates.screening import Described, remembering_neighbours
-from bertgp_jax.trees.sampling import TreeSpace
 from tests import reference
+from tests.shops import LANGUAGE, parse
 
-LANGUAGE = Language()
 TOKENS = len(LANGUAGE.primitives.names)
 KEY = jax.random.key(0)
 
@@ -50,7 +49,7 @@ def test_a_kept_encoder_learns_across_generations_whose_fitnesses_do_not_compare
     rng = random.Random(0)
     pairs = [[reference.random_rule(rng, 3, ("+", "*")) for _ in range(2)] for _ in range(300)]
     truth = jnp.array([r.count("+") - s.count("+") for r, s in pairs], float)
-    genomes = LANGUAGE.parse(pairs, 7)
+    genomes = parse(pairs, 7)
     ranker = Ranker(Encoder(TOKENS, 14), steps=10, learning_rate=0.003, memory=4)
     generations = [
         Population(rows(genomes, slice(i, i + 20)), truth[i : i + 20, None] + rng.randint(0, 99))
@@ -66,7 +65,7 @@ def test_a_kept_encoder_learns_across_generations_whose_fitnesses_do_not_compare
     assert pairwise_accuracy(scores, truth[200:]) > 0.9
 
     alike = [("PT + W * W", "W + W")] * 2 + [("PT + W * PT", "W + W"), ("TIS * 1", "NOR * NIQ * 2")]
-    points = jax.jit(ranker.embeddings)(state, LANGUAGE.parse(alike, 7))
+    points = jax.jit(ranker.embeddings)(state, parse(alike, 7))
     distances = jnp.linalg.norm(points - points[0], axis=1)
     assert jnp.linalg.norm(points, axis=1).tolist() == pytest.approx([1] * 4)
     assert 0 == distances[1] < distances[2] < distances[3]
@@ -76,7 +75,7 @@ def test_the_proposer_gives_valid_trees_and_learns_those_of_the_fittest():
     space = TreeSpace(LANGUAGE.primitives, 4, 15, constants=(1, 2))
     proposer = Proposer(Encoder(TOKENS + 1, 30), space, steps=150, learning_rate=0.005)
     good, bad = ("PT + WIQ * NIQ", "max(W, abs(TIS))"), ("NOR - NOR", "OWT / NPT")
-    genomes = LANGUAGE.parse([bad] * 7 + [good] * 3, 15)
+    genomes = parse([bad] * 7 + [good] * 3, 15)
     population = Population(genomes, jnp.arange(10.0, 0, -1)[:, None])
     untrained = jax.jit(proposer.model().init)(KEY, population)
     trained, _ = jax.jit(proposer.model().update)(KEY, untrained, population)

@@ -6,16 +6,15 @@ import numpy as np
 import pytest
 
 from bertgp_jax import Scenario
+from bertgp_jax.domains.jobshop.instance import from_jobs
 from bertgp_jax.evolution.breeding import stateless
 from bertgp_jax.evolution.types import Breeder, Population
-from bertgp_jax.jobshop.instance import from_jobs
-from bertgp_jax.problems.scheduling import Language
 from bertgp_jax.surrogates import screening
-from bertgp_jax.surrogates.phenotypes import draw_situations, phenotypes
+from bertgp_jax.surrogates.phenotypes import phenotypes
 from tests import reference
+from tests.shops import LANGUAGE, TREES, parse, task_of
 
 KEY = jax.random.key(0)
-LANGUAGE = Language()
 
 
 def chosen_by_reference(parents, fitness, children, k, radius, capacity, elites, n):
@@ -60,7 +59,16 @@ def test_preselection_equals_the_reference(k, radius, capacity, elites):
 
 def situations_in(jobs, rules, count):
     scenario = Scenario(lambda key: from_jobs(jobs))
-    return jax.jit(lambda key: draw_situations(key, scenario, LANGUAGE, rules, count))(KEY)
+    settings = dict(
+        zip(
+            ("reference_routing", "reference_sequencing", "situations"),
+            (*rules, count),
+            strict=True,
+        )
+    )
+    settings = {f"screening.{key}": value for key, value in settings.items()}
+    task = task_of(scenario, **settings, **{"trees.terminals": LANGUAGE.primitives.terminals})
+    return jax.jit(task.draw_situations)(KEY)
 
 
 def test_situations_are_real_decisions_and_phenotypes_are_reference_ranks():
@@ -74,7 +82,7 @@ def test_situations_are_real_decisions_and_phenotypes_are_reference_ranks():
     pairs = [rules, *([reference.random_rule(rng, 3) for _ in range(2)] for _ in range(30))]
     with jax.enable_x64(True):
         situations = situations_in(jobs, rules, 20)
-        found = np.asarray(phenotypes(LANGUAGE, 8, situations, LANGUAGE.parse(pairs)))
+        found = np.asarray(phenotypes(TREES, situations, parse(pairs)))
     assert not found[0].any()
     for role, (features, real, _) in enumerate(jax.device_get(situations)):
         assert len(np.unique(features, axis=1)[0]) > 10
@@ -97,4 +105,4 @@ def test_a_small_shop_gives_what_situations_it_has():
     routing, sequencing = situations = situations_in(jobs, ("CT", "SPT"), 20)
     assert 0 < routing.real.any(axis=1).sum() <= 8
     assert not sequencing.real.any()
-    assert not phenotypes(LANGUAGE, 8, situations, LANGUAGE.parse([("W", "W")]))[0, 8:].any()
+    assert not phenotypes(TREES, situations, parse([("W", "W")]))[0, 8:].any()

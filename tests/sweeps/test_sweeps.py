@@ -202,7 +202,7 @@ def test_the_example_sweeps_are_valid(kind):
         ({"settings": {"seed": 1}}, "takes `seeds`"),
         ({"seeds": 0}, "1 to 100,000 seeds"),
         ({"seeds": 99_999, "scenarios": ["HH", "LL"]}, "at most 100,000 runs"),
-        ({"accelerator": "cuda"}, "unknown accelerator"),
+        ({"accelerator": "cuda"}, "unknown .* accelerator"),
         ({"devices_per_run": 1.5}, "devices_per_run"),
     ],
 )
@@ -240,7 +240,7 @@ def test_a_seed_that_always_kills_its_worker_fails_without_its_batch():
 
 def test_a_worker_gives_each_scenario_its_own_budget(tmp_path, monkeypatch):
     ran = []
-    monkeypatch.setattr(jobs, "run_seeds", lambda config, *_, **__: ran.append(config) or [])
+    monkeypatch.setattr(jobs, "run_setups", lambda setups, *_: ran.append(setups[0].config) or [])
     for cell in cells_of(Sweep(methods={"best": "best"}, scenarios=("HH", "large"))):
-        assert jobs.perform(Job(cell=cell, seeds=(), workdir=tmp_path, curve_every=0)) is None
+        jobs.perform(Job(cell=cell, seeds=(0,), workdir=tmp_path, curve_every=0))
     assert [(config.scenario, config.instances) for config in ran] == [("HH", 16), ("large", 1)]

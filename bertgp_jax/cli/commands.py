@@ -1,0 +1,82 @@
+"""What a command is, and how one is added. A command's docstring is its help."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from bertgp_jax.runs.keys import all_keys
+from bertgp_jax.settings import Field
+
+
+class Outcome(NamedTuple):
+    """The outcome as data, for `--json`, and as text."""
+
+    content: dict[str, Any]
+    text: str
+    status: int = 0
+
+
+Command = Callable[[Namespace, dict[str, Any]], Outcome]
+"""It takes the parsed flags, and the config's overrides by dotted key."""
+
+
+class Commands(dict[str, ArgumentParser]):
+    """The parsers by name. A domain's `commands.add_to` receives them, to add commands and flags.
+
+    Attributes:
+        on_files: Those that take a user's files in place of a scenario.
+        rule_groups: Their groups of flags that give rules. A flag's `dest` is `rule.<role>`.
+    """
+
+    def __init__(self, parser: ArgumentParser) -> None:
+        self._subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+        self._keys, self.on_files, self.rule_groups = all_keys(), list[Any](), list[Any]()
+
+    def add(self, function: Command, config: str | None = None) -> ArgumentParser:
+        """`config` describes the default, for a command that takes one."""
+        name, summary = function.__name__, function.__doc__
+        epilog = config and "Any config key can be set with a flag such as --config.seed=3."
+        self[name] = parser = self._subparsers.add_parser(
+            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
+        )
+        parser.set_defaults(command=function)
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+        if config:
+            about = (
+                f"a preset or a .py file; a scenario may follow, as in gp:LL (default: {config})"
+            )
+            parser.add_argument("--config", help=about)
+        return parser
+
+    def add_keys(
+        self, parser: ArgumentParser, title: str, keys: Iterable[str], **options: Any
+    ) -> None:
+        """Flags that are short for these config keys, such as `--train` for `files.train`."""
+        add_flags(
+            parser.add_argument_group(title),
+            {f"config.{k}": self._keys[k] for k in keys},
+            **options,
+        )
+
+    def add_rules(self, parser: ArgumentParser, title: str = "the rules") -> None:
+        self.rule_groups.append(group := parser.add_argument_group(title))
+        group.add_argument("--rules", metavar="PATH", help="a run's folder or a rule file")
+        group.add_argument(
+            "--rule", action="append", help="a formula; once for each role, in order"
+        )
+
+
+def add_flags(group: Any, settings: Mapping[str, Field], **options: Any) -> None:
+    """A flag for each setting, named by the last part of its `dest`."""
+    for dest, field in settings.items():
+        flag = dest.rpartition(".")[2].replace("_", "-")
+        usual = ",".join(field.default) if field.kind is tuple else field.default
+        about = field.help + f" (default: {usual})" * (usual not in (None, ""))
+        how: dict[str, Any] = {"metavar": "N" if field.kind in (int, float) else "TEXT"}
+        if field.default is True:
+            flag, how, about = (
+                f"no-{flag}",
+                {"action": "store_const", "const": False},
+                "turn it off",
+            )
+        group.add_argument(f"--{flag}", dest=dest, help=about, **(options or how))

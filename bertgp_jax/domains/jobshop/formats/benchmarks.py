@@ -1,0 +1,270 @@
+"""The static instances of the literature: flexible, classic and Taillard's.
+
+A file is cut into blocks of numbers, one for each instance. A block is in a format only if every
+one of its numbers finds a place in it. Machines keep the file's numbers as their names, so it
+does not matter whether those count from 0 or from 1.
+"""
+
+import dataclasses
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from bertgp_jax.domains.jobshop.formats.shop import Shop
+from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
+from bertgp_jax.errors import InputError
+
+_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_NAME = re.compile(r"^\W*instance\s+(\S+)\s*$", re.IGNORECASE)
+_MATRIX_LABEL = re.compile(r"(processing )?times\s*:?|machines\s*:?", re.IGNORECASE)
+
+Route = list[list[tuple[int, float]]]
+
+
+class Line(NamedTuple):
+    number: int
+    values: list[float]
+
+
+@dataclasses.dataclass
+class Block:
+    """One instance: its header line, then its other lines of numbers."""
+
+    source: str
+    name: str
+    lines: list[Line]
+    labelled: bool = False  # by Taillard's "Times" and "Machines"
+    fault: str | None = None  # a line that is not all numbers
+
+
+class _Misfit(InputError):
+    """Why a block is not in some format; `progress` is how many operations had been read."""
+
+    def __init__(self, line: int, cause: str, progress: int = 0) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.progress = progress
+
+
+def blocks(text: str, source: str) -> list[Block]:
+    """The instances of a file. Those that have no name are named by their number, from 1."""
+    found: list[Block] = []
+    name, inside, gap = "", False, False
+    lines = unicodedata.normalize("NFKC", text).splitlines()
+    for number, full in enumerate(lines, start=1):
+        line = re.split("#|//", full, maxsplit=1)[0].strip()
+        words = line.split()
+        strays = [word for word in words if not _NUMBER.fullmatch(word)]
+        if named := _NAME.match(full):
+            name, inside = named[1], False
+        elif not words:
+            gap = True
+        elif not strays:
+            values = [float(word.replace(",", ".")) for word in words]
+            if not inside or (gap and _begins(values, found[-1], len(lines) - number)):
+                found.append(Block(source, name or str(len(found) + 1), []))
+            found[-1].lines.append(Line(number, values))
+            name, inside, gap = "", True, False
+        elif inside and _MATRIX_LABEL.fullmatch(line):
+            found[-1].labelled = True
+        elif inside and (2 * len(strays) <= len(words) or words[0] not in strays):
+            cause = f"line {number}: {strays[0][:40]!r} is not a number"
+            found[-1].fault = found[-1].fault or cause
+        else:
+            inside = False
+    return found
+
+
+def _begins(values: list[float], current: Block, lines_left: int) -> bool:
+    """Whether a line after a gap is a header, and not a short row of the current instance."""
+    header = current.lines[0].values
+    if current.labelled or len(current.lines) <= header[0] or len(values) != len(header):
+        return False
+    return len(values) != len(current.lines[-1].values) and 1 <= values[0] <= lines_left
+
+
+def read_block(block: Block, name: str, formats: list[str]) -> Shop:
+    """The shop of a block that is in exactly one of these formats."""
+    if block.fault:
+        raise InputError(f"{block.source}, {block.fault}")
+    header = block.lines[0]
+    if len(header.values) < 2 or not all(v >= 1 and v.is_integer() for v in header.values[:2]):
+        raise InputError(
+            f"{block.source}, line {header.number}: expected the numbers of jobs and machines"
+        )
+    if len(formats) > 1 and block.labelled:
+        formats = ["taillard"]
+    elif len(formats) > 1 and len(header.values) == 3:
+        formats = ["flexible"]
+    readings, misfits = {}, {}
+    for kind in formats:
+        try:
+            readings[kind] = _READERS[kind](block)
+        except _Misfit as misfit:
+            misfits[kind] = misfit
+    if not readings:
+        kind = max(misfits, key=lambda kind: misfits[kind].progress)
+        raise InputError(f"{block.source}, {misfits[kind]} (read as a {kind} instance)")
+    routes, *others = readings.values()
+    if any(other != routes for other in others):
+        choices = " or ".join(f"--format={kind}" for kind in readings)
+        raise InputError(f"{block.source}: it reads in more than one way; give {choices}")
+    used = sorted({machine for route in routes for step in route for machine, _ in step})
+    place = {machine: i for i, machine in enumerate(used)}
+    return Shop(
+        name=name,
+        jobs=[Job([[(place[m], time) for m, time in step] for step in route]) for route in routes],
+        job_names=[str(j + 1) for j in range(len(routes))],
+        operation_names=[[str(o + 1) for o in range(len(route))] for route in routes],
+        machines=list(map(str, used)),
+    )
+
+
+class _Stream:
+    """Hands out a block's numbers as counts, machines and times, and checks each."""
+
+    def __init__(self, block: Block) -> None:
+        header, *self.body = block.lines
+        self.jobs, self.machines = map(int, header.values[:2])
+        self.line, self.operations = header.number, 0
+        self._ends: dict[int, int] = {}  # the lines of the first machine 0 and of the first last
+        self._rest: Iterator[tuple[int, float]] = iter(())
+        self._unit = "file"
+
+    def feed(self, lines: list[Line], unit: str) -> None:
+        self._rest = ((line.number, value) for line in lines for value in line.values)
+        self._unit = unit
+
+    def misfit(self, cause: str) -> _Misfit:
+        return _Misfit(self.line, cause, self.operations)
+
+    def left_over(self) -> int:
+        rest = list(self._rest)
+        self.line = rest[0][0] if rest else self.line
+        return len(rest)
+
+    def value(self, what: str, low: float, high: float, whole: bool = True) -> float:
+        entry = next(self._rest, None)
+        if entry is None:
+            raise self.misfit(f"the {self._unit} ends where {what} should follow")
+        self.line, value = entry
+        if not low <= value <= high or (whole and not value.is_integer()):
+            kind = "a whole number" if whole else "a number"
+            raise self.misfit(f"{what} must be {kind} in {low:g}..{high:g}, not {value:g}")
+        return value
+
+    def time(self) -> float:
+        return self.value("a time", 0, MAX_TIME, whole=False)
+
+    def machine(self) -> int:
+        machine = int(self.value("a machine", 0, self.machines))
+        if machine in (0, self.machines):
+            self._ends.setdefault(machine, self.line)
+        if len(self._ends) == 2:
+            raise self.misfit(
+                f"machines 0 (line {self._ends[0]}) and {self.machines} (line "
+                f"{self._ends[self.machines]}) both occur, but the header has only {self.machines}"
+            )
+        return machine
+
+    def operation(self, candidates: int) -> list[tuple[int, float]]:
+        step = [(self.machine(), self.time()) for _ in range(candidates)]
+        if len(dict(step)) < len(step):
+            raise self.misfit("an operation lists a machine twice")
+        self.operations += 1
+        return step
+
+    def wrong_count(self) -> _Misfit:
+        return self.misfit(f"the header has {self.jobs} jobs, but {len(self.body)} lines follow it")
+
+
+def _flexible(block: Block) -> list[Route]:
+    """For each job its number of operations; for each of those, a count of (machine, time)."""
+    stream = _Stream(block)
+
+    def job() -> Route:
+        operations = int(stream.value("a job's number of operations", 1, 1e9))
+        what = "an operation's number of machines"
+        return [
+            stream.operation(int(stream.value(what, 1, stream.machines))) for _ in range(operations)
+        ]
+
+    def alone(line: Line) -> Route:
+        stream.feed([line], "line")
+        route = job()
+        if extra := stream.left_over():
+            raise stream.misfit(
+                f"the job's {len(route)} operations leave {_numbers(extra)} over, so the file is "
+                "damaged"
+            )
+        return route
+
+    if len(stream.body) <= stream.jobs:
+        routes = list(map(alone, stream.body))
+        if len(routes) < stream.jobs:
+            raise stream.wrong_count()
+        return routes
+    stream.feed(stream.body, "file")  # the jobs are wrapped over several lines
+    routes = [job() for _ in range(stream.jobs)]
+    extra = stream.left_over()
+    if extra and extra in (
+        stream.operations**2 * stream.machines,
+        stream.jobs**2 * stream.machines,
+    ):
+        raise stream.misfit("matrices of setup times follow the jobs, and setups are not modelled")
+    if extra:
+        raise stream.misfit(f"the header's {stream.jobs} jobs leave {_numbers(extra)} over")
+    return routes
+
+
+def _classic(block: Block) -> list[Route]:
+    """A line of (machine, time) for each job; or wrapped lines, if each job has every machine."""
+    stream = _Stream(block)
+
+    def alone(line: Line) -> Route:
+        values = line.values
+        while values[2:] and values[-2:] == [-1, -1]:  # some collections end or pad jobs so
+            values = values[:-2]
+        stream.feed([line._replace(values=values)], "line")
+        return [stream.operation(1) for _ in range(-(-len(values) // 2))]
+
+    if len(stream.body) == stream.jobs:
+        return list(map(alone, stream.body))
+    if sum(len(line.values) for line in stream.body) != 2 * stream.jobs * stream.machines:
+        for line in stream.body:  # to learn how well the lines fit
+            alone(line)
+        stream.line = block.lines[0].number
+        raise stream.wrong_count()
+    stream.feed(stream.body, "file")
+    return [[stream.operation(1) for _ in range(stream.machines)] for _ in range(stream.jobs)]
+
+
+def _taillard(block: Block) -> list[Route]:
+    """A matrix of times and a matrix of machines, each with a row for each job."""
+    stream = _Stream(block)
+    given, size = sum(len(line.values) for line in stream.body), stream.jobs * stream.machines
+    if given != 2 * size or (len(stream.body) < 2 * stream.jobs and not block.labelled):
+        raise stream.misfit(
+            f"expected two matrices of {stream.jobs} × {stream.machines}, the times and the "
+            f"machines; {_numbers(given)} follow, on {len(stream.body)} lines"
+        )
+    stream.feed(stream.body, "file")
+    times = [[stream.time() for _ in range(stream.machines)] for _ in range(stream.jobs)]
+    routes = []
+    for row in times:
+        routes.append([[(stream.machine(), time)] for time in row])
+        if len({step[0][0] for step in routes[-1]}) < len(row):
+            raise stream.misfit("a row of the machines' matrix must hold each machine once")
+        stream.operations += len(row)
+    return routes
+
+
+def _numbers(count: int) -> str:
+    return f"{count:,} number{'s' * (count != 1)}"
+
+
+_READERS: dict[str, Callable[[Block], list[Route]]] = {
+    "flexible": _flexible,
+    "classic": _classic,
+    "taillard": _taillard,
+}

@@ -1,0 +1,149 @@
+"""Reads the columns of an orders table that hold amounts and moments, on one scale of time."""
+
+import datetime as dt
+from collections.abc import Callable
+from typing import Any
+
+from bertgp_jax.domains.jobshop.formats.columns import Columns
+from bertgp_jax.domains.jobshop.formats.shop import Clock, Options
+from bertgp_jax.domains.jobshop.instance import MAX_TIME
+from bertgp_jax.errors import InputError
+from bertgp_jax.io import cells
+
+MOMENTS = ("release", "due")
+_TIMES = ("time", "unit_time", *MOMENTS)
+
+
+class Measures:
+    """A table's numbers and dates.
+
+    Args:
+        columns: The table.
+        roles: Those of its columns that hold numbers or dates.
+        options: They settle what the table leaves open.
+        unit: The unit of the shop's times, if it is known.
+    """
+
+    def __init__(
+        self, columns: Columns, roles: list[str], options: Options, unit: str | None
+    ) -> None:
+        self._columns, self._unit = columns, unit
+        numbers, dates = [], []
+        for role in roles:
+            for cell, line in cells.first_lines(columns.cells(role)).items():
+                if role in MOMENTS and cells.is_date(cell):
+                    dates.append((line, cell))
+                else:
+                    numbers += [(line, cells.split_unit(part)[0]) for part in listed(cell)]
+        self._number = cells.number_reader(columns.table, numbers, options.decimal)
+        self._dates = cells.read_dates(columns.table, dates, options.dates)
+        self.clock = self._clock(roles, options)
+
+    def reader(self, role: str) -> Callable[[int, Any], float]:
+        """Gives `read(line, cell)` for the role's column. It refuses a blank."""
+        known: dict[tuple[type, Any], float] = {}
+        stated = self._columns.unit(role)
+
+        def read(line: int, cell: Any) -> float:
+            key = type(cell), cell
+            if key not in known:
+                try:
+                    known[key] = self._value(role, stated, cell)
+                except InputError as error:
+                    raise self._columns.table.error(line, error) from None
+            return known[key]
+
+        return read
+
+    def _value(self, role: str, stated: str | None, cell: Any) -> float:
+        if cell == "":
+            raise InputError(f"{role} is missing")
+        if self.clock and role in MOMENTS and cell in self._dates:
+            time = self.clock.time(self._dates[cell])
+            return max(time, 0) if role == "release" else time
+        amount, unit = cells.split_unit(cell) if role in _TIMES else (cell, None)
+        value = self._number(amount)
+        if value is None:
+            wanted = "a number or a date" if role in MOMENTS else "a number"
+            raise InputError(f"{role} must be {wanted}, not {str(cell)[:40]!r}")
+        if unit and not self._unit:
+            raise InputError(f"{role} is {str(cell)[:40]!r}; give --unit, the unit for all times")
+        unit = unit or (stated if role in _TIMES else None)
+        if unit and self._unit and unit != self._unit:
+            value = value * cells.UNITS[unit] / cells.UNITS[self._unit]
+        if value < 0 and role != "due":
+            raise InputError(f"{role} must not be negative, but is {cell}")
+        if abs(value) > MAX_TIME:
+            raise InputError(f"{role} {str(cell)[:40]} is beyond the limit of {MAX_TIME:g}")
+        return value
+
+    def _clock(self, roles: list[str], options: Options) -> Clock | None:
+        """Time 0 is `--start`, or else the first release."""
+        table = self._columns.table
+        moments = {
+            role: cells.first_lines(self._columns.cells(role)) for role in MOMENTS if role in roles
+        }
+        dated = [
+            (line, cell)
+            for c in moments.values()
+            for cell, line in c.items()
+            if cell in self._dates
+        ]
+        if not moments or not dated:
+            return None
+        line, example = min(dated, key=_line)
+        for role, column in moments.items():
+            plain = [
+                (at, cell) for cell, at in column.items() if cell != "" and cell not in self._dates
+            ]
+            if plain and (len(plain) < len(column) - ("" in column) or not options.start):
+                at, cell = min(plain, key=_line)
+                raise table.error(at, f"{role} is {cell!r}, but line {line} has the date {example}")
+        if not self._unit:
+            raise table.error(line, "with dates, durations need a unit, such as --unit=minutes")
+        releases = [self._dates[cell] for cell in moments.get("release", ()) if cell in self._dates]
+        if not releases and not options.start:
+            raise table.error(line, "there is no release date; give --start, such as 2025-03-31")
+        zoned = self._dates[example].tzinfo is not None
+        for at, cell in dated:
+            if (self._dates[cell].tzinfo is not None) != zoned:
+                raise table.error(at, f"of {cell} and {example} (line {line}) only one has a zone")
+        start = start_of(options) or min(releases)
+        if (start.tzinfo is not None) != zoned:
+            raise table.error(line, f"of {example} and --start only one has a time zone")
+        return Clock(start, self._unit)
+
+
+def start_of(options: Options) -> dt.datetime | None:
+    if options.start is None:
+        return None
+    orders = [options.dates] if options.dates else cells.DATE_ORDERS
+    found = {cells.moment(options.start, order) for order in orders} - {None}
+    if len(found) != 1 or not cells.is_date(options.start):
+        raise InputError(f"--start must be a date such as 2025-03-31 08:00, not {options.start!r}")
+    return found.pop()
+
+
+def shop_unit(tables: list[Columns], options: Options) -> str | None:
+    """`--unit`, or else that of the durations' heading. Other stated units convert to it."""
+    stated = [columns.unit(role) for role in _TIMES[:2] for columns in tables]
+    unit = cells.checked_unit(options.unit) if options.unit else next(filter(None, stated), None)
+    for columns in tables:
+        if not unit and len({columns.unit(role) for role in MOMENTS} - {None}) > 1:
+            cause = "release and due have different units; give --unit, that of the durations"
+            raise columns.table.error(columns.table.header_line, cause)
+    return unit
+
+
+def listed(cell: Any) -> list[Any]:
+    """The entries of `a|b`, `[a b]` or `[a, b]`; any other cell is one entry."""
+    if not isinstance(cell, str):
+        return [cell]
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        mark = next((mark for mark in "|;," if mark in cell), None)
+        return [part.strip().strip("'\"") for part in cell[1:-1].split(mark)] or [""]
+    return [part.strip() for part in cell.split("|")]
+
+
+def _line(entry: tuple[int, Any]) -> int:
+    return entry[0]

@@ -1,0 +1,90 @@
+"""Finds the shops in files and folders, and the format of each."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from bertgp_jax.domains.jobshop.formats import benchmarks
+from bertgp_jax.domains.jobshop.formats.orders import header_score, orders_shop
+from bertgp_jax.domains.jobshop.formats.shop import FORMATS, Options, Shop, natural_order
+from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.io import tables
+from bertgp_jax.io.files import decode, read_bytes, split_part
+
+_PROSE = (".md", ".rst", ".pdf", ".html", ".png", ".py", ".json")
+
+
+def read_shop(name: str | Path, options: Options = Options()) -> Shop:
+    """The one shop of a file, or of `FILE#INSTANCE`."""
+    return _read_file(name, options, only_one=True)[0]
+
+
+def read_shops(names: Iterable[str | Path], options: Options = Options()) -> list[Shop]:
+    """Every shop of these files, and of the files directly in these folders."""
+    files = [file for name in names for file in _files(name, options)]
+    return [shop for file in files for shop in _read_file(file, options, only_one=False)]
+
+
+def _files(name: str | Path, options: Options) -> list[str | Path]:
+    if not Path(name).is_dir():
+        return [name]
+    routings = split_part(options.routings)[0].resolve() if options.routings else None
+    files: list[str | Path] = [
+        path
+        for path in sorted(Path(name).iterdir(), key=lambda path: natural_order(path.name))
+        if path.is_file() and path.resolve() != routings and path.suffix.lower() not in _PROSE
+        if not path.name.upper().startswith((".", "~$", "README", "LICENSE", "LICENCE"))
+    ]
+    if not files:
+        raise InputError(f"{name}: the folder holds no shops")
+    return files
+
+
+def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]:
+    path, part = split_part(name)
+    data, score = read_bytes(path, tables.MAX_BYTES), header_score(options)
+    if tables.is_workbook(data):
+        table = tables.read_table(path, score, part or options.sheet)
+        return [orders_shop(table, path.name + f"#{part}" * bool(part), options)]
+
+    text = decode(data, path, options.encoding)
+    kind = options.format
+    if kind is None and (options.routings or tables.best_delimiter(text, score)[0] > 1):
+        kind = "orders"
+    blocks = [] if kind == "orders" else benchmarks.blocks(text, str(path))
+    if kind == "orders" or (kind is None and not blocks):
+        return [orders_shop(tables.text_table(text, str(path), score), path.name, options)]
+    if not blocks:
+        raise InputError(f"{path}: no line holds only numbers, so it is not a {kind} instance")
+
+    kind = kind or ("flexible" if path.suffix.lower() == ".fjs" else None)
+    chosen = _chosen(blocks, part or options.instance, path)
+    if only_one and len(chosen) > 1:
+        listed = ", ".join(block.name for block in blocks[:12]) + ", ..." * (len(blocks) > 12)
+        _refuse_a_broken_one(blocks, kind)
+        raise InputError(f"{path} holds {len(blocks)} instances ({listed}); give --instance")
+    return [
+        benchmarks.read_block(
+            block, path.name + f"#{block.name}" * (len(blocks) > 1), _formats(kind)
+        )
+        for block in chosen
+    ]
+
+
+def _formats(kind: str | None) -> list[str]:
+    return [kind] if kind else [name for name in FORMATS if name != "orders"]
+
+
+def _refuse_a_broken_one(blocks: list[benchmarks.Block], kind: str | None) -> None:
+    """A stray line of text can make one instance look like two; say what is wrong with it."""
+    if blocks[0].name == "1":
+        benchmarks.read_block(blocks[0], "", _formats(kind))
+
+
+def _chosen(blocks: list[benchmarks.Block], name: str | None, path: Path) -> list[benchmarks.Block]:
+    if name is None:
+        return blocks
+    named = [block for block in blocks if block.name.casefold() == name.casefold()]
+    numbered = [block for i, block in enumerate(blocks, start=1) if str(i) == name]
+    if not named and not numbered:
+        raise InputError(f"{path}: {unknown('instance', name, [b.name for b in blocks[:100]])}")
+    return (named or numbered)[:1]

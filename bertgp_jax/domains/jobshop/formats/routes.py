@@ -1,0 +1,184 @@
+"""The rows of an orders or routings table, gathered into each job's operations."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from bertgp_jax.domains.jobshop.formats.columns import Columns
+from bertgp_jax.domains.jobshop.formats.measures import Measures, listed
+from bertgp_jax.domains.jobshop.instance import MAX_CELLS, MAX_TIME
+from bertgp_jax.io.cells import identifier, likeness, whole
+from bertgp_jax.io.tables import Table
+
+
+class _Candidate(NamedTuple):
+    line: int
+    amount: float  # a time, a rate or a time for each unit
+    quantity: float | None
+
+
+Route = list[tuple[str, dict[str, _Candidate]]]
+"""Each operation's name, with its candidates by machine."""
+
+
+def ids(columns: Columns, role: str) -> list[str]:
+    """A column of ids. Two spellings of what may be one id are refused."""
+    spelled = _speller(columns.table, role)
+    return [spelled(line, cell) for line, cell in columns.cells(role)]
+
+
+def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
+    seen: dict[str, tuple[str, int]] = {}
+    known: dict[Any, str] = {}
+
+    def spelled(line: int, cell: Any) -> str:
+        if cell not in known:
+            name = identifier(cell)
+            if not name:
+                raise table.error(line, f"{role} is missing")
+            first, at = seen.setdefault(likeness(name), (name, line))
+            if first != name:
+                cause = f"{role} {name!r} is {first!r} on line {at}; spell the two alike or apart"
+                raise table.error(line, cause)
+            known[cell] = name
+        return known[cell]
+
+    return spelled
+
+
+def by_job(
+    columns: Columns, role: str, jobs: list[str], read: Callable[[int, Any], float]
+) -> dict[str, float]:
+    """A value of each job. It need stand on only one of the job's rows."""
+    found: dict[str, tuple[float, int, Any]] = {}
+    column = columns.cells(role)
+    for job, (line, cell) in zip(jobs, column, strict=True):
+        if cell != "":
+            value, at, first = found.setdefault(job, (read(line, cell), line, cell))
+            if value != read(line, cell):
+                cause = f"job {job!r} has {role} {cell} here and {first} on line {at}"
+                raise columns.table.error(line, cause)
+    for job, (line, _) in zip(jobs, column, strict=True):
+        if job not in found:
+            raise columns.table.error(line, f"{role} is missing for job {job!r}")
+    return {job: value for job, (value, _, _) in found.items()}
+
+
+def routes_of(
+    columns: Columns, owners: list[str], kind: str, duration: str, numbers: Measures
+) -> dict[str, Route]:
+    """The operations of each job or product, in order."""
+    table, read = columns.table, numbers.reader(duration)
+    counts = kind == "job" and duration != "time"
+    quantities = by_job(columns, "quantity", owners, numbers.reader("quantity")) if counts else {}
+    drafts: dict[str, dict[Any, tuple[str, dict[str, _Candidate]]]] = {}
+    rows = (owners, _steps(columns, owners), _machines(columns), columns.cells(duration))
+    for owner, (rank, step), machines, (line, cell) in zip(*rows, strict=True):
+        _, candidates = drafts.setdefault(owner, {}).setdefault(rank, (step, {}))
+        amounts = listed(cell)
+        if len(amounts) not in (1, len(machines)):
+            raise table.error(line, f"{len(amounts)} times stand beside {len(machines)} machines")
+        for i, machine in enumerate(machines):
+            if machine in candidates:
+                raise table.error(
+                    line,
+                    f"{kind} {owner!r} lists machine {machine!r} twice for operation {step}: "
+                    f"it repeats line {candidates[machine].line}",
+                )
+            amount = read(line, amounts[i % len(amounts)])
+            candidates[machine] = _Candidate(line, amount, quantities.get(owner))
+    return {owner: [steps[rank] for rank in sorted(steps)] for owner, steps in drafts.items()}
+
+
+def _steps(columns: Columns, owners: list[str]) -> list[tuple[Any, str]]:
+    """Each row's operation: a key that orders it, and its name."""
+    table = columns.table
+    if "operation" not in columns:  # each row is the next operation
+        counts: dict[str, int] = {}
+        seen: dict[tuple[Any, ...], int] = {}
+        steps = []
+        for owner, (line, row) in zip(owners, table.rows, strict=True):
+            if seen.setdefault(tuple(row), line) != line:
+                cause = "to have the same step twice, number the steps in a column named operation"
+                raise table.error(line, f"the row repeats line {seen[tuple(row)]}; {cause}")
+            counts[owner] = counts.get(owner, 0) + 1
+            steps.append((counts[owner], str(counts[owner])))
+        return steps
+
+    names, ranks = ids(columns, "operation"), {}
+    stems: dict[str, tuple[str, int]] = {}
+    for owner, name, (line, _) in zip(owners, names, table.rows, strict=True):
+        if name not in ranks:
+            found = re.fullmatch(r"(.*?)([0-9]{1,15}(?:[.,][0-9]{1,2})?)", name)
+            ranks[name] = (found[1], float(found[2].replace(",", "."))) if found else (name, 0.0)
+        stem, at = stems.setdefault(owner, (ranks[name][0], line))
+        if stem != ranks[name][0] or stem == "-":
+            raise table.error(
+                line,
+                f"operation {name!r} cannot be put in order with that of line {at}; number them "
+                "(10, 20 or OP10, OP20), or take the rows' order with --columns=operation=",
+            )
+    return [(ranks[name], name) for name in names]
+
+
+def _machines(columns: Columns) -> list[list[str]]:
+    """Each row's candidates. Commas and semicolons part only what are plainly machines."""
+    column, spelled = columns.cells("machine"), _speller(columns.table, "machine")
+    entries = {cell: listed(cell) for cell in {cell for _, cell in column}}
+    alone = {str(entry) for listing in entries.values() for entry in listing}
+    for cell, listing in entries.items():
+        parts = [part.strip() for part in re.split("[,;]", str(cell))]
+        plain = all(part in alone or re.fullmatch(r"[^\s0-9]*[0-9]+", part) for part in parts)
+        if plain and len(parts) > len(listing) == 1:
+            entries[cell] = parts
+    return [[spelled(line, entry) for entry in entries[cell]] for line, cell in column]
+
+
+def joined_routes(
+    orders: Columns,
+    routings: Columns,
+    jobs: list[str],
+    duration: str,
+    order_numbers: Measures,
+    step_numbers: Measures,
+) -> dict[str, Route]:
+    """Each order's operations: those of its product."""
+
+    def products(columns: Columns) -> list[str]:
+        return [whole(name) for name in ids(columns, "product")]
+
+    known = routes_of(routings, products(routings), "product", duration, step_numbers)
+    counts = duration != "time"
+    quantities = (
+        by_job(orders, "quantity", jobs, order_numbers.reader("quantity")) if counts else {}
+    )
+    routes: dict[str, Route] = {}
+    lines: dict[str, int] = {}
+    size = 0
+    for job, product, (line, _) in zip(jobs, products(orders), orders.table.rows, strict=True):
+        if lines.setdefault(job, line) != line:
+            raise orders.table.error(line, f"job {job!r} repeats line {lines[job]}")
+        if product not in known:
+            cause = f"its product {product!r} is not in {routings.table.source}"
+            raise orders.table.error(line, f"job {job!r} has no operations: {cause}")
+        size += sum(len(step) for _, step in known[product])
+        if size > MAX_CELLS // 10:
+            cause = f"the joined tables pass the limit of {MAX_CELLS // 10:,} rows"
+            raise orders.table.error(line, cause)
+        routes[job] = [
+            (name, {m: c._replace(quantity=quantities.get(job)) for m, c in step.items()})
+            for name, step in known[product]
+        ]
+    return routes
+
+
+def time_of(columns: Columns, duration: str, candidate: _Candidate) -> float:
+    line, amount, quantity = candidate
+    if quantity is None:
+        return amount
+    if duration == "rate" and amount == 0:
+        raise columns.table.error(line, "rate must be above 0")
+    time = quantity / amount if duration == "rate" else quantity * amount
+    if time > MAX_TIME:
+        raise columns.table.error(line, f"the time {time:g} is beyond the limit of {MAX_TIME:g}")
+    return time

@@ -1,0 +1,176 @@
+"""Scenarios from given jobs: fixed sets of shops, and resamples of an order history."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bertgp_jax.backend import streams
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.indexing import pick
+from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance, Job, from_arrays, host_instance
+from bertgp_jax.domains.jobshop.scenarios import Scenario
+from bertgp_jax.errors import InputError
+
+SHARES = {"train": 0.6, "validation": 0.2, "test": 0.2}
+"""How a history is split in time."""
+BLOCK = 10
+"""A resample is made of runs of this many consecutive orders, which keeps bursts together."""
+MIN_PERIOD = 5
+RESAMPLES = 200
+"""The size of a history's validation set and test set."""
+
+Jobs = Sequence[Job]
+
+
+def fixed_sets(sets: Mapping[str, Sequence[Jobs]]) -> Scenario:
+    """Shops of any sizes, by split: `train`, `validation` and `test`.
+
+    A generation meets different training shops, up to all of them.
+    """
+    for shops in filter(None, sets.values()):
+        _check_padded(shops)
+
+    @functools.cache
+    def table(split: str) -> Instance:
+        return _padded([_near_zero(jobs) if split == "train" else jobs for jobs in sets[split]])
+
+    def take(split: str, numbers: Array) -> Instance:
+        return rows(jax.tree.map(jnp.asarray, table(split)), numbers % len(sets[split]))
+
+    def batch(key: Array, count: int) -> Instance:
+        (order,) = streams.uniforms(key, (len(sets["train"]),))
+        return take("train", jnp.sort(order.argsort()[:count]))
+
+    return Scenario(
+        sample=lambda key: rows(batch(key, 1), 0),
+        weighted=_weights_differ([job for jobs in sets["train"] for job in jobs]),
+        test_instances=len(sets["test"]),
+        batch=batch,
+        held_out=take,
+        sizes={split: len(shops) for split, shops in sets.items()},
+    )
+
+
+def periods(jobs: Jobs) -> dict[str, Jobs]:
+    """Cuts a history in time. Orders that were released together stay together."""
+    release = np.array([job.release for job in jobs])
+    starts = np.flatnonzero(np.diff(release, prepend=-1))
+    wanted = np.cumsum([0, *SHARES.values()])[:-1] * len(jobs)
+    cuts = [*starts[np.abs(starts[:, None] - wanted).argmin(axis=0)], len(jobs)]
+    sizes = np.diff(cuts).tolist()
+    if min(sizes) < MIN_PERIOD:
+        raise InputError(
+            f"split by release time, it gives {sizes[0]} training, {sizes[1]} validation and "
+            f"{sizes[2]} test orders; each period needs {MIN_PERIOD}"
+        )
+    return {split: jobs[cuts[i] : cuts[i + 1]] for i, split in enumerate(SHARES)}
+
+
+def history(orders: Jobs, jobs: int | None = None) -> Scenario:
+    """Each split resamples its own period of the history, by a circular block bootstrap.
+
+    An order keeps its operations, its weight, its allowance and its gap to the order before.
+
+    Args:
+        orders: By release time.
+        jobs: In a resample; by default as many as the training period has, up to 200.
+    """
+    parts = periods(orders)
+    count = min(len(parts["train"]), 200) if jobs is None else jobs
+    steps, width, machine_count = _extent(orders)
+    if count < 2 or max(count, len(orders)) * max(steps * width, machine_count) > MAX_CELLS:
+        raise InputError(
+            "a resample needs 2 jobs, and orders × the most operations × the most candidates may "
+            f"be at most {MAX_CELLS:,}"
+        )
+    release = np.array([job.release for job in orders])
+    gaps = np.diff(release, prepend=release[0])
+    gaps[0] = gaps[1 : len(parts["train"])].mean()
+    ends = np.cumsum([len(part) for part in parts.values()])
+    gaps_of = dict(zip(parts, np.split(gaps, ends[:-1]), strict=True))
+
+    def resample(split: str, key: Array) -> Instance:
+        part = parts[split]
+        machines, times = (
+            np.full((len(part), steps, width), -1),
+            np.zeros((len(part), steps, width)),
+        )
+        for j, job in enumerate(part):
+            for o, step in enumerate(job.operations):
+                machines[j, o, : len(step)], times[j, o, : len(step)] = zip(*step, strict=True)
+        facts = np.array([(job.due - job.release, job.weight) for job in part])
+        (draws,) = streams.uniforms(key, (-(-count // BLOCK), 1))
+        at = (pick(draws, len(part)) + jnp.arange(BLOCK)).ravel()[:count] % len(part)
+        arrival = jnp.asarray(gaps_of[split])[at].at[0].set(0)
+        # A running sum, because a parallel one could round a later release below an earlier.
+        _, released = jax.lax.scan(lambda a, b: (a + b, a + b), jnp.zeros(()), arrival)
+        allowance, weight = jnp.asarray(facts)[at].T
+        return from_arrays(
+            release=released,
+            due=released + allowance,
+            weight=weight,
+            machines=jnp.asarray(machines)[at],
+            times=jnp.asarray(times)[at],
+            machine_count=machine_count,
+        )
+
+    def held_out(split: str, numbers: Array) -> Instance:
+        return jax.vmap(functools.partial(resample, split))(streams.held_out_keys(split, numbers))
+
+    return Scenario(
+        sample=functools.partial(resample, "train"),
+        weighted=_weights_differ(parts["train"]),
+        test_instances=RESAMPLES,
+        held_out=held_out,
+    )
+
+
+def _weights_differ(jobs: Jobs) -> bool:
+    return len({job.weight for job in jobs}) > 1
+
+
+def _extent(jobs: Jobs) -> tuple[int, int, int]:
+    """The most operations of a job, the most candidates of an operation, and the machines."""
+    steps = [step for job in jobs for step in job.operations]
+    machines = 1 + max(machine for step in steps for machine, _ in step)
+    return max(len(job.operations) for job in jobs), max(map(len, steps)), machines
+
+
+def _check_padded(shops: Sequence[Jobs]) -> None:
+    _, width, machines = np.max([_extent(jobs) for jobs in shops], axis=0).tolist()
+    operations = max(sum(len(job.operations) for job in jobs) for jobs in shops)
+    if max(len(shops) * operations * width, max(map(len, shops)) * machines) > MAX_CELLS:
+        raise InputError(
+            "the set is too large: shops × the most operations × the most candidates, and "
+            f"jobs × machines, may each be at most {MAX_CELLS:,}"
+        )
+
+
+def _near_zero(jobs: Jobs) -> Jobs:
+    """Moves far-off times, such as Unix seconds, to where float32 can tell them apart."""
+    first = jobs[0].release
+    work = sum(step[0][1] for job in jobs for step in job.operations)
+    if first <= jobs[-1].release - first + work:
+        return jobs
+    return [job._replace(release=job.release - first, due=job.due - first) for job in jobs]
+
+
+def _padded(shops: Sequence[Jobs]) -> Instance:
+    """A batch of NumPy arrays. A padding job does not count and is never released."""
+    instances = [host_instance(jobs) for jobs in shops]
+    fields: dict[str, Any] = {}
+    for field in dataclasses.fields(Instance)[:-1]:
+        arrays = [getattr(instance, field.name) for instance in instances]
+        shape = (len(arrays), *np.max([array.shape for array in arrays], axis=0))
+        fields[field.name] = np.full(
+            shape, np.inf if field.name == "release" else 0, arrays[0].dtype
+        )
+        for i, array in enumerate(arrays):
+            fields[field.name][(i, *map(slice, array.shape))] = array
+    return Instance(**fields, machine_count=max(each.machine_count for each in instances))

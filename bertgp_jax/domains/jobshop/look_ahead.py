@@ -1,0 +1,67 @@
+"""The field's look-ahead terminals, for a flexible shop. Evolution uses them only if asked to.
+
+The next operation has not been routed yet, so each takes the most favourable of its candidates.
+"""
+
+from collections.abc import Callable, Mapping
+
+import jax.numpy as jnp
+from jax import Array
+
+from bertgp_jax.backend.indexing import take
+from bertgp_jax.domains.jobshop.terminals import COUNT, TIME, Candidates, Terminal
+
+
+def _least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidates], Array]:
+    """The least of an array over machines, among the next operation's; 0 after the last."""
+
+    def value(c: Candidates) -> Array:
+        machines = take(c.instance.machines, c.operation + 1)
+        listed = (
+            jnp.arange(machines.shape[-1]) < take(c.instance.candidates, c.operation + 1)[..., None]
+        )
+        least = jnp.where(listed, take(values(c), machines), jnp.inf).min(axis=-1)
+        return jnp.where(c.of_operation(c.instance.operations_after) > 0, least, 0)
+
+    return value
+
+
+def _flow_due(c: Candidates) -> Array:
+    shop = c.instance
+    whole = take(shop.work_remaining, c.of_job(shop.first_operation))
+    continues = c.of_operation(shop.operations_after) > 0
+    later = jnp.where(continues, take(shop.work_remaining, c.operation + 1), 0)
+    return c.of_job(shop.release) + (whole - later) - c.now
+
+
+_NEVER_NEGATIVE = ("0+", "0+")
+LOOK_AHEAD: Mapping[str, Terminal] = {
+    terminal.name: terminal
+    for terminal in (
+        Terminal(
+            "WINQ",
+            _least_at_next(lambda c: c.queue_work),
+            "the least work in a queue that the next operation can join",
+            TIME,
+            _NEVER_NEGATIVE,
+        ),
+        Terminal(
+            "NINQ",
+            _least_at_next(lambda c: c.queue_length),
+            "the fewest operations in such a queue",
+            COUNT,
+            _NEVER_NEGATIVE,
+        ),
+        Terminal(
+            "NWT",
+            _least_at_next(lambda c: jnp.maximum(c.busy_until - c.now, 0)),
+            "the wait until a machine of the next operation ends what it runs",
+            TIME,
+            _NEVER_NEGATIVE,
+        ),
+        Terminal("rDD", lambda c: c.of_job(c.instance.due) - c.now, "time to the due date", TIME),
+        Terminal(
+            "rFDD", _flow_due, "time until this operation would end had the job never waited", TIME
+        ),
+    )
+}

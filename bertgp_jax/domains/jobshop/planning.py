@@ -1,0 +1,129 @@
+"""Puts a given pair of rules to work: on one shop, or in another program."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.domains.jobshop import objectives as measures
+from bertgp_jax.domains.jobshop.due_dates import objectives_of
+from bertgp_jax.domains.jobshop.feasibility import Placement, violations
+from bertgp_jax.domains.jobshop.formats import schedules
+from bertgp_jax.domains.jobshop.formats.reading import read_shop
+from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
+from bertgp_jax.domains.jobshop.gantt import write_gantt
+from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance, Job, from_jobs
+from bertgp_jax.domains.jobshop.language import ROLES, Language, language_of
+from bertgp_jax.domains.jobshop.problem import run_pair
+from bertgp_jax.domains.jobshop.schedule import RECORD_SCHEDULE, Schedule, together
+from bertgp_jax.domains.jobshop.simulator import Layout
+from bertgp_jax.errors import InputError
+from bertgp_jax.genomes.export import exported
+from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.genomes.tree import Trees
+from bertgp_jax.runs.config import checked
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ShopSchedule:
+    """A schedule that has been checked, and the value of every objective that its shop allows."""
+
+    objectives: dict[str, float]
+    shop: Shop = dataclasses.field(repr=False)
+    placements: list[Placement] = dataclasses.field(repr=False)
+
+    @functools.cached_property
+    def operations(self) -> list[schedules.ScheduledOperation]:
+        """Job by job, in order of release."""
+        return schedules.named(self.shop, self.placements)
+
+    @functools.cached_property
+    def late_jobs(self) -> list[schedules.LateJob]:
+        """The latest first."""
+        return schedules.late_jobs(self.shop, self.placements)
+
+    def save(self, path: str | Path) -> None:
+        """Writes `job,operation,machine,start,end`, as a workbook if the path ends in `.xlsx`."""
+        schedules.write_schedule(Path(path), self.operations, self.late_jobs, self.objectives)
+
+    def save_gantt(self, path: str | Path) -> None:
+        """Draws the schedule as `.html`, `.png`, `.svg` or `.pdf`."""
+        write_gantt(Path(path), self.shop, self.placements, {late.job for late in self.late_jobs})
+
+
+def schedule(
+    path: str | Path,
+    routing: str,
+    sequencing: str,
+    *,
+    config: ConfigDict | None = None,
+    **options: Any,
+) -> ShopSchedule:
+    """Schedules the shop in a file with two rules, in float64.
+
+    Args:
+        path: An orders table or a benchmark instance.
+        routing: A rule's name or its text, as is `sequencing`.
+        config: Needed only for its plug-ins, and for its `files` options.
+        options: How to read the file, such as `unit="hours"`: the keys of `config.files`.
+    """
+    config = checked(config, {f"files.{key}": value for key, value in options.items()})
+    language_of(config).read_pair((routing, sequencing))  # a bad rule fails before a long read
+    return schedule_shop(
+        config, read_shop(path, Options.among(config.files)), (routing, sequencing)
+    )
+
+
+def export(
+    routing: str, sequencing: str, format: str = "python", *, config: ConfigDict | None = None
+) -> str:
+    """Two rules as the text of a `python`, `sympy`, `latex`, `graphviz` or `json` file.
+
+    `config` is needed only for its plug-ins, if the rules use any.
+    """
+    language = language_of(checked(config))
+    rules = dict(zip(ROLES, language.read_pair((routing, sequencing)), strict=True))
+    meanings = {terminal.name: terminal.meaning for terminal in language.terminals}
+    return exported(rules, meanings, format, "domains/jobshop/templates")
+
+
+def schedule_shop(config: ConfigDict, shop: Shop, texts: Sequence[str]) -> ShopSchedule:
+    language, objectives = language_of(config), objectives_of(config, shop.has_due_dates)
+    rules = language.read_pair(texts, shop.has_due_dates)
+    runtime.prepare()
+    plan, values = schedule_jobs(language, [*objectives.values()], rules, shop.jobs)
+    placements = list(zip(*(column.tolist() for column in plan), strict=True))
+    for violation in violations(shop.jobs, placements):
+        raise RuntimeError(f"the simulator made an infeasible schedule: {violation}")
+    by_name = dict(zip(objectives, values.tolist(), strict=True))
+    return ShopSchedule(objectives=by_name, shop=shop, placements=placements)
+
+
+def schedule_jobs(
+    language: Language, objectives: Sequence[measures.Objective], rules: Rules, jobs: Sequence[Job]
+) -> tuple[Schedule, np.ndarray]:
+    """The schedule, in the jobs' order, and its objectives. Queues get more room if they need it."""
+    trees = Trees.for_rules(language.for_rules([rules]).primitives, [rules])
+    observer = together(RECORD_SCHEDULE, measures.tally(objectives))
+
+    @functools.partial(jax.jit, static_argnums=2)
+    def run(genomes: Any, instance: Instance, capacity: int) -> tuple[Any, ...]:
+        programs, layout = trees.assemble(rows(genomes, 0)), Layout(capacity)
+        (plan, totals), overflow = run_pair(language, trees, programs, instance, observer, layout)
+        return rows(plan, slice(-1)), measures.values(objectives, totals, instance), overflow
+
+    with runtime.float64():
+        genomes, instance = trees.encode([rules]), from_jobs(jobs)
+        most = max(MAX_CELLS // instance.machine_count, 1)
+        for capacity in (max(most // 50, 1), most):
+            plan, values, overflow = jax.device_get(run(genomes, instance, capacity))
+            if not overflow:
+                return plan, values
+    raise InputError(f"machines × the longest queue may be at most {MAX_CELLS:,}")

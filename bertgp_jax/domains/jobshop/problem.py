@@ -1,0 +1,112 @@
+"""Runs genomes in the simulator: a pair of rules on one shop, and a population on several.
+
+Axes: `P` genomes, `I` instances, `M` objectives.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.backend.batching import batched, rows
+from bertgp_jax.domains.jobshop import objectives as measures
+from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.domains.jobshop.simulator import Layout, Observer, Priority, simulate
+from bertgp_jax.evolution.types import Genomes
+from bertgp_jax.genomes.representation import Representation
+
+Program = Any
+BOUNDED_QUEUE = 32
+"""Under `vmap` a queue is this many lanes; the few runs that need more are repeated."""
+
+
+def run_pair(
+    language: Language,
+    genome: Representation,
+    programs: Sequence[Program],
+    instance: Instance,
+    observer: Observer,
+    layout: Layout = Layout(),
+) -> tuple[Any, Array]:
+    """`simulate` with the routing and the sequencing program that `genome` has assembled."""
+    features = language.only(genome.primitives.terminals).features
+
+    def priority(program: Program) -> Priority:
+        return lambda candidates: genome.execute(program, features(candidates), layout.branchless)
+
+    return simulate(instance, priority(programs[0]), priority(programs[1]), observer, layout)
+
+
+def measure(
+    language: Language,
+    objectives: Sequence[measures.Objective],
+    genome: Representation,
+    genomes: Genomes,
+    instances: Instance,
+    queue_limit: int | None = None,
+    vectorised: bool = False,
+) -> Array:
+    """`[P, I, M]` A genome that lets a queue pass `queue_limit`, or cannot run, scores +inf."""
+    programs = batched(genome.assemble, vectorised)(genomes)
+
+    def run(layout: Layout, pair: list[Program], instance: Instance) -> tuple[Array, Array]:
+        observer = measures.tally(objectives)
+        totals, overflow = run_pair(language, genome, pair, instance, observer, layout)
+        return jnp.where(overflow, jnp.inf, measures.values(objectives, totals, instance)), overflow
+
+    if vectorised:
+        values = _side_by_side(run, programs, instances, queue_limit)
+    else:
+        alone = functools.partial(run, Layout(queue_limit))
+        values = _in_turn(alone, programs, instances, genome.originals(genomes), len(objectives))
+    return jnp.where(genome.runnable(genomes)[:, None, None], values, jnp.inf)
+
+
+def _in_turn(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    originals: Array,
+    objectives: int,
+) -> Array:
+    """The CPU's way. A copy of an earlier individual takes its result."""
+    is_original = originals == jnp.arange(len(originals))
+
+    # Instances are the outer loop, because taking one from the batch copies it.
+    def on(instance: Instance) -> Array:
+        def one(entry: tuple[Array, list[Program]]) -> Array:
+            needed, pair = entry
+            return lax.cond(needed, lambda: run(pair, instance)[0], lambda: jnp.zeros(objectives))
+
+        return lax.map(one, (is_original, programs))
+
+    return lax.map(on, instances).swapaxes(0, 1)[originals]
+
+
+def _side_by_side(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    queue_limit: int | None,
+) -> Array:
+    """The accelerator's way: all with bounded queues, then those that overflowed, exactly."""
+
+    def run_all(capacity: int | None, pairs: list[Program]) -> tuple[Array, Array]:
+        one = functools.partial(
+            run, Layout(capacity, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
+        )
+        return jax.vmap(jax.vmap(one, (None, 0)), (0, None))(pairs, instances)
+
+    def repeat(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        values, pending = carry
+        chosen = jnp.argsort(~pending)[: -(-len(pending) // 4)]
+        chosen = jnp.where(pending[chosen], chosen, chosen[0])
+        again, _ = run_all(queue_limit, rows(programs, chosen))
+        return values.at[chosen].set(again), pending.at[chosen].set(False)
+
+    values, overflow = run_all(min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE), programs)
+    return lax.while_loop(lambda carry: carry[1].any(), repeat, (values, overflow.any(axis=1)))[0]

@@ -1,0 +1,278 @@
+"""The event simulator, for one pair of priority functions and one instance.
+
+It jumps from event to event. At equal times it takes finishes, then releases, then idle
+machines that have a queue, each lowest first. The agenda lists their times in that order,
+so the next event is its first minimum. What is measured is up to an `Observer`; the loop
+itself carries only the machines and their queues.
+
+Each event first decides, in a branch that returns scalars, and then writes, without a branch.
+XLA copies any array that it cannot prove to be read before it is written, and this order gives
+it the proof. An event with nothing to write writes to a spare machine, number `M`.
+
+Axes: `M` machines, `Q` queue capacity, `W` lanes.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.backend import lanes
+from bertgp_jax.backend.indexing import index, put, take, take_run
+from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.domains.jobshop.terminals import Candidates
+
+T = TypeVar("T")
+
+Priority = Callable[[Candidates], Array]
+"""Scores the candidates of a decision. The lowest wins, and NaN counts as +inf."""
+
+
+class Layout(NamedTuple):
+    """How the work is laid out for the hardware. Within the capacity it changes no result.
+
+    Attributes:
+        capacity: The longest queue. A run that needs more stops and reports `overflow`.
+            None holds every job.
+        routing_lanes: How many machines are scored at once.
+        sequencing_lanes: How many queued operations are scored at once.
+        branchless: Whether to mask instead of branch, as `vmap` needs.
+    """
+
+    capacity: int | None = None
+    routing_lanes: int = 8
+    sequencing_lanes: int = 4
+    branchless: bool = False
+
+
+class Decision(NamedTuple):
+    """The number of candidates (0 if the event had no such decision), and their first lanes."""
+
+    size: Array
+    candidates: Candidates
+
+
+class Event(NamedTuple):
+    """What one step did. XLA drops whatever the observer does not read."""
+
+    now: Array
+    started: Array  # whether `operation` started on `machine`, to run until `end`
+    operation: Array
+    machine: Array
+    end: Array
+    completed: Array  # whether `job`, one that counts, finished its last operation
+    job: Array
+    sequencing: Decision
+    routing: Decision
+
+
+class Observer(NamedTuple):
+    """Folds a run's events into a record."""
+
+    init: Callable[[Instance], Any]
+    update: Callable[[Any, Event, Instance], Any]
+
+
+class _Shop(NamedTuple):
+    agenda: Array  # M finishes, the next release, M idle machines with a queue, then spares
+    released: Array  # the number of jobs released
+    running: Array  # [M + 1] the latest started operation
+    busy_until: Array  # [M + 1]
+    length: Array  # [M + 1]
+    work: Array  # [M + 1]
+    operation: Array  # [M + 1, Q] the queues, in no order
+    time: Array  # [M + 1, Q]
+    ready: Array  # [M + 1, Q]
+
+
+def simulate(
+    instance: Instance,
+    routing: Priority,
+    sequencing: Priority,
+    observer: Observer,
+    layout: Layout = Layout(),
+) -> tuple[Any, Array]:
+    """Runs the shop until its counted jobs have finished.
+
+    Returns:
+        The observer's record, and whether a queue overflowed, which voids that record.
+    """
+    jobs, machines = len(instance.release), instance.machine_count
+    capacity = min(layout.capacity or jobs, jobs)
+
+    def step(carry: tuple[_Shop, Any, Array, Array]) -> tuple[_Shop, Any, Array, Array]:
+        shop, record, unfinished, _ = carry
+        # Times are never negative, so their bits order them.
+        bits = lax.bitcast_convert_type(shop.agenda, jnp.result_type(int))
+        soonest = bits.min()
+        entry = lanes.first(bits == soonest)
+        now = lax.bitcast_convert_type(soonest, shop.agenda.dtype)
+        finishes, releases = entry < machines, entry == machines
+        machine = jnp.where(entry <= machines, entry, entry - machines - 1)
+
+        finished, length = _when(
+            ~releases, lambda: (take(shop.running, machine), take(shop.length, machine)), layout
+        )
+        job = take(instance.job, finished)
+        continues = take(instance.operations_after, finished) > 0
+        completed = finishes & ~continues & take(instance.counted, job)
+        routes = releases | (finishes & continues)
+        ready = jnp.where(releases, take(instance.first_operation, shop.released), finished + 1)
+        queued = jnp.where(releases, 0, length)
+
+        released = shop.released + releases
+        then = jnp.where(releases & (released < jobs), take(instance.release, released), jnp.inf)
+        shop = shop._replace(agenda=put(shop.agenda, jnp.abs(then), entry), released=released)
+        shop, operation, end, picked = _start(
+            shop, instance, sequencing, layout, now, machine, queued
+        )
+        shop, overflow, routed = _route(shop, instance, routing, layout, now, ready, routes)
+
+        event = Event(now, queued > 0, operation, machine, end, completed, job, picked, routed)
+        # A time that is not finite can only come from a faulty scenario; do not loop on it.
+        stop = overflow | ~jnp.isfinite(now)
+        return shop, observer.update(record, event, instance), unfinished - completed, stop
+
+    entries = -(-(2 * machines + 2) // 8) * 8
+    shop = _Shop(
+        agenda=put(jnp.full(entries, jnp.inf, float), jnp.abs(instance.release[0]), machines),
+        released=index(0),
+        running=jnp.zeros(machines + 1, jnp.uint32),
+        busy_until=jnp.zeros(machines + 1),
+        length=jnp.zeros(machines + 1, jnp.uint32),
+        work=jnp.zeros(machines + 1),
+        operation=jnp.zeros((machines + 1, capacity), jnp.uint32),
+        time=jnp.zeros((machines + 1, capacity)),
+        ready=jnp.zeros((machines + 1, capacity)),
+    )
+    start = (shop, observer.init(instance), instance.counted.sum(), jnp.asarray(False))
+    with jax.named_scope("event_loop"):
+        _, record, _, overflow = lax.while_loop(lambda c: (c[2] > 0) & ~c[3], step, start)
+    return record, overflow
+
+
+def _start(
+    shop: _Shop,
+    instance: Instance,
+    sequencing: Priority,
+    layout: Layout,
+    now: Array,
+    machine: Array,
+    queued: Array,
+) -> tuple[_Shop, Array, Array, Decision]:
+    """If anything is queued, the machine picks and starts. Also returns what, and its end."""
+    capacity = shop.operation.shape[1]
+    width = min(layout.sequencing_lanes, capacity)
+    queue = (shop.operation, shop.time, shop.ready)
+    last = jnp.maximum(queued, 1) - 1
+
+    def candidates(start: Array) -> Candidates:
+        operation, time, ready = (take_run(field, machine, start, width) for field in queue)
+        return _candidates(shop, instance, now, operation, machine, time, ready)
+
+    def score(start: Array) -> tuple[Array, Array]:
+        view = candidates(start)
+        return sequencing(view), view.operation  # operations are in job order
+
+    def compare() -> tuple[Array, Array]:
+        slot = lanes.lowest(score, queued, width, capacity)
+
+        def others(start: Array) -> Array:
+            chosen = start + lax.iota(jnp.uint32, width) == slot
+            return jnp.where(chosen, 0, take_run(shop.time, machine, start, width))
+
+        # Summed afresh: subtracting would leave rounding errors that break later ties.
+        return slot, lanes.total(others, queued, width, capacity)
+
+    def decide() -> tuple[Array, ...]:
+        slot, work = _when(queued > 1, compare, layout)
+        chosen = take(shop.operation, machine, slot), now + take(shop.time, machine, slot)
+        return slot, work, *chosen, *(take(field, machine, last) for field in queue)
+
+    slot, work, operation, end, *moved = _when(queued > 0, decide, layout)
+    decision = Decision(queued, candidates(index(0)))
+    at = jnp.where(queued > 0, machine, instance.machine_count)
+    entry = jnp.where(queued > 0, machine, len(shop.agenda) - 1)
+    after = shop._replace(
+        agenda=put(shop.agenda, jnp.where(queued > 0, end, jnp.inf), entry),
+        running=put(shop.running, operation, at),
+        busy_until=put(shop.busy_until, end, at),
+        length=put(shop.length, last, at),
+        work=put(shop.work, work, at),
+    )
+    return _with_entry(after, at, slot, *moved), operation, end, decision
+
+
+def _route(
+    shop: _Shop,
+    instance: Instance,
+    routing: Priority,
+    layout: Layout,
+    now: Array,
+    operation: Array,
+    routes: Array,
+) -> tuple[_Shop, Array, Decision]:
+    """If `routes`, the operation joins a queue. Also returns whether that queue was full."""
+    columns = instance.machines.shape[1]
+    width = min(layout.routing_lanes, columns)
+    count = jnp.where(routes, take(instance.candidates, operation), 0)
+
+    def candidates(start: Array) -> Candidates:
+        machine = take_run(instance.machines, operation, start, width)
+        time = take_run(instance.times, operation, start, width)
+        return _candidates(shop, instance, now, operation, machine, time, now)
+
+    def compare() -> Array:
+        return lanes.lowest(lambda at: (routing(candidates(at)), None), count, width, columns)
+
+    def decide() -> tuple[Array, ...]:
+        column = _when(count > 1, compare, layout)
+        machine = take(instance.machines, operation, column)
+        time = take(instance.times, operation, column)
+        idle = take(shop.agenda, machine) == jnp.inf
+        return machine, time, take(shop.length, machine), take(shop.work, machine) + time, idle
+
+    machine, time, length, work, idle = _when(routes, decide, layout)
+    decision = Decision(count, candidates(index(0)))
+    at = jnp.where(routes, machine, instance.machine_count)
+    wakes = jnp.where(routes & idle, now, jnp.inf)
+    after = shop._replace(
+        agenda=put(shop.agenda, wakes, instance.machine_count + 1 + at),
+        length=put(shop.length, length + 1, at),
+        work=put(shop.work, work, at),
+    )
+    overflow = routes & (length == shop.operation.shape[1])
+    return _with_entry(after, at, length, operation, time, now), overflow, decision
+
+
+def _with_entry(
+    shop: _Shop, machine: Array, slot: Array, operation: Array, time: Array, ready: Array
+) -> _Shop:
+    return shop._replace(
+        operation=put(shop.operation, operation, machine, slot),
+        time=put(shop.time, time, machine, slot),
+        ready=put(shop.ready, ready, machine, slot),
+    )
+
+
+def _candidates(shop: _Shop, instance: Instance, now: Array, *pairs: Array) -> Candidates:
+    operation, machine, time, ready = pairs
+    machines = (field[:-1] for field in (shop.length, shop.work, shop.busy_until))
+    length, work, busy_until = machines
+    return Candidates(
+        now, operation, machine, time, ready, length.astype(float), work, busy_until, instance
+    )
+
+
+def _when(needed: Array, decide: Callable[[], T], layout: Layout) -> T:
+    """`decide()`, or zeros if it is not needed: a lone candidate wins unscored.
+
+    A branchless layout decides all the same, and its callers mask the result.
+    """
+    if layout.branchless:
+        return decide()
+    traced = jax.jit(decide)  # so that nested decisions are traced once, not twice a level
+    nothing = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), traced.eval_shape())
+    return lax.cond(needed, traced, lambda: nothing)

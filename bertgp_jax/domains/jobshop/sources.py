@@ -1,0 +1,117 @@
+"""The scenario of a config: generated, or made from the user's files."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from bertgp_jax.domains.jobshop import given
+from bertgp_jax.domains.jobshop.formats.reading import read_shop, read_shops
+from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
+from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario, Scenario
+from bertgp_jax.errors import InputError, warn
+from bertgp_jax.runs.plugins import of_kind
+
+SPLITS = ("train", "validation", "test")
+FILES, HISTORY = "files", "history"
+"""The scenario's name where the shops come from files."""
+
+Sets = Mapping[str, list[Shop]]
+
+
+def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
+    """The scenario, and its fixed shops by split, if it has any.
+
+    Where files are read, it sets the config's `scenario` and `files.digest`, so that a folder
+    refuses to resume on changed data.
+    """
+    files = config.files
+    options = Options.among(files)
+    kind = HISTORY if files.history else FILES if any(files[split] for split in SPLITS) else None
+    if kind is None:
+        if config.scenario in (FILES, HISTORY):
+            raise InputError("give the shops with --train, or an order history with --history")
+        return _generated(config), {}
+    if config.scenario not in ("HH", kind):  # HH is the presets' default
+        raise InputError(f"give either the scenario {config.scenario} or files, not both")
+    config.scenario = kind
+
+    if kind == HISTORY:
+        if any(files[split] for split in SPLITS):
+            raise InputError("a history is split by itself; give no other files beside it")
+        shop = read_shop(files.history, options)
+        sets = {HISTORY: [shop]}
+        scenario = _made(config, lambda jobs=None: given.history(shop.jobs, jobs), files.history)
+    else:
+        sets = _held_apart({split: read_shops(files[split], options) for split in SPLITS})
+        jobs = {split: [shop.jobs for shop in shops] for split, shops in sets.items()}
+        scenario = _made(config, lambda: given.fixed_sets(jobs), "config.files")
+
+    digests = {split: [*map(_digest, shops)] for split, shops in sets.items()}
+    files.digest = hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
+    _warn_of_overlap(sets, digests)
+    dated = {shop.has_due_dates: shop.name for shops in sets.values() for shop in shops}
+    if len(dated) > 1:
+        warn(f"{dated[False]} has no due dates, so those of {dated[True]} are not used")
+    if False in dated:
+        objective = "mean_flowtime" if kind == HISTORY else "makespan"
+        scenario = scenario._replace(due_dates=False, objective=objective)
+    return scenario, sets if kind == FILES else {}
+
+
+def generators(config: ConfigDict) -> dict[str, Callable[..., Scenario]]:
+    own = {name: plugin.make for name, plugin in of_kind(config.plugins, NamedScenario).items()}
+    return {**SCENARIOS, **own}
+
+
+def _generated(config: ConfigDict) -> Scenario:
+    scenario = _made(config, generators(config)[config.scenario], "config.shop")
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"scenario {config.scenario!r}: `make` must return a Scenario")
+    return scenario
+
+
+def _made(config: ConfigDict, make: Callable[..., Any], place: str) -> Any:
+    """Calls `make` with the keys of `config.shop` that are set."""
+    settings = {key: value for key, value in config.shop.items() if value is not None}
+    for key in settings:
+        try:
+            inspect.signature(make).bind_partial(**{key: None})
+        except TypeError:
+            raise InputError(
+                f"config.shop.{key} does not apply to {config.scenario}; the scenario custom "
+                "takes every key"
+            ) from None
+    try:
+        return make(**settings)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _held_apart(sets: dict[str, list[Shop]]) -> dict[str, list[Shop]]:
+    """Without test files, every fifth training shop, from the last back, is a test shop."""
+    train = sets["train"]
+    if sets["test"] or not train:
+        return sets
+    if len(train) == 1:
+        raise InputError(
+            f"one shop leaves nothing to test on: give --test too, or split {train[0].name} in "
+            "time with --history"
+        )
+    test = train[::-5][::-1]
+    kept = set(map(id, test))
+    warn(f"no --test is given, so these are kept for it: {', '.join(s.name for s in test)[:300]}")
+    return sets | {"train": [s for s in train if id(s) not in kept], "test": test}
+
+
+def _digest(shop: Shop) -> str:
+    return hashlib.sha256(repr((shop.jobs, shop.has_due_dates)).encode()).hexdigest()
+
+
+def _warn_of_overlap(sets: Sets, digests: Mapping[str, list[str]]) -> None:
+    seen = {digest for split in SPLITS[:2] for digest in digests.get(split, ())}
+    pairs = zip(sets.get("test", ()), digests.get("test", ()), strict=True)
+    if names := [shop.name for shop, digest in pairs if digest in seen]:
+        warn(f"the test is not of unseen shops: training sees {', '.join(names)[:300]}")

@@ -1,0 +1,215 @@
+"""The job shop as a task: a routing and a sequencing rule, on generated or given shops."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import jax
+from jax import Array
+from ml_collections import ConfigDict
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.backend.batching import is_vectorised, rows
+from bertgp_jax.domains.jobshop import explanation, problem, sources
+from bertgp_jax.domains.jobshop.decisions import sample_decisions
+from bertgp_jax.domains.jobshop.due_dates import needs_due_dates, objectives_of
+from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.domains.jobshop.language import ROLES, language_of
+from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
+from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, Objective
+from bertgp_jax.domains.jobshop.planning import export
+from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario
+from bertgp_jax.domains.jobshop.terminals import TERMINALS, UNITS, Terminal
+from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.types import Genomes
+from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.genomes.representation import Representation
+from bertgp_jax.genomes.tree import Trees
+from bertgp_jax.settings import Range, Settings, Texts, fields, setting
+from bertgp_jax.surrogates.phenotypes import Decisions, Situations
+from bertgp_jax.tasks.simulation import Simulation
+
+RUNS = 4
+"""That decisions are sampled from. One lightly loaded shop can have too few long queues."""
+DECISIONS = 200
+"""How many of each role stand for the behaviour of given rules."""
+
+
+class ShopFiles(Settings):
+    name = "files"
+    history: str | None = setting(None, "one order history, to split in time and resample")
+    format: str | None = setting(None, "orders, flexible, classic or taillard; by default detected")
+    instance: str | None = setting(None, "one of a file's several, by name or by number from 1")
+    columns: Texts = setting((), "the table's own headings, such as job=Order,time=Minutes")
+    routings: str | None = setting(None, "a file of each product's operations, for the orders")
+    unit: str | None = setting(None, "of the durations: seconds, minutes, hours or days")
+    start: str | None = setting(None, "the date of time 0; by default the first release date")
+    dates: str | None = setting(None, "dmy, mdy or ymd, where dates read in more than one way")
+
+
+class ShopTerminals(Settings):
+    name = "trees"
+    look_ahead: bool = setting(False, "whether the default terminals include the look-ahead ones")
+
+
+class ShopSituations(Settings):
+    name = "screening"
+    situations: int = setting(20, "decisions of each role in a phenotype", 1, 1000)
+    reference_routing: str = setting("CT", "the rule whose runs they come from")
+    reference_sequencing: str = setting("SPT", "the same")
+
+
+class JobShop(Simulation):
+    name, group, roles, units, offers = "jobshop", "shop", ROLES, UNITS, ("decisions",)
+    reads = (*sources.SPLITS, "sheet", "encoding", "decimal", "digest", *fields(ShopFiles))
+    plugin_kinds = {Terminal: TERMINALS, Objective: OBJECTIVES, NamedScenario: SCENARIOS}
+    page = "domains/jobshop/templates/explanation.html"
+    rule_title = "{} rule ({} nodes; the lowest score wins)"
+
+    times: Range | None = setting(None, "of an operation", -1e9, 1e9)
+    due_factor: Range | None = setting(None, "a job's allowance, in its mean work", -1e9, 1e9)
+    utilisation: float | None = setting(None, "the load")
+    jobs: int | None = setting(None, "in a shop")
+    machines: int | None = setting(None, "in a custom shop")
+    operations: Range | None = setting(None, "of a job there", -1e9, 1e9)
+    candidates: Range | None = setting(None, "machines for an operation there", -1e9, 1e9)
+    weighted: bool | None = setting(None, "whether its jobs' weights differ")
+
+    @classmethod
+    def scenarios(cls, config: ConfigDict) -> Iterable[str]:
+        return (*sources.generators(config), sources.FILES, sources.HISTORY)
+
+    @classmethod
+    def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
+        routing, sequencing = cls.counted(texts, ROLES)
+        return export(routing, sequencing, format, config=config)
+
+    def load(self, config: ConfigDict) -> None:
+        self.scenario, self.shops = scenario, _ = sources.load_scenario(config)
+        self.sizes, self.test_instances = scenario.sizes, scenario.test_instances
+        self.language = language_of(config)
+        self.terminals, self.dimensions, self.signs = (
+            {each.name: getattr(each, fact) for each in self.language.terminals}
+            for fact in ("meaning", "dimension", "signs")
+        )
+        self._objectives = objectives_of(config, scenario.due_dates)
+        config.objective = config.objective or scenario.objective
+        if config.objective in objectives_of(config, True).keys() - self._objectives:
+            raise InputError(f"{config.objective} needs due dates, and the shop has none")
+        self.objectives, self.baselines = tuple(self._objectives), self._named(config.objective)
+        if config.scenario == sources.HISTORY and config.validation_instances is None:
+            config.validation_instances = scenario.test_instances
+        self._fill_terminals(config.trees)
+        super().load(config)
+        self._recorder = functools.cache(self._make_recorder)
+        try:
+            self._reference = self.read([config.screening[f"reference_{role}"] for role in ROLES])
+        except InputError as error:
+            raise InputError(f"config.screening.reference_{error}") from None
+
+    def read(self, texts: Sequence[str]) -> Rules:
+        return self.language.read_pair(self.counted(texts, ROLES), self.scenario.due_dates)
+
+    def sample(self, key: Array) -> Instance:
+        return self.scenario.sample(key)
+
+    def batch(self, key: Array, count: int) -> Instance:
+        return (self.scenario.batch or super().batch)(key, count)
+
+    def numbered(self, split: str, numbers: Array, wanted: Array | None = None) -> Instance:
+        shops = (self.scenario.held_out or super().numbered)(split, numbers)
+        # A shop in which no job counts ends at once.
+        counted = shops.counted if wanted is None else shops.counted & wanted[:, None]
+        return dataclasses.replace(shops, counted=counted)
+
+    def costs(
+        self,
+        genome: Representation,
+        genomes: Genomes,
+        instances: Any,
+        objectives: tuple[str, ...],
+        training: bool = False,
+    ) -> Array:
+        wanted = [self._objectives[name] for name in objectives]
+        how = (
+            (self.scenario.queue_limit, is_vectorised(self.config.batching))
+            if training
+            else (None, False)
+        )
+        return problem.measure(self.language, wanted, genome, genomes, instances, *how)
+
+    def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
+        return self.language.for_rules(individuals).primitives
+
+    def draw_situations(self, key: Array) -> list[Situations]:
+        evolved, count = self.vocabulary.primitives.terminals, self.config.screening.situations
+        read = (name for rule in self._reference for name in rule.terminals)
+        language = self.language.only([*dict.fromkeys([*evolved, *read])])
+        trees, keys = (
+            Trees.for_rules(language.primitives, [self._reference]),
+            jax.random.split(key, RUNS),
+        )
+        genomes = trees.encode([self._reference])
+        drawn = sample_decisions(keys, self.sample, language, trees, genomes, count, min_queue=3)
+        return [each._replace(features=each.features[: len(evolved)]) for each in drawn]
+
+    def decisions(self, rules: Rules, split: str) -> tuple[list[Decisions], int]:
+        trees = Trees.for_rules(self.all_primitives, [rules], 16)
+        with runtime.float64():
+            drawn = self._recorder(split, trees.max_depth)(trees.encode([rules]))
+        return [each.on_host(self.all_primitives.terminals) for each in drawn], RUNS
+
+    def shortened(self, share: float) -> dict[str, Any]:
+        """Files, and a plug-in's shops, keep their length."""
+        if self.config.scenario not in (*SCENARIOS, sources.HISTORY):
+            return {}
+        jobs = len(jax.eval_shape(self.sample, jax.random.key(0, impl="threefry2x32")).release)
+        return {"shop.jobs": max(round(jobs * share), min(jobs, 10))}
+
+    def instance_names(self, split: str) -> list[str]:
+        return [shop.name for shop in self.shops.get(split, ())]
+
+    def test_set(self, config: ConfigDict) -> str:
+        given = {
+            sources.FILES: "test shops",
+            sources.HISTORY: "resamples of the history's last fifth",
+        }
+        return f"{config.test_instances:,} {given.get(config.scenario, f'test shops of {config.scenario}')}"
+
+    def page_values(self, rules: Rules) -> dict[str, Any]:
+        return explanation.page_values(self, rules)
+
+    def _make_recorder(self, split: str, depth: int) -> Any:
+        trees = Trees.with_room(self.all_primitives, len(ROLES), depth)
+
+        def sample(key: Array) -> Instance:
+            return rows(self.numbered(split, jax.random.key_data(key)[:1] % 1000), 0)
+
+        @jax.jit
+        def record(genomes: Genomes) -> list[Situations]:
+            keys = jax.random.split(jax.random.key(0, impl="threefry2x32"), RUNS)
+            return sample_decisions(keys, sample, self.language, trees, genomes, DECISIONS, 2)
+
+        return record
+
+    def _fill_terminals(self, trees: ConfigDict) -> None:
+        known, dated = self.language.by_name, self.scenario.due_dates
+        unknowable = [name for name in known if not dated and needs_due_dates(known[name])]
+        if trees.terminals is None:
+            left_out = unknowable + ["W"] * (not self.scenario.weighted)
+            left_out += [
+                n for n in known if not trees.look_ahead and known[n] in LOOK_AHEAD.values()
+            ]
+            trees.terminals = tuple(name for name in known if name not in left_out)
+        for name in (name for name in unknowable if name in trees.terminals):
+            raise InputError(f"config.trees.terminals has {name}, but the shop has no due dates")
+
+    def _named(self, objective: str) -> dict[str, list[str]]:
+        """The named rules that a result is shown beside."""
+        sequencing = ["SPT", *(("EDD", "CR") if self.scenario.due_dates else ("FIFO", "MWKR"))]
+        names = [*(f"CT + {name}" for name in sequencing), "ET + SPT", "EA + FIFO"]
+        names += ["CT + MWKR"] * (objective == "makespan")
+        names += ["CT + WSPT"] * (self.scenario.weighted and "weighted" in objective)
+        return {name: name.split(" + ") for name in names}

@@ -1,0 +1,154 @@
+"""The commands on data tables."""
+
+import os
+import textwrap
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bertgp_jax.cli import rules
+from bertgp_jax.cli.commands import Commands, Outcome, add_flags
+from bertgp_jax.domains.tables import scores
+from bertgp_jax.domains.tables.columns import Frame, printable
+from bertgp_jax.domains.tables.examples import Target
+from bertgp_jax.domains.tables.fit import FitSettings, TreeSettings
+from bertgp_jax.domains.tables.model import Model
+from bertgp_jax.domains.tables.reading import read_data
+from bertgp_jax.domains.tables.store import load_model, save_front
+from bertgp_jax.errors import InputError
+from bertgp_jax.io.files import csv_text, refuse_overwriting, split_part, write_atomically
+from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.runner import search
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.settings import fields
+
+_READING = ("files.sheet", "files.encoding", "files.decimal")
+_COLUMNS = ("table.ignore", "table.nominal")
+
+
+def add_to(commands: Commands) -> None:
+    fits, predicts = commands.add(fit), commands.add(predict)
+    predicts.add_argument(
+        "model", metavar="MODEL", help="from `fit` or `run`; add #3 for the third"
+    )
+    for each in (fits, predicts):
+        each.add_argument("file", metavar="FILE", help="a CSV or xlsx table with a header")
+        commands.add_keys(each, "reading the table", _READING)
+    predicts.add_argument("--out", metavar="CSV", help="the table with predictions; default: print")
+    fits.add_argument("--out", metavar="JSON", help="default: here, as FILE's name + .model.json")
+    fits.add_argument(
+        "--trees", action="store_true", help="decision trees for classes, not formulas"
+    )
+    for each in (fits, *commands.on_files):
+        commands.add_keys(
+            each, "a table's target", ("table.target", "table.task", "table.held_out")
+        )
+        commands.add_keys(each, "its other columns", _COLUMNS, action="append", metavar="A,B")
+    add_flags(fits.add_argument_group("the search (see docs/tables.md)"), fields(FitSettings))
+    commands["export"].add_argument("--model", metavar="FILE", help="of a table, in place of rules")
+    commands["export"].set_defaults(command=export)
+
+
+def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
+    """Fit formulas or decision trees to a table, from the smallest to the most accurate."""
+    given = {name: x for name in fields(FitSettings) if (x := getattr(arguments, name)) is not None}
+    config = (TreeSettings if arguments.trees else FitSettings)(**given).config()
+    if "table.target" not in overrides:
+        raise InputError("give the column to predict with --target")
+    setup = resolve(with_overrides(config, overrides | {"files.train": [arguments.file]}))
+    out = arguments.out or f"{split_part(arguments.file)[0].stem}.model.json"
+    refuse_overwriting(out, arguments.file)
+    if Path(out).is_dir() or not os.access(Path(out).parent, os.W_OK):
+        raise InputError(f"{out}: cannot write there")
+    front, (_, classes, name) = search(setup).details, setup.task.examples.target
+    save_front(Path(out), front, name)
+
+    parts = dict(zip(("training", "held_out"), setup.task.frames.values(), strict=False))
+    train, test, *_ = *(frame.height for frame, _ in parts.values()), 0
+    points = [
+        {"model": number, "size": model.size, "formula": str(model)}
+        | {split: _scores(model, *part) for split, part in parts.items()}
+        for number, model in enumerate(front.models, start=1)
+    ]
+    content = {"target": name, "classes": classes, "front": points, "file": out}
+    content |= {"chosen": front.chosen + 1, "importances": front.importances}
+    content |= {"training_rows": train, "held_out_rows": test}
+    lines = [f"{printable(name)}: trained on {train:,} rows, with {test:,} held out", ""]
+    lines += _table(points, list(parts), front.chosen, "splits" if arguments.trees else "nodes")
+    if front.importances:
+        ranked = sorted(front.importances.items(), key=lambda entry: -entry[1])
+        lines += [
+            "",
+            "selected: " + (", ".join(f"{n} ({x:.1f})" for n, x in ranked if x > 0) or "all"),
+        ]
+    lines += ["", f"* was chosen on the training rows. All are saved in {out}; add #N for another."]
+    return Outcome(content, "\n".join(lines))
+
+
+def predict(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
+    """Apply a model from `fit` to a table."""
+    model = load_model(arguments.model)
+    if arguments.out:
+        refuse_overwriting(arguments.out, arguments.file, arguments.model)
+        if Path(arguments.out).suffix.lower() in (".xlsx", ".xls"):
+            raise InputError(f"{arguments.out}: predictions are written as CSV")
+    files = with_overrides(None, overrides).files
+    data = read_data(arguments.file, [column.name for column in model.schema.columns], files)
+    own = {name: data.named(name) for name in model.columns}
+    numeric = [own[c.name] for c in model.schema.columns if c.name in own and c.categories is None]
+    frame = data.frame([*own.values()], numeric)._replace(names=[*own])
+    frame = frame if own else Frame([""], [np.zeros(len(data.table.rows))])  # a constant model
+    added = {"prediction": model.predict(frame).tolist()}
+    if model.classes:
+        chances = zip(model.classes, model.predict_proba(frame).T.tolist(), strict=True)
+        added |= {f"probability of {label}": values for label, values in chances}
+    content = {"predictions": added["prediction"], "classes": model.classes}
+    content["probabilities"] = [*zip(*[*added.values()][1:], strict=True)]
+    columns = dict(
+        zip(data.table.header, zip(*(row for _, row in data.table.rows), strict=True), strict=True)
+    )
+    for name, values in added.items():
+        while name in columns:
+            name += " (new)"
+        columns[name] = values
+    text = csv_text(
+        dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+    )
+    if not arguments.out:
+        return Outcome(content, text.rstrip("\n"))
+    write_atomically(Path(arguments.out), text)
+    return Outcome(content, f"{len(data.table.rows):,} predictions written to {arguments.out}")
+
+
+def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
+    if arguments.model is None:
+        return rules.export(arguments, overrides)
+    if rules.has_rules(arguments):
+        raise InputError("give either rules or --model")
+    return rules.write_export(arguments, load_model(arguments.model).export, arguments.model)
+
+
+def _scores(model: Model, frame: Frame, target: Target) -> dict[str, float]:
+    if not target.classes:
+        predicted = model.predict(frame)
+        rmse = scores.squared_error(target.values, predicted) ** 0.5
+        return {"rmse": rmse, "r2": scores.r_squared(target.values, predicted)}
+    labels = model.predict_proba(frame).argmax(axis=1)
+    accuracy = float(np.mean(labels == target.values))
+    return {"accuracy": accuracy, "f1": scores.macro_f1(target.values, labels)}
+
+
+def _table(points: list[dict[str, Any]], splits: list[str], chosen: int, size: str) -> list[str]:
+    """The scores in columns. A model of one line stands beside them, a longer one below."""
+    cells = [(split, name) for split in splits for name in points[0][split]]
+    header = ["model", size, *(f"{split.replace('_', '-')} {name}" for split, name in cells)]
+    lines = ["  ".join(header)]
+    for i, point in enumerate(points):
+        row = [f"{'* ' * (i == chosen)}{i + 1}", str(point["size"])]
+        row += [f"{point[s][name]:{'.4g' if name == 'rmse' else '.3f'}}" for s, name in cells]
+        text = point["formula"]
+        shown = "\n" + textwrap.indent(text, " " * 8) if "\n" in text else f"  {text}"
+        lines.append("  ".join(map(str.rjust, row, map(len, header))) + shown)
+    return lines

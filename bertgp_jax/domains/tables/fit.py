@@ -1,0 +1,115 @@
+"""The short way to search a table: a few settings that stand for a whole config."""
+
+import math
+from collections.abc import Collection
+from typing import Any, Literal
+
+from ml_collections import ConfigDict
+
+from bertgp_jax.domains.tables.columns import Frame
+from bertgp_jax.domains.tables.examples import Target, examples_of
+from bertgp_jax.domains.tables.formulas import FUNCTIONS
+from bertgp_jax.domains.tables.model import Front
+from bertgp_jax.errors import InputError
+from bertgp_jax.genomes.parsing import FUNCTION_ALIASES
+from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.runner import search
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.settings import Settings, check, converted, fields, setting
+
+_Control = Literal["nsga2", "spea2", "tarpeian", "lexicographic", "double_tournament", "none"]
+
+
+class FitSettings(Settings):
+    """For formulas. They are the flags of `bertgp fit`, and the estimators' parameters."""
+
+    population_size: int = setting(150, "individuals", 2, 5000)
+    generations: int = setting(300, "after the initial one; 1000 for trees", 0, 1_000_000)
+    time_limit: float | None = setting(None, "seconds for each search", 0)
+    max_nodes: int = setting(40, "of a formula", 3, 190)
+    max_splits: int = setting(12, "of a tree", 1, 100)
+    functions: tuple[str, ...] = setting(FUNCTIONS, "of a formula, with commas between them")
+    linear_scaling: bool = setting(True, "whether a formula gets its best factor and offset")
+    constant_steps: int = setting(3, "that fit its constants in each generation", 0, 100)
+    size_control: _Control = setting("nsga2", "what keeps models small")
+    guidance: float = setting(0.0, "the chance that attention guides a crossover or mutation", 0, 1)
+    parsimony: float = setting(1.0, "the price of a node or split in the choice of a model", 0, 1e6)
+    feature_selection: Literal["none", "permutation"] = setting("none", "or permutation")
+    selection_runs: int = setting(10, "the searches that measure importance", 2, 1000)
+    seed: int = setting(0, "of all randomness", 0, 2**32 - 1)
+
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**values)
+        for name, field in fields(type(self)).items():
+            setattr(self, name, converted(name, getattr(self, name), field))
+            check(name, getattr(self, name), field)
+        if not self.functions:
+            raise InputError("functions must be a list of names")
+
+    def fit(self, frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Front:
+        return search(resolve(self.config(), examples_of(frame, target, nominal))).details
+
+    def config(self) -> ConfigDict:
+        count, on_front = self.population_size, self.size_control in ("nsga2", "spea2")
+        values = {name: getattr(self, name) for name in ("population_size", "generations", "seed")}
+        values |= {
+            f"fit.{x}": getattr(self, x) for x in ("linear_scaling", "constant_steps", "parsimony")
+        }
+        values |= {
+            "time_limit": self.time_limit and min(self.time_limit, 1e9),
+            "elites": max(count // (3 if on_front else 20), 1),
+            "tournament_size": 2 if on_front else 5,
+            "pareto.method" if on_front else "size.control": self.size_control,
+            "size.buckets": max(count // 5, 1),
+            "guidance.utilisation": self.guidance,
+            "features.selection": self.feature_selection,
+            "features.runs": self.selection_runs,
+            "trees.function_chance": 0.7,
+            "trees.mutation_depth": 3,
+        }
+        own, rates = self._kind()
+        values |= own | {"trees.initial_depth": (2, min(4, own["trees.max_depth"]))}
+        total = math.fsum(rates.values())
+        values |= {f"rates.{name}": rate / total for name, rate in rates.items()}
+        return with_overrides(None, values | {"rates.reproduction": 0})
+
+    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+        """The config values for this kind of model, and its operators' rates."""
+        names = (name.strip() for name in self.functions)
+        functions = tuple(dict.fromkeys(FUNCTION_ALIASES.get(name, name) for name in names))
+        rates = {
+            "crossover": 0.3,
+            "mutation": 0.1,
+            "point": 0.15,
+            "insertion": 0.15,
+            "hoist": 0.1,
+            "nudge": 0.05,
+        }
+        rates |= {"term": 0.15} if {"+", "*"} <= set(functions) and self.constant_steps else {}
+        trees = {
+            "functions": functions,
+            "max_nodes": self.max_nodes,
+            "max_depth": min(self.max_nodes, 30),
+            "constants": (-2.0, 2.0),
+        }
+        trees |= {"leaf_chance": 0.4, "constant_chance": 0.25, "mutation_function_chance": 0.5}
+        return {"scenario": "formula"} | {f"trees.{k}": x for k, x in trees.items()}, rates
+
+
+class TreeSettings(FitSettings):
+    """For decision trees, whose generations are quicker. A split takes five nodes."""
+
+    generations: int = setting(1000, "after the initial one", 0, 1_000_000)
+
+    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+        values = {
+            "scenario": "decision_tree",
+            "complexity": "splits",
+            "trees.constants": (0.0, 1.0),
+        }
+        values |= {
+            "trees.max_depth": self.max_splits + 2,
+            "trees.max_nodes": 5 * self.max_splits + 1,
+        }
+        rates = {"crossover": 0.3, "mutation": 0.3, "hoist": 0.1, "nudge": 0.3}
+        return values | {"trees.mutation_function_chance": 0.4}, rates

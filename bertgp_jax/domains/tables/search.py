@@ -1,0 +1,86 @@
+"""The search on a table keeps the best tree of each size, and ends with a front of models."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+from bertgp_jax.analysis.choice import nondominated
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.domains.tables.model import Front, Model
+from bertgp_jax.domains.tables.store import IN_FOLDER, save_front
+from bertgp_jax.domains.tables.task import TableTask
+from bertgp_jax.evolution.types import Population
+from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.run import Run
+from bertgp_jax.settings import setting
+
+STEP = 0.01
+"""A model is on the front if its error is lower than the one before by this share."""
+PATIENCE = 10
+"""The generations that a search has left, to shorten a tree that makes no error."""
+
+
+class FrontSearch(SearchMethod):
+    name, order = "fit", 85  # after a Pareto search, whose choice it replaces
+    parsimony: float = setting(1.0, "the price of a node or split in the choice of a model", 0, 1e6)
+    linear_scaling: bool = setting(True, "whether a formula gets its best factor and offset")
+    constant_steps: int = setting(3, "that fit a formula's constants in each generation", 0, 100)
+
+    def is_on(self, recipe: Recipe) -> bool:
+        return isinstance(recipe.task, TableTask)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        exact = recipe.task.exact
+        return recipe.add(during=_keep_best).replace(
+            offers=recipe.offers - {"parsing"},
+            stop=lambda history: (
+                len(history) > PATIENCE and history[-1 - PATIENCE]["best"] <= exact
+            ),
+            choose=self._choose,
+        )
+
+    def _choose(self, run: Run) -> Choice:
+        """As the Bayesian information criterion does, with a price on each node or split."""
+        task, examples, searches = run.setup.task, run.setup.task.examples, [run]
+        for turn in range(1, task.searches):
+            setup = run.setup.changed({}, examples._replace(turn=turn))
+            searches.append(run.stage(f"class-{turn + 1}", setup))
+        kept: list[tuple[Model, float]] = []
+        found = task.models([*map(_front_of, searches)])
+        for model, misfit in sorted(found, key=lambda entry: (entry[0].size, entry[0].error)):
+            if not kept or model.error < (1 - STEP) * kept[-1][0].error:
+                kept.append((model, misfit))
+        price = 0.5 * self.parsimony * math.log(len(examples.inputs)) / len(examples.inputs)
+        costs = [misfit + price * model.size for model, misfit in kept]
+        front = Front([model for model, _ in kept], costs.index(min(costs)), examples.importances)
+        if run.path:
+            save_front(run.path / IN_FOLDER, front, examples.target.name)
+        points = tuple(
+            ({"complexity": model.size, "training_objective": model.error}, task.rules_of(model))
+            for model in front.models
+        )
+        return Choice(points[front.chosen][1], front=points, details=front)
+
+
+def _keep_best(run: Run) -> None:
+    """Keeps the fittest individual so far of each size in the run's memory, the smallest first."""
+    leaves, structure = jax.tree.flatten(run.population)
+    names = [f"best/{i}" for i in range(len(leaves))]
+    both = [
+        np.concatenate([run.memory.get(n, x[:0]), x]) for n, x in zip(names, leaves, strict=True)
+    ]
+    everyone = jax.tree.unflatten(structure, both)
+    nodes = run.setup.genome.size(everyone.genomes)
+    order = np.lexsort((everyone.fitness, nodes))
+    best = order[np.unique(nodes[order], return_index=True)[1]]
+    run.memory |= dict(zip(names, rows(both, best), strict=True))
+
+
+def _front_of(run: Run) -> list[Population]:
+    """Those of them that no smaller one matches."""
+    _keep_best(run)
+    structure: Any = jax.tree.structure(run.population)
+    best = structure.unflatten([run.memory[f"best/{i}"] for i in range(structure.num_leaves)])
+    return [rows(best, i) for i in nondominated([*enumerate(best.fitness.tolist())])]

@@ -1,1 +1,0 @@
-"""Readers and writers for shops, rules and schedules."""

@@ -1,0 +1,59 @@
+"""Rules for other programs: Python, SymPy, LaTeX, Graphviz and JSON.
+
+A user's own names and meanings reach the output only as escaped or quoted text.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bertgp_jax.errors import unknown
+from bertgp_jax.genomes import notation
+from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.io.files import json_text
+from bertgp_jax.io.pages import render
+
+FORMAT_VERSION = 1
+"""Of rule files."""
+FORMATS = ("python", "sympy", "latex", "graphviz", "json")
+SUFFIXES = {".py": "python", ".tex": "latex", ".dot": "graphviz", ".gv": "graphviz"}
+SUFFIXES |= {".json": "json"}
+
+
+def exported(
+    rules: Mapping[str, Expression],
+    meanings: Mapping[str, str],
+    format: str,
+    templates: str = "genomes/templates",
+) -> str:
+    """A file's text, from the rules by role. A domain may have `templates` of its own for code."""
+    if format not in FORMATS:
+        raise unknown("export format", format, FORMATS)
+    used = {name: meanings.get(name, "") for rule in rules.values() for name in rule.terminals}
+    if format == "graphviz":
+        return notation.dot([(role, role, rule) for role, rule in rules.items()])
+    if format == "latex":
+        shown = {role: notation.latex(rule) for role, rule in rules.items()}
+        return render(f"{templates}/latex.txt", rules=shown)
+    if format == "json":
+        texts = {"roles": [*rules]} | {role: str(rule) for role, rule in rules.items()}
+        trees = {role: rule.fold(_nested) for role, rule in rules.items()}
+        return json_text(
+            {"format_version": FORMAT_VERSION, **texts, "trees": trees, "terminals": used}
+        )
+    spelling = (
+        (notation.PYTHON, repr) if format == "python" else (notation.SYMPY, notation.rational)
+    )
+    code = {role: notation.statements(rule, *spelling, _variable) for role, rule in rules.items()}
+    return render(
+        f"{templates}/{format}.txt", rules=rules, code=code, used=used, variable=_variable
+    )
+
+
+def _nested(node: Expression, parts: list[Any]) -> Any:
+    return [node.head, *parts] if parts else node.head
+
+
+def _variable(terminal: str) -> str:
+    """A name that can hide nothing of the module's, which has only one name in capitals."""
+    safe = terminal.isidentifier() and terminal.isupper() and terminal != "TERMINALS"
+    return terminal if safe else f"terminal_{terminal.encode().hex()}"

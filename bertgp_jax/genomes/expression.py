@@ -1,0 +1,87 @@
+"""Trees as nested Python values, for the work that is done on the host: text and algebra."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+MAX_NODES = 4095
+MAX_DEPTH = 200
+
+PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2}
+ATOM = 3
+"""The precedence of what needs no brackets."""
+
+
+class Expression(NamedTuple):
+    """A number, a terminal's name, or a function's name with its arguments."""
+
+    head: str | float
+    arguments: tuple["Expression", ...] = ()
+
+    def __str__(self) -> str:
+        """The s-expression, such as `(+ PT (max WIQ 0.5))`."""
+        return self.fold(lambda e, parts: f"({e.head} {' '.join(parts)})" if parts else e.label)
+
+    @property
+    def label(self) -> str:
+        """The head as text."""
+        return self.head if isinstance(self.head, str) else repr(self.head).removesuffix(".0")
+
+    @property
+    def size(self) -> int:
+        return sum(1 for _ in self.nodes())
+
+    @property
+    def depth(self) -> int:
+        return max(depth for _, depth in self.nodes())
+
+    @property
+    def terminals(self) -> list[str]:
+        """The terminals' names, each once, in order of appearance."""
+        leaves = (node.head for node, _ in self.nodes() if not node.arguments)
+        return list(dict.fromkeys(head for head in leaves if isinstance(head, str)))
+
+    def nodes(self) -> Iterator[tuple["Expression", int]]:
+        """Every subtree in prefix order, with its depth; the root's is 1."""
+        waiting = [(self, 1)]
+        while waiting:
+            node, depth = waiting.pop()
+            yield node, depth
+            waiting.extend((argument, depth + 1) for argument in reversed(node.arguments))
+
+    def fold(self, combine: Callable[["Expression", list[T]], T]) -> T:
+        """Calls `combine(node, its arguments' results)` from the leaves up."""
+        stack: list[T] = []
+        for node, _ in reversed(list(self.nodes())):
+            stack.append(combine(node, [stack.pop() for _ in node.arguments]))
+        return stack[0]
+
+
+Rules = tuple[Expression, ...]
+"""An individual on the host: a rule for each of its task's roles."""
+
+
+def nodes(rules: Rules) -> int:
+    return sum(rule.size for rule in rules)
+
+
+def infix(expression: Expression, spell: Callable[[Expression], str] = lambda e: e.label) -> str:
+    """A formula such as `PT + max(WIQ, 0.5)`, bracketed as the tree computes it.
+
+    `spell` gives a node's name. Those that it names `+`, `-`, `*` or `/` become operators.
+    """
+
+    def combine(node: Expression, parts: list[tuple[str, int]]) -> tuple[str, int]:
+        name = spell(node)
+        if not parts:
+            return name, ATOM
+        if name not in PRECEDENCE or len(parts) != 2:
+            return f"{name}({', '.join(text for text, _ in parts)})", ATOM
+        level = PRECEDENCE[name]
+        (left, left_level), (right, right_level) = parts
+        left = f"({left})" if left_level < level else left
+        right = f"({right})" if right_level <= level or right.startswith("-") else right
+        return f"{left} {name} {right}", level
+
+    return expression.fold(combine)[0]

@@ -1,0 +1,107 @@
+"""Small mutations, which keep most of a tree. They suit trees whose constants are fitted.
+
+`hoist` and `nudge` respect a grammar; the others are for untyped trees.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bertgp_jax.backend.indexing import pick, take
+from bertgp_jax.genomes.primitives import CONSTANT, FIRST_TERMINAL
+from bertgp_jax.genomes.tree.sampling import TreeSpace, random_leaf, random_tree
+from bertgp_jax.genomes.tree.tree import Tree, choose, graft, member, size, subtree_end, with_member
+from bertgp_jax.genomes.tree.variation import TreeOperator, donations, random_point
+
+_Edit = Callable[[Array, Array, Tree], Tree]
+"""`edit(key, four uniform draws, tree)`."""
+
+
+def point_mutation(space: TreeSpace) -> TreeOperator:
+    """Gives one node another token of its arity."""
+    arities = space.primitives.arities
+    counts = np.bincount(arities)
+    tables = np.argsort(arities, kind="stable"), counts.cumsum() - counts, counts
+    low, high = space.constants or (0.0, 0.0)
+
+    def edit(key: Array, draws: Array, tree: Tree) -> Tree:
+        by_arity, firsts, counts = (jnp.asarray(table, jnp.int32) for table in tables)
+        at = pick(draws[0], size(tree))
+        arity = jnp.asarray(arities)[tree.tokens[at]]
+        function = take(by_arity, take(firsts, arity) + pick(draws[1], take(counts, arity)))
+        token = jnp.where(arity == 0, random_leaf(draws[1], space), function)
+        value = jnp.where(token == CONSTANT, low + draws[2] * (high - low), 0)
+        changed = Tree(token, value, tree.depths)
+        return choose(jnp.arange(len(tree.tokens)) == at, changed, tree)
+
+    return _on_one_tree(edit)
+
+
+def insertion(space: TreeSpace) -> TreeOperator:
+    """Puts a random function above a node, with random leaves as its other arguments."""
+
+    def edit(key: Array, draws: Array, tree: Tree) -> Tree:
+        at, frame = pick(draws[0], size(tree)), random_tree(key, space, (2, 2))
+        return _wrapped(space, tree, at, frame, 1 + pick(draws[1], size(frame) - 1))
+
+    return _on_one_tree(edit)
+
+
+def new_term(space: TreeSpace, depth: int = 3) -> TreeOperator:
+    """Turns a subtree s into s + 0 × a random tree, which is no worse once the 0 is fitted."""
+    plus, times = map(space.primitives.names.index, "+*")
+    nodes = [(plus, 1), (FIRST_TERMINAL, 2), (times, 2), (CONSTANT, 3), (FIRST_TERMINAL, 3)]
+    tokens, depths = np.array(nodes + [(0, 0)] * space.length, np.int32)[: space.length].T
+
+    def edit(key: Array, draws: Array, tree: Tree) -> Tree:
+        frame = Tree(jnp.asarray(tokens), jnp.zeros_like(tree.values), jnp.asarray(depths))
+        frame, _ = graft(frame, 4, random_tree(key, space, (1, depth)), 0, space.max_depth)
+        at = jnp.where(draws[0] < 0.5, 0, pick(draws[1], size(tree)))
+        return _wrapped(space, tree, at, frame, 1)
+
+    return _on_one_tree(edit) if space.length >= len(nodes) else lambda key, first, second: first
+
+
+def hoist(space: TreeSpace) -> TreeOperator:
+    """Replaces a function by one of its arguments."""
+
+    def edit(key: Array, draws: Array, tree: Tree) -> Tree:
+        at, position = random_point(draws[:2], tree, 1.0), jnp.arange(len(tree.tokens))
+        inside = (position > at) & (position < subtree_end(tree, at))
+        allowed = inside & (tree.depths == tree.depths[at] + 1) & donations(space, tree, at, tree)
+        root = random_point(draws[2:], tree, 0.6, allowed)
+        return choose(allowed.any(), graft(tree, at, tree, root, space.max_depth)[0], tree)
+
+    return _on_one_tree(edit)
+
+
+def nudge(space: TreeSpace) -> TreeOperator:
+    """Moves one constant by up to half of the constants' range; small moves are the likeliest."""
+    low, high = space.constants or (0.0, 0.0)
+
+    def edit(key: Array, draws: Array, tree: Tree) -> Tree:
+        constants = tree.tokens == CONSTANT
+        chosen = constants & (constants.cumsum() - 1 == pick(draws[0], constants.sum()))
+        move = (draws[1] - 0.5) * (high - low) * 0.02 ** draws[2]
+        return tree._replace(values=jnp.where(chosen, tree.values + move, tree.values))
+
+    return _on_one_tree(edit)
+
+
+def _wrapped(space: TreeSpace, tree: Tree, at: Array, frame: Tree, hole: Array | int) -> Tree:
+    """The tree with its subtree at `at` set into the frame, at node `hole`."""
+    filled, fits = graft(frame, hole, tree, at, space.max_depth)
+    return choose(fits, graft(tree, at, filled, 0, space.max_depth)[0], tree)
+
+
+def _on_one_tree(edit: _Edit) -> TreeOperator:
+    def operator(key: Array, first: Tree, second: Tree) -> Tree:
+        point_key, tree_key = jax.random.split(key)
+        draws = jax.random.uniform(point_key, (5,))
+        role = pick(draws[0], len(first.tokens))
+        return with_member(first, role, edit(tree_key, draws[1:], member(first, role)))
+
+    return operator

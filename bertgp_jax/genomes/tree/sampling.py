@@ -1,0 +1,137 @@
+"""Random trees: Koza's grow, full and ramped half-and-half methods."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.backend.batching import batched
+from bertgp_jax.backend.indexing import pick
+from bertgp_jax.errors import InputError
+from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression
+from bertgp_jax.genomes.primitives import CONSTANT, FIRST_TERMINAL, PAD, Primitives
+from bertgp_jax.genomes.tree.grammar import Grammar, derive
+from bertgp_jax.genomes.tree.tree import Tree
+
+
+@dataclasses.dataclass(frozen=True)
+class TreeSpace:
+    """The trees that evolution may visit.
+
+    Attributes:
+        primitives: Their vocabulary.
+        max_depth: A lone terminal has depth 1.
+        max_nodes: The most nodes of one tree.
+        constants: If given, the range of random constants, which count as one more terminal.
+        grammar: If given, sampling and variation yield only its trees.
+        leaf_chance: That a grown node is a leaf, and `constant_chance` that a leaf is a constant.
+            By default all tokens are alike, which among hundreds of terminals gives bare stumps.
+    """
+
+    primitives: Primitives
+    max_depth: int = 8
+    max_nodes: int = 255
+    constants: tuple[float, float] | None = None
+    grammar: Grammar | None = None
+    leaf_chance: float | None = None
+    constant_chance: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_depth <= MAX_DEPTH or not 1 <= self.max_nodes <= MAX_NODES:
+            raise InputError(f"max_depth must lie in 1..{MAX_DEPTH}, max_nodes in 1..{MAX_NODES}")
+
+    @property
+    def length(self) -> int:
+        """`L`, the padded length."""
+        return min(self.max_nodes, self.primitives.full_size(self.max_depth))
+
+    def holds(self, expression: Expression) -> bool:
+        """Whether it is within the limits and the vocabulary. The grammar is not checked."""
+        heads = {node.head for node, _ in expression.nodes() if isinstance(node.head, str)}
+        fits = expression.depth <= self.max_depth and expression.size <= self.length
+        return fits and heads <= set(self.primitives.names)
+
+
+def random_tree(
+    key: Array,
+    space: TreeSpace,
+    depths: tuple[int, int],
+    full_chance: float = 0.0,
+    kind: Array | None = None,
+) -> Tree:
+    """One tree, built in prefix order. When its nodes run out, leaves complete it.
+
+    Args:
+        key: The random key.
+        space: Where the tree lives.
+        depths: Its maximum depth is drawn uniformly from these bounds, both included.
+        full_chance: The chance that every branch reaches that depth. Otherwise the tree is
+            grown: its root is a function, and each other node any function or terminal alike.
+        kind: Under a grammar, the tree's type; by default, any that a whole tree may have.
+    """
+    least, bound = depths
+    deepest = max(bound, space.grammar.deepest if space.grammar else 1)
+    steps = min(space.length, space.primitives.full_size(deepest))
+    draws = jax.random.uniform(key, (2 + 3 * steps,))
+    limit, full = least + pick(draws[0], bound - least + 1), draws[1] < full_chance
+    shape, choice, amount = lax.split(draws[2:], [steps] * 3)
+    if space.grammar:
+        tokens, levels = derive(jnp.append(shape[0], choice), space.grammar, kind, limit, full)
+    else:
+        tokens, levels = _untyped(shape, choice, space, bound, limit, full)
+    low, high = space.constants or (0.0, 0.0)
+    values = jnp.where(tokens == CONSTANT, low + amount * (high - low), 0)
+    tree = Tree(tokens.astype(jnp.int32), values, levels.astype(jnp.int32))
+    return jax.tree.map(lambda field: jnp.pad(field, (0, space.length - steps)), tree)
+
+
+def random_leaf(uniform: Array, space: TreeSpace) -> Array:
+    """The token of a terminal or of a constant."""
+    terminals, chance = len(space.primitives.terminals), space.constant_chance
+    if not space.constants:
+        return FIRST_TERMINAL + pick(uniform, terminals)
+    if chance is None:
+        return CONSTANT + pick(uniform, terminals + 1)
+    terminal = FIRST_TERMINAL + pick((uniform - chance) / (1 - chance), terminals)
+    return jnp.where(uniform < chance, CONSTANT, terminal)
+
+
+def _untyped(
+    shape: Array, choice: Array, space: TreeSpace, bound: int, limit: Array, full: Array
+) -> tuple[Array, Array]:
+    """Tokens and depths, from two uniform draws for each node; `limit` is `bound` at most."""
+    primitives, steps = space.primitives, len(shape)
+    leaves = len(primitives.terminals) + (space.constants is not None)
+    functions = len(primitives.functions)
+    inner = functions / (functions + leaves) if space.leaf_chance is None else 1 - space.leaf_chance
+    branches = full | (shape < inner) | (jnp.arange(steps) == 0)
+    function, leaf = primitives.first_function + pick(choice, functions), random_leaf(choice, space)
+    slot = jnp.arange((primitives.max_arity - 1) * (bound - 1) + 1)
+
+    def place(carry: tuple[Array, Array], draw: tuple[Array, ...]) -> tuple[tuple, tuple]:
+        waiting, count = carry  # a stack of the depths of the places still to fill
+        position, branch, function, arity, leaf = draw
+        level = jnp.where(slot == count - 1, waiting, 0).max()
+        branch &= (count > 0) & (level < limit) & (position + count + arity <= space.length)
+        token = jnp.where(branch, function, jnp.where(count > 0, leaf, PAD))
+        waiting = jnp.where(slot >= count - 1, level + 1, waiting)
+        return (waiting, jnp.maximum(count - 1 + branch * arity, 0)), (token, level)
+
+    arity = jnp.asarray(primitives.arities)[function]
+    places = (jnp.arange(steps), branches, function, arity, leaf)
+    return lax.scan(place, (jnp.ones(len(slot), jnp.int32), jnp.int32(1)), places)[1]
+
+
+def ramped_half_and_half(
+    space: TreeSpace, depths: tuple[int, int], trees: int = 2
+) -> Callable[[Array], Tree]:
+    """Samples one `[trees, L]` individual; each tree draws a depth, and is full or grown."""
+    low, high = depths
+    if not 1 <= low <= high <= space.max_depth:
+        raise InputError(f"initial depths {depths} must rise from 1 to at most {space.max_depth}")
+
+    one = functools.partial(random_tree, space=space, depths=depths, full_chance=0.5)
+    return lambda key: batched(one)(jax.random.split(key, trees))

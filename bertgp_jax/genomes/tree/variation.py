@@ -1,0 +1,103 @@
+"""Crossover and mutation at random points, for individuals of `[T, L]` trees.
+
+An operator maps a key and two parents to one child. A child that would be too deep or too
+long falls back to its first parent, as does one for which a grammar allows no donor.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from bertgp_jax.backend.indexing import pick
+from bertgp_jax.genomes.primitives import PAD
+from bertgp_jax.genomes.tree.grammar import types_of
+from bertgp_jax.genomes.tree.sampling import TreeSpace, random_tree
+from bertgp_jax.genomes.tree.tree import Tree, choose, graft, is_function, member, with_member
+
+TreeOperator = Callable[[Array, Tree, Tree], Tree]
+RegrowFn = Callable[[Array, Tree, Array, Array], Tree]
+"""`grow(key, parent, role, at)` gives the parent with a new subtree at that node."""
+
+
+def random_point(
+    draws: Array, tree: Tree, function_chance: float, allowed: Array | bool = True
+) -> Array:
+    """An allowed node from two uniform draws: a function with this chance, if both kinds are."""
+    inner = is_function(tree) & allowed
+    leaves = ~is_function(tree) & (tree.tokens != PAD) & allowed
+    takes_inner = ((draws[0] < function_chance) & inner.any()) | ~leaves.any()
+    seen = jnp.where(takes_inner, inner, leaves).cumsum()
+    return (seen <= pick(draws[1], seen[-1])).sum()
+
+
+def donations(space: TreeSpace, tree: Tree, at: Array, donor: Tree) -> Array:
+    """`[L]` Which of the donor's subtrees the grammar, if any, lets replace the one at `at`."""
+    if space.grammar is None:
+        return donor.tokens != PAD
+    own, offered = (types_of(space.primitives, space.grammar, each) for each in (tree, donor))
+    may_be_root = jnp.append(space.grammar.roots, False)[offered]
+    return jnp.where(at == 0, may_be_root, (offered == own[at]) & (offered != space.grammar.none))
+
+
+def regrow(key: Array, space: TreeSpace, parent: Tree, role: Array, at: Array, depth: int) -> Tree:
+    """The parent with the subtree at node `at` of tree `role` replaced by a random one."""
+    tree = member(parent, role)
+    if space.grammar is None:
+        grown, _ = graft(tree, at, random_tree(key, space, (1, depth)), 0, space.max_depth)
+        return with_member(parent, role, grown)
+    kind = types_of(space.primitives, space.grammar, tree)[at]
+    subtree = random_tree(key, space, (1, depth), kind=kind)
+    grown, _ = graft(tree, at, subtree, 0, space.max_depth)
+    return with_member(parent, role, choose(kind == space.grammar.none, tree, grown))
+
+
+def transplant(
+    space: TreeSpace, parent: Tree, role: Array, at: Array, donor: Tree, scores: Array
+) -> Tree:
+    """The same with the donor's subtree of that role whose root has the highest `[L]` score."""
+    tree, offered = member(parent, role), member(donor, role)
+    allowed = donations(space, tree, at, offered)
+    root = jnp.where(allowed, scores, -jnp.inf).argmax()
+    child, _ = graft(tree, at, offered, root, space.max_depth)
+    return with_member(parent, role, choose(allowed.any(), child, tree))
+
+
+def at_random(space: TreeSpace, depth: int) -> RegrowFn:
+    return lambda key, parent, role, at: regrow(key, space, parent, role, at, depth)
+
+
+def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
+    """Exchanges subtrees in the trees of one role, and swaps the other trees whole.
+
+    Of the two children that this describes it returns the first parent's; the other is
+    as likely to arise when the parents are drawn in the other order.
+    """
+
+    def operator(key: Array, first: Tree, second: Tree) -> Tree:
+        draws = jax.random.uniform(key, (5,))
+        role = pick(draws[0], len(first.tokens))
+        tree, donor = member(first, role), member(second, role)
+        at = random_point(draws[1:3], tree, function_chance)
+        allowed = donations(space, tree, at, donor)
+        root = random_point(draws[3:], donor, function_chance, allowed)
+        tree, fits = graft(tree, at, donor, root, space.max_depth)
+        return choose(fits & allowed.any(), with_member(second, role, tree), first)
+
+    return operator
+
+
+def mutation(
+    space: TreeSpace, depth: int = 4, function_chance: float = 0.9, grow: RegrowFn | None = None
+) -> TreeOperator:
+    """Replaces a subtree in the tree of one role: a random one of up to this depth, or `grow`'s."""
+
+    def operator(key: Array, first: Tree, second: Tree) -> Tree:
+        point_key, tree_key = jax.random.split(key)
+        draws = jax.random.uniform(point_key, (3,))
+        role = pick(draws[0], len(first.tokens))
+        at = random_point(draws[1:], member(first, role), function_chance)
+        return (grow or at_random(space, depth))(tree_key, first, role, at)
+
+    return operator

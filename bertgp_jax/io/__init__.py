@@ -1,0 +1,1 @@
+"""Files, cells, tables and pages. Nothing here knows a domain."""

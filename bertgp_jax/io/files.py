@@ -1,0 +1,147 @@
+"""Reading and writing files: clear errors, atomic writes, and CSV cells that stay text."""
+
+import csv
+import datetime as dt
+import io
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from bertgp_jax.errors import InputError, warn
+
+T = TypeVar("T")
+
+_PLAIN_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+
+
+def split_part(name: str | Path) -> tuple[Path, str]:
+    """The path of `FILE` or `FILE#PART`, and the sheet, instance or point that it names, or ""."""
+    head, mark, part = str(name).rpartition("#")
+    whole = not mark or os.path.exists(name) or not os.path.exists(head)
+    return (Path(name), "") if whole else (Path(head), part)
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(data) > max_bytes:
+        raise InputError(f"{path}: the file is larger than the limit of {max_bytes:,} bytes")
+    return data
+
+
+def decode(data: bytes, source: object, encoding: str | None = None) -> str:
+    """Text without its byte-order mark: by default Unicode, or else Windows-1252."""
+    unicode = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
+    try:
+        text = data.decode(encoding or unicode)
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}; try cp1250 or cp932") from None
+    except UnicodeError:
+        if encoding or unicode != "utf-8":
+            raise InputError(f"{source}: not {encoding or unicode} text") from None
+        text = decode(data, source, "cp1252")
+        warn(f"{source}: not UTF-8, so read as Windows-1252")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{source}, line {line}: not text, for it holds a NUL character")
+    return text.removeprefix("\ufeff")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    return decode(read_bytes(path, max_bytes), path)
+
+
+def typed(content: Any, kind: type[T], source: object, what: str) -> T:
+    """Stored JSON as a dataclass or another type. `what` says what the file should have been."""
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{source}: not {what} ({error})") from None
+
+
+def versioned_json(text: str, source: object, newest: int) -> dict[str, Any]:
+    """A JSON object whose `format_version` this release can read."""
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: not valid JSON ({error})") from None
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError(f"{source}: expected a JSON object with a format_version")
+    if version > newest:
+        raise InputError(f"{source}: format version {version} needs a newer bertgp_jax")
+    return content
+
+
+def refuse_overwriting(out: str, *inputs: str | None) -> None:
+    """The inputs are files, their parts, or run folders."""
+    for name in filter(None, inputs):
+        path = split_part(name)[0]
+        source = path / "result.json" if path.is_dir() else path
+        if Path(out).exists() and source.exists() and Path(out).samefile(source):
+            raise InputError(f"writing {out} would overwrite the input {source}")
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Whenever the process dies, `path` holds either its old content or all of the new."""
+    data = content.encode() if isinstance(content, str) else content
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_bytes(data)
+            return
+        partial = path.with_name(f".{path.name}.partial")
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write ({error.strerror})") from None
+
+
+def json_text(content: Any) -> str:
+    """Strict JSON: a number that is not finite becomes null."""
+
+    def finite(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: finite(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [finite(item) for item in value]
+        if isinstance(value, dt.datetime):
+            return value.isoformat()
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(finite(content), indent=2) + "\n"
+
+
+def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> str:
+    """A table; by default its columns are the rows' keys.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    rows = list(rows)
+    out = io.StringIO()
+    names = columns or list(dict.fromkeys(key for row in rows for key in row))
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_cell, names))
+    writer.writerows([_cell(row.get(name, "")) for name in names] for row in rows)
+    return out.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, dt.datetime):
+        return value.isoformat(" ", "milliseconds" if value.microsecond else "seconds")
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return value if _PLAIN_NUMBER.fullmatch(value) else f"'{value}"
+    return value

@@ -1,0 +1,108 @@
+"""The encoder as a model of a run, and its uses: node scores, embeddings, and a surrogate."""
+
+from typing import Any
+
+from jax import Array
+
+from bertgp_jax.backend.batching import is_vectorised, rows
+from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.breeding import learned, stateless, unchanged
+from bertgp_jax.evolution.context import Context
+from bertgp_jax.evolution.types import Genomes, Surrogate
+from bertgp_jax.runs import checkpoint, folder
+from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.run import Run
+from bertgp_jax.settings import setting
+from bertgp_jax.surrogates.encoder import Encoder
+from bertgp_jax.surrogates.ranker import Ranker
+
+
+class TrainedEncoder(SearchMethod):
+    """Fits the encoder to each generation, for any method that needs `encoder`."""
+
+    name = provides = "encoder"
+    needs = ("tokens",)
+    width: int = setting(32, "of a token's state", 1, 4096)
+    layers: int = setting(1, "of attention", 1, 48)
+    heads: int = setting(8, "in a layer; they divide the width", 1, 4096)
+    feed_forward: int = setting(64, "the width of a layer's hidden part", 1, 16_384)
+    steps: int = setting(30, "of Adam, in each generation", 0, 100_000)
+    batch_size: int = setting(20, "individuals in a step", 2, 4096)
+    learning_rate: float = setting(0.01, "Adam's", 1e-12, 10)
+    margin: float = setting(1.0, "of the ranking loss", 0, 1e6)
+    variance_weight: float = setting(1.0, "in that loss, for equal fitnesses", 0, 1e6)
+    memory: int = setting(0, "generations that a kept encoder learns from; 0 starts anew", 0, 1000)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return recipe.add(models={"encoder": ranker_of(recipe).model()}, after=self._save)
+
+    def _save(self, run: Run, chosen: Choice) -> Choice:
+        fitted = learned(run.state.breeder, "encoder")
+        if run.path and fitted is not None and len(run.history) > 1:
+            genome, best = run.setup.genome, run.population.fitness.argmin()
+            header = {"tokens": genome.primitives.names, **vars(self)}
+            if "instances" not in run.setup.task.offers:  # its result is not in the genome's tokens
+                header["shown"] = [
+                    *map(str, genome.expressions(rows(run.population.genomes, best)))
+                ]
+            checkpoint.save(run.path / folder.ENCODER, {"params": fitted["params"]}, header)
+        return chosen
+
+
+def ranker_of(recipe: Recipe, extra_tokens: int = 0) -> Ranker:
+    """The encoder that the config describes, with its training settings."""
+    genome, own = recipe.genome, recipe.config.encoder.to_dict()
+    width, layers, heads, hidden = map(own.pop, ("width", "layers", "heads", "feed_forward"))
+    if width % heads:
+        raise InputError(
+            f"config.encoder.heads ({heads}) must divide config.encoder.width ({width})"
+        )
+    tokens, longest = len(genome.primitives.names) + extra_tokens, genome.roles * genome.length
+    encoder = Encoder(tokens, longest, genome.roles, width, layers, heads, hidden)
+    return Ranker(encoder, **own, chunk=20 if is_vectorised(recipe.config.batching) else 1)
+
+
+class AttentionScores(SearchMethod):
+    name, key, default, group = "attention", "guidance.scores", True, "guidance"
+    provides, needs = "node_scores", ("encoder",)
+    layer: int = setting(-1, "whose attention counts, from 0 or back from -1")
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        ranker, layers = ranker_of(recipe), recipe.config.encoder.layers
+        if not -layers <= self.layer < layers:
+            raise InputError(
+                f"config.guidance.layer ({self.layer}) must be one of the encoder's {layers} "
+                "layers, counted from 0 or back from -1"
+            )
+
+        def scores(key: Array, genomes: Genomes, context: Context) -> Array:
+            return ranker.node_scores(context.models["encoder"], genomes, self.layer)
+
+        return recipe.replace(node_scores=scores)
+
+
+class Embeddings(SearchMethod):
+    name, key = "embedding", "screening.likeness"
+    provides, needs = "behaviour", ("encoder",)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        if recipe.config.screening.memory:
+            raise InputError("config.screening.memory needs phenotypes: embeddings keep changing")
+        embed = ranker_of(recipe).embeddings
+        return recipe.replace(behaviour=lambda x, context: embed(context.models["encoder"], x))
+
+
+class EncoderSurrogate(SearchMethod):
+    name, key, order = "encoder", "screening.surrogate", 65
+    needs = ("encoder",)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        ranker = ranker_of(recipe)
+
+        def predict(state: Any, brood: Any, context: Any = None) -> Array:
+            return ranker.scores(context.models["encoder"], brood.genomes)
+
+        return recipe.replace(surrogate=Surrogate(stateless, unchanged, predict))
+
+
+PLUGINS = (TrainedEncoder, AttentionScores, Embeddings, EncoderSurrogate)

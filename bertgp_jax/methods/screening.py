@@ -1,0 +1,69 @@
+"""KNN-GP: a surrogate preselects the children, and those that behave alike are cleared."""
+
+from jax import Array
+
+from bertgp_jax.backend.batching import is_vectorised
+from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.breeding import unchanged
+from bertgp_jax.evolution.context import Context, bound
+from bertgp_jax.evolution.types import Breeder, Genomes, Model, Surrogate
+from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.settings import setting
+from bertgp_jax.surrogates import screening
+from bertgp_jax.surrogates.phenotypes import phenotypes
+
+
+class Preselection(SearchMethod):
+    """It is on whenever an earlier method has filled the slot `surrogate`."""
+
+    name, group, order = "preselection", "screening", 70
+    needs = ("behaviour",)
+    oversample: int = setting(3, "the brood, in multiples of the population", 1, 1000)
+    radius: float = setting(0.0, "within which children count as alike", 0, 1e6)
+    capacity: int = setting(1, "how many that are alike may stay", 1, 100_000)
+
+    def is_on(self, recipe: Recipe) -> bool:
+        return recipe.surrogate is not None
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        surrogate, behaviour = recipe.surrogate, recipe.behaviour
+
+        def screen(breeder: Breeder, context: Context) -> Breeder:
+            model = Surrogate._make(bound(part, context) for part in surrogate)
+            keep = screening.clearing(self.radius, self.capacity, context.elites, context.archive)
+            describe = bound(behaviour, context)
+            return screening.screened(breeder, model, describe, keep, self.oversample)
+
+        return recipe.add(around_breeder=screen)
+
+
+class NearestNeighbours(SearchMethod):
+    name, key, group, order = "knn", "screening.surrogate", "screening", 65
+    needs = ("behaviour",)
+    neighbours: int = setting(1, "whose mean is the estimate", 1, 100_000)
+    memory: int = setting(0, "generations that they come from; 0 for the last alone", 0, 1000)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        if self.neighbours > (size := recipe.config.population_size):
+            raise InputError(
+                f"config.screening.neighbours must not exceed config.population_size ({size})"
+            )
+        kept = self.memory and screening.remembering_neighbours(self.neighbours, self.memory)
+        return recipe.replace(surrogate=kept or screening.nearest_neighbours(self.neighbours))
+
+
+class Phenotypes(SearchMethod):
+    name, key, default = "phenotype", "screening.likeness", True
+    provides, needs = "behaviour", ("decisions",)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        task, genome, vectorised = recipe.task, recipe.genome, is_vectorised(recipe.config.batching)
+        situations = Model(lambda key, population: task.draw_situations(key), unchanged)
+
+        def describe(genomes: Genomes, context: Context) -> Array:
+            return phenotypes(genome, context.models["situations"], genomes, vectorised)
+
+        return recipe.add(models={"situations": situations}).replace(behaviour=describe)
+
+
+PLUGINS = (Preselection, NearestNeighbours, Phenotypes)

@@ -1,0 +1,54 @@
+"""Simplifies the champion, and if asked the parents of every few generations."""
+
+from bertgp_jax.analysis.simplify import METHODS, Simplifier
+from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.run import Run
+from bertgp_jax.settings import setting
+
+
+class Simplification(SearchMethod):
+    name, order = "simplify", 90
+    methods: tuple[str, ...] = setting((), f"any of {', '.join(METHODS)}")
+    every: int = setting(0, "generations between simplifications of the parents", 0, 1_000_000)
+    tolerance: float = setting(0.01, "the share that lossy steps may cost in validation", 0, 100)
+    threshold: float = setting(0.01, "what the numerical method counts as negligible", 0, 1)
+
+    def is_on(self, recipe: Recipe) -> bool:
+        return bool(self.methods or self.every)
+
+    def needed(self) -> tuple[str, ...]:
+        watches = bool({"numerical", "phenotypic"} & set(self.methods))
+        return ("instances", *["decisions"] * watches, *["parsing"] * bool(self.every))
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        looked_up("method in config.simplify.methods:", self.methods, dict.fromkeys(METHODS))
+        if self.every and not set(self.methods) - {"pruning"}:
+            raise InputError(
+                "config.simplify.every needs config.simplify.methods other than pruning"
+            )
+        return recipe.add(during=self._parents, after=self._champion)
+
+    def _simplifier(self, run: Run) -> Simplifier:
+        count = run.setup.trial_instances
+        return Simplifier(run.evaluator, self.methods, count, self.tolerance, self.threshold)
+
+    def _champion(self, run: Run, chosen: Choice) -> Choice:
+        short = self._simplifier(run).one(chosen.rules)
+        return chosen._replace(rules=short, unsimplified=chosen.rules)
+
+    def _parents(self, run: Run) -> None:
+        """They keep their fitness."""
+        if self.every and not len(run.history) % self.every:
+            genome, parents = run.setup.genome, run.individuals()
+            shorter = self._simplifier(run).many(parents, parents[run.population.fitness.argmin()])
+            both = zip(parents, shorter, strict=True)
+            genomes = genome.encode(
+                [new if all(map(genome.holds, new)) else old for old, new in both]
+            )
+            run.advance(
+                run.state._replace(population=run.state.population._replace(genomes=genomes))
+            )
+
+
+PLUGINS = (Simplification,)

@@ -1,1 +1,0 @@
-"""What evolution can solve."""

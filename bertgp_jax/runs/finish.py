@@ -1,0 +1,64 @@
+"""From a finished search to its result: the test, and the last files of its folder."""
+
+from pathlib import Path
+
+from bertgp_jax.analysis.choice import hypervolume
+from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.reports import plots
+from bertgp_jax.runs import folder
+from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.run import Run
+
+
+def finish(run: Run) -> Result:
+    config, task, evaluator = run.setup.config, run.setup.task, run.evaluator
+    named_rules, chosen = dict(evaluator.test_set.baselines.result()), run.choice()
+    value, *values = evaluator.test([chosen.rules, *(rules for _, rules in chosen.front)])
+    front = [
+        {"point": number, **figures, "test_objective": tested, **task.write(rules)}
+        for number, ((figures, rules), tested) in enumerate(
+            zip(chosen.front, values, strict=True), 1
+        )
+    ]
+    points = [(point["complexity"], point["test_objective"]) for point in front]
+    box = (
+        (chosen.reference, min(named_rules.values())) if chosen.reference and named_rules else None
+    )
+    result = Result(
+        rules=task.write(chosen.rules),
+        scenario=config.scenario,
+        objective=config.objective,
+        test_objective=value,
+        test_instances=config.test_instances,
+        named_rules=named_rules,
+        methods=list(run.methods),
+        seed=config.seed,
+        generations=len(run.history) - 1,
+        out_of_time=run.out_of_time,
+        stopped_early=run.stopped_early,
+        simulations=run.simulations,
+        seconds=run.seconds,
+        history=run.history,
+        unsimplified=task.write(chosen.unsimplified) if chosen.unsimplified else None,
+        members=list(map(task.write, chosen.members)),
+        selected_terminals=list(run.selected_terminals),
+        front=front,
+        hypervolume=hypervolume(points, box) if box else None,
+    )
+    if run.path:
+        _write_files(run.path, run, result, points)
+    return result
+
+
+def _write_files(path: Path, run: Run, result: Result, points: list[tuple[float, float]]) -> None:
+    config, task = run.setup.config, run.setup.task
+    population = [{"fitness": fitness} | task.write(rules) for fitness, rules in run.ranked()]
+    write_atomically(path / folder.POPULATION, csv_text(population))
+    title = f"{config.scenario}, seed {config.seed}"
+    write_atomically(path / folder.PLOT, plots.convergence(run.history, config.objective, title))
+    if points:
+        write_atomically(path / folder.FRONT, csv_text(result.front))
+        labels = config.complexity, config.objective
+        plot = plots.trade_off({"front": points}, result.named_rules, *labels)
+        write_atomically(path / folder.FRONT_PLOT, plot)
+    result.save(path)  # last, so that its presence means that the folder is complete

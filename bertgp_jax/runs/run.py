@@ -1,0 +1,200 @@
+"""One seed on its way through the generations, with its checkpoints and metrics."""
+
+import dataclasses
+import functools
+import itertools
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from tqdm.auto import tqdm
+
+from bertgp_jax.analysis import choice
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.types import Info, Population, State
+from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.runs import checkpoint, folder
+from bertgp_jax.runs.engine import Engine, engine_for, evaluator_for
+from bertgp_jax.runs.recipe import Choice
+from bertgp_jax.runs.setup import Setup
+
+
+@dataclasses.dataclass
+class Run:
+    """What a recipe's host steps receive. A checkpoint holds its state, history and memory.
+
+    Attributes:
+        setup: A step `before` the search may replace it.
+        began: On the clock of `time.perf_counter`.
+        memory: NumPy arrays by name, in which host steps keep what they must remember.
+        untimed: Seconds at the start that the time limit does not count.
+    """
+
+    setup: Setup
+    path: Path | None = None
+    show: bool = False
+    began: float = dataclasses.field(default_factory=time.perf_counter)
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    memory: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    selected_terminals: tuple[str, ...] = ()
+    untimed: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.evaluator, self.methods = evaluator_for(self.setup), self.setup.methods
+
+    @functools.cached_property
+    def engine(self) -> Engine:
+        return engine_for(self.setup)
+
+    @property
+    def seconds(self) -> float:
+        return round(time.perf_counter() - self.began, 4)
+
+    @property
+    def simulations(self) -> int:
+        """The evaluator counts those since the last generation."""
+        return (self.history[-1]["simulations"] if self.history else 0) + self.evaluator.simulations
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the time limit ends the run before its last generation."""
+        config = self.setup.config
+        if config.time_limit is None or not 0 < len(self.history) <= config.generations:
+            return False
+        return self.history[-1]["seconds"] - self.untimed >= config.time_limit
+
+    @property
+    def stopped_early(self) -> bool:
+        stop = self.setup.recipe.stop
+        return bool(stop and self.history and stop(self.history))
+
+    def advance(self, state: State) -> None:
+        """Takes a new state, and copies its `population` to the host."""
+        self.state, self.population = state, jax.device_get(state.population)
+
+    def start(self) -> None:
+        """Takes the steps before the search, and then the folder's checkpoint, if it has one."""
+        for step in self.setup.recipe.before:
+            step(self)
+        self.resume()
+
+    def resume(self) -> None:
+        if self.path and (source := self.path / folder.CHECKPOINT).exists():
+            shapes = self.engine.shapes(generation_key(0, 0), self.setup.task.data)
+            state, self.memory, progress = checkpoint.load_run(source, shapes, self.setup.task.data)
+            self.advance(state)
+            (self.history, self.untimed), self.evaluator.simulations = progress, 0
+            self.began -= self.history[-1]["seconds"]
+
+    def save(self) -> None:
+        if self.path:
+            # The table first: a run that dies between the two writes repeats them both.
+            write_atomically(self.path / folder.METRICS, csv_text(self.history))
+            state = self.state if self.setup.task.data is None else self.state._replace(setting=())
+            header = {"history": self.history, "untimed": self.untimed}
+            checkpoint.save(self.path / folder.CHECKPOINT, state, header, self.memory)
+
+    def stage(self, name: str, setup: Setup) -> "Run":
+        """Evolves a further search in a subfolder, which resumes like any other."""
+        path = self.path / folder.STAGES / name if self.path else None
+        if path:
+            path.mkdir(parents=True, exist_ok=True)
+        stage = Run(setup, path, self.show)
+        stage.resume()
+        evolve([stage], f"stage {name}")
+        self.evaluator.simulations += stage.simulations
+        return stage
+
+    def individuals(self) -> list[Rules]:
+        """The population's rules, in its order."""
+        return [*map(self._rules_of, range(len(self.population.fitness)))]
+
+    def ranked(self) -> list[tuple[float, Rules]]:
+        """The population with its fitness, fittest first."""
+        entries = zip(self.population.fitness.tolist(), self.individuals(), strict=True)
+        return sorted(entries, key=lambda entry: entry[0])
+
+    def distinct(self) -> list[Rules]:
+        """Fittest first. Of individuals with one fitness, the first stands for all."""
+        groups = itertools.groupby(self.ranked(), key=lambda entry: entry[0])
+        return [next(group)[1] for _, group in groups]
+
+    def champions(self) -> list[Rules]:
+        """Each generation's best."""
+        task = self.setup.task
+        return [task.read([row[role] for role in task.roles]) for row in self.history]
+
+    def champion(self) -> Rules:
+        """The last generation's best; or on validation instances, among it and all champions."""
+        last, count = [rules for _, rules in self.ranked()], self.setup.config.validation_instances
+        return choice.champion(self.evaluator, last + self.champions(), count) if count else last[0]
+
+    def choice(self) -> Choice:
+        """What the finished search puts forward, after the recipe's last steps."""
+        recipe = self.setup.recipe
+        chosen = recipe.choose(self) if recipe.choose else Choice(self.champion())
+        return functools.reduce(lambda chosen, step: step(self, chosen), recipe.after, chosen)
+
+    def record(self, info: Info) -> None:
+        """Adds the current generation's row of metrics.csv."""
+        population: Population = self.population
+        fitness, nodes = population.fitness, np.asarray(self.setup.genome.size(population.genomes))
+        best = int(fitness.argmin())
+        row = {
+            "generation": len(self.history),
+            "seconds": self.seconds,
+            "simulations": self.simulations + len(fitness) * self.setup.config.instances,
+            "best": float(fitness[best]),
+            "median": float(np.median(fitness)),
+            "mean_nodes": float(nodes.mean()),
+            "champion_nodes": int(nodes[best]),
+        }
+        row |= self.setup.task.write(self._rules_of(best))
+        self.history.append(row | {name: x.item() for name, x in jax.device_get(info).items()})
+        self.evaluator.simulations = 0
+
+    def _rules_of(self, number: int) -> Rules:
+        return self.setup.task.express(self.setup.genome, rows(self.population, number))
+
+
+def evolve(runs: list[Run], label: str = "evolving") -> None:
+    """Takes runs that share an engine, and have reached the same generation, to their end."""
+    config, engine, start, saved = (
+        runs[0].setup.config,
+        runs[0].engine,
+        len(runs[0].history),
+        -np.inf,
+    )
+    generations, going = range(start, config.generations + 1), _going(runs)
+    shown: dict[str, Any] = {"desc": "resuming" if start else label, "disable": not runs[0].show}
+    with tqdm(generations, initial=start, total=generations.stop, unit="gen", **shown) as bar:
+        for generation in bar:
+            if not (runs := going):
+                break
+            keys = [generation_key(np.uint32(run.setup.config.seed), generation) for run in runs]
+            if generation:
+                for run in runs:
+                    for step in run.setup.recipe.during:
+                        step(run)
+                steps = engine.step(keys, [run.state for run in runs])
+            else:
+                steps = [
+                    (engine.init(k, r.setup.task.data), {}) for k, r in zip(keys, runs, strict=True)
+                ]
+            for run, (state, info) in zip(runs, steps, strict=True):
+                run.advance(state)
+                run.record(info)
+            bar.set_postfix(best=f"{min(r.history[-1]['best'] for r in runs):.4g}", refresh=False)
+            going, due = _going(runs), time.perf_counter() - saved >= config.checkpoint_seconds
+            if due or generation == generations[-1] or len(going) < len(runs):
+                for run in runs:
+                    run.save()
+                saved = time.perf_counter()
+
+
+def _going(runs: list[Run]) -> list[Run]:
+    return [run for run in runs if not run.out_of_time and not run.stopped_early]

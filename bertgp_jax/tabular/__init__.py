@@ -1,1 +1,0 @@
-"""The same engine on tables: formulas, decision trees, and explanations of other models."""

@@ -1,0 +1,1 @@
+"""What evolution is asked to solve: the seam that every domain fills."""

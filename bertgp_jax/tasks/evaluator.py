@@ -1,0 +1,72 @@
+"""The held-out evaluator: it measures rules on a task's validation and test sets."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+
+from bertgp_jax.backend.programs import in_background
+from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.surrogates.phenotypes import Decisions
+
+
+@dataclasses.dataclass
+class TestSet:
+    """A task with its objective and the size of its test set. Many runs can share one."""
+
+    task: Any
+    objective: str
+    count: int
+
+    def means(self, individuals: Sequence[Rules], split: str, count: int) -> np.ndarray:
+        place = {rules: i for i, rules in enumerate(dict.fromkeys(individuals))}
+        if not place:
+            return np.zeros(0)
+        means = self.task.measure([*place], split, count, (self.objective,))[..., 0].mean(axis=1)
+        return np.where(np.isnan(means), np.inf, means)[[place[rules] for rules in individuals]]
+
+    @functools.cached_property
+    def baselines(self) -> Future[dict[str, float]]:
+        """The test results of the task's named rules, from a thread that the first use starts.
+
+        Used early, it compiles the test on a core that is idle while the algorithm compiles.
+        """
+
+        def measure() -> dict[str, float]:
+            named = self.task.baselines
+            values = self.means([*map(self.task.read, named.values())], "test", self.count)
+            return dict(zip(named, values.tolist(), strict=True))
+
+        return in_background(measure)
+
+
+class Evaluator:
+    """Choices are made on the validation set, or on the training files where there is none.
+
+    `simulations` counts the runs that those choices took.
+    """
+
+    def __init__(self, test_set: TestSet) -> None:
+        self.test_set, self.task, self.simulations = test_set, test_set.task, 0
+        self._split = "validation" if self.task.sizes.get("validation", 1) else "train"
+
+    def test(self, individuals: Sequence[Rules]) -> list[float]:
+        """Each one's mean objective on the test set."""
+        return self.test_set.means(individuals, "test", self.test_set.count).tolist()
+
+    def validate(self, individuals: Sequence[Rules], count: int) -> np.ndarray:
+        """The same on the first instances that choices may be made on."""
+        count = min(count, self.task.sizes.get(self._split, count))
+        self.simulations += count * len(set(individuals))
+        return self.test_set.means(individuals, self._split, count)
+
+    def decisions(self, rules: Rules) -> list[Decisions]:
+        """Each role's decisions that the rules meet on those instances; none if none are known."""
+        if "decisions" not in self.task.offers:
+            return []
+        decisions, simulations = self.task.decisions(rules, self._split)
+        self.simulations += simulations
+        return decisions

@@ -1,0 +1,148 @@
+"""A task whose rules are run on random or given instances, such as shops or days."""
+
+import abc
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from ml_collections import ConfigDict
+
+from bertgp_jax.backend import runtime, streams
+from bertgp_jax.backend.batching import batched, is_vectorised, running_sum
+from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.evolution.types import Genomes, Problem
+from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.genomes.primitives import ARITHMETIC, FUNCTIONS, Function, Primitives
+from bertgp_jax.genomes.representation import Representation, Vocabulary
+from bertgp_jax.surrogates.phenotypes import Decisions, Situations
+from bertgp_jax.tasks.held_out import held_out
+from bertgp_jax.tasks.task import Task
+
+
+class Simulation(Task):
+    """Give it a `name`, `terminals`, `sample` and `cost`; for KNN-GP and niching, `situations`."""
+
+    @abc.abstractmethod
+    def sample(self, key: Array) -> Any:
+        """One random instance: a pytree of fixed shapes."""
+
+    def cost(self, instance: Any, *rules: Callable[..., Array]) -> Array:
+        """The objective, or all `objectives`. A rule takes each terminal's array by keyword."""
+        raise InputError(f"the task {self.name} must define `cost`")
+
+    def situations(self, key: Array) -> list[Mapping[str, Array]]:
+        """For each role, some typical decisions: `[decisions, candidates]` values by terminal.
+
+        List the candidates in the order of a sensible rule, so that near places mean like choices.
+        """
+        raise NotImplementedError
+
+    def load(self, config: ConfigDict) -> None:
+        self._fill_counts(config)
+        config.objective = config.objective or self.objectives[0]
+        looked_up("config.objective", [config.objective], dict.fromkeys(self.objectives))
+        own = {f.name: f for f in config.plugins if isinstance(f, Function)}
+        functions, trees = {**FUNCTIONS, **own}, config.trees
+        if trees.terminals is None:
+            trees.terminals = tuple(self.terminals)
+        if trees.functions is None:
+            trees.functions = (*(function.name for function in ARITHMETIC), *own)
+        looked_up("terminal in config.trees.terminals:", trees.terminals, self.terminals)
+        chosen = looked_up("function in config.trees.functions:", trees.functions, functions)
+        dimensions = [self.dimensions.get(name) for name in trees.terminals if self.dimensions]
+        self.vocabulary = Vocabulary(
+            Primitives(trees.terminals, chosen), len(self.roles), dimensions
+        )
+        self.all_primitives = Primitives(tuple(self.terminals), tuple(functions.values()))
+        self.offers += ("instances", *["dimensions"] * bool(dimensions))
+        self.offers += ("decisions",) * (type(self).situations is not Simulation.situations)
+        self.config, self._held_out = config, held_out(self)
+        tested = (
+            "scenario",
+            "files",
+            "objective",
+            "test_instances",
+            "plugins",
+            *self.config_keys(),
+        )
+        self.test_key = [config[key] for key in tested]
+
+    def batch(self, key: Array, count: int) -> Any:
+        """A generation's training instances."""
+        return jax.vmap(self.sample)(jax.random.split(key, count))
+
+    def numbered(self, split: str, numbers: Array, wanted: Array | None = None) -> Any:
+        """These instances of the validation or test set. Those not `wanted` only fill the batch."""
+        return jax.vmap(self.sample)(streams.held_out_keys(split, numbers))
+
+    def costs(
+        self,
+        genome: Representation,
+        genomes: Genomes,
+        instances: Any,
+        objectives: tuple[str, ...],
+        training: bool = False,
+    ) -> Array:
+        """`[P, instances, objectives]`. A task may replace it by a quicker way."""
+        vectorised = training and is_vectorised(self.config.batching)
+
+        def rule(program: Any, /, **inputs: Array) -> Array:
+            values = looked_up("input of a rule", genome.primitives.terminals, inputs)
+            return genome.execute(program, values, vectorised)
+
+        def individual(each: Any) -> Array:
+            rules = [functools.partial(rule, program) for program in genome.assemble(each)]
+            return batched(lambda x: jnp.atleast_1d(self.cost(x, *rules)), vectorised)(instances)
+
+        columns = np.array([self.objectives.index(name) for name in objectives])
+        values = batched(individual, vectorised)(genomes)[..., columns].astype(float)
+        return jnp.where(genome.runnable(genomes)[:, None, None], values, jnp.inf)
+
+    def problem(self, genome: Representation, per_case: bool = False) -> Problem:
+        count, objectives = self.config.instances, (self.config.objective,)
+
+        def evaluate(genomes: Genomes, instances: Any) -> tuple[Array, Any]:
+            values = self.costs(genome, genomes, instances, objectives, training=True)
+            total = running_sum(values.swapaxes(0, 1))
+            return total / values.shape[1], values[..., 0] if per_case else ()
+
+        return Problem(lambda key, setting=(): self.batch(key, count), evaluate)
+
+    def measure(
+        self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
+    ) -> np.ndarray:
+        return self._held_out(individuals, split, count, objectives)
+
+    def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
+        """What these rules are tested with. A task may leave out costly terminals they lack."""
+        return self.all_primitives
+
+    def draw_situations(self, key: Array) -> list[Situations]:
+        """The decisions that phenotypes are taken on, with the evolved rules' terminals."""
+        names, drawn = self.vocabulary.primitives.terminals, []
+        for inputs in self.situations(key):
+            features = jnp.stack(jnp.broadcast_arrays(*looked_up("input", names, inputs)))
+            rank = jnp.broadcast_to(jnp.arange(features.shape[2]), features.shape[1:])
+            drawn.append(Situations(features.astype(float), rank >= 0, rank))
+        return drawn
+
+    def decisions(self, rules: Rules, split: str) -> tuple[list[Decisions], int]:
+        """Each role's decisions that these rules might meet, and the simulations it took."""
+        with runtime.float64():
+            drawn = jax.device_get(self.situations(jax.random.key(0)))
+        shaped = [dict(zip(x, np.broadcast_arrays(*x.values()), strict=True)) for x in drawn]
+        return [Decisions(x, np.ones(next(iter(x.values())).shape, bool)) for x in shaped], 0
+
+    def _fill_counts(self, config: ConfigDict) -> None:
+        """Gives the numbers of instances their defaults. A fixed set caps them at its size."""
+        for key, split, default in (
+            ("instances", "train", min(self.sizes.get("train", 2), 20)),
+            ("validation_instances", "validation", self.sizes.get("validation", 0)),
+            ("test_instances", "test", self.test_instances),
+        ):
+            if count := default if config[key] is None else config[key]:
+                config[key] = min(count, self.sizes.get(split, count))

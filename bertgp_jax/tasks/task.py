@@ -1,0 +1,147 @@
+"""The seam between a domain and the application that runs, sweeps, reports and explains it."""
+
+import abc
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.types import Population, Problem
+from bertgp_jax.genomes import parsing
+from bertgp_jax.genomes.export import exported
+from bertgp_jax.genomes.expression import Expression, Rules, infix
+from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.genomes.representation import MeasureFn, Representation, Vocabulary
+from bertgp_jax.settings import Settings
+
+
+class Task(Settings):
+    """What is to be solved. Most tasks are quicker to write as a `Simulation`.
+
+    Attributes:
+        roles: The names of an individual's rules.
+        terminals: The rules' inputs, each with its meaning.
+        dimensions: Exponents of the `units`, by terminal, where they are known.
+        signs: Those of "-0+" that a terminal can have in each role, where they are known.
+        objectives: Those that can be measured. The first is minimised by default.
+        baselines: Named rules that a result is shown beside, each with a text for every role.
+        offers: What methods can ask of it; see `runs.recipe.NEEDS`.
+        measures: Its own measures of complexity.
+        sizes: The number of instances of each split, where those are fixed sets.
+        test_instances: The size of the test set, where it is not.
+        vocabulary: What genomes are made of.
+        all_primitives: What given rules may be written in.
+        given: What a caller has passed in place of files.
+        data: Arrays that reach the problem as its setting, so one program serves many data sets.
+        test_key: Runs whose keys are equal share the programs that test rules.
+    """
+
+    plugin_kinds: ClassVar[Mapping[type, Iterable[str]]] = {}  # with the names that are taken
+    reads: ClassVar[tuple[str, ...]] = ()  # the keys of `config.files` that it takes
+    programs_kept: ClassVar[int] = 2
+    page: ClassVar[str] = "reports/templates/explanation.html"
+    rule_title: ClassVar[str] = "{} ({} nodes)"
+    roles: tuple[str, ...] = ("rule",)
+    terminals: Mapping[str, str]
+    units: tuple[str, ...] = ()
+    dimensions: Mapping[str, tuple[float, ...] | None] = {}
+    signs: Mapping[str, Sequence[str]] = {}
+    test_instances: int = 200
+    objectives: tuple[str, ...] = ("cost",)
+    baselines: Mapping[str, Sequence[str]] = {}
+    offers: tuple[str, ...] = ()
+    measures: Mapping[str, MeasureFn] = {}
+    sizes: Mapping[str, int] = {}
+    vocabulary: Vocabulary
+    all_primitives: Primitives
+    given: Any = None
+    data: Any = None
+    test_key: Any = None
+
+    @classmethod
+    def scenarios(cls, config: ConfigDict) -> Iterable[str]:
+        """The values of `config.scenario` that choose it."""
+        return [cls.name]
+
+    @classmethod
+    def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
+        """Given rules as the text of a file for another program."""
+        (task := cls.of(config)).load(config)
+        return exported(
+            dict(zip(task.roles, task.read(texts), strict=True)), task.terminals, format
+        )
+
+    @staticmethod
+    def counted(texts: Sequence[str], roles: Sequence[str]) -> Sequence[str]:
+        if len(texts) != len(roles):
+            raise InputError(f"give a rule for {' and for '.join(roles)}; there are {len(texts)}")
+        return texts
+
+    @abc.abstractmethod
+    def load(self, config: ConfigDict) -> None:
+        """Reads its files, unless its data is `given`, and fills the config's defaults in."""
+
+    @abc.abstractmethod
+    def problem(self, genome: Representation, per_case: bool = False) -> Problem:
+        """The training problem. With `per_case`, its extras are the `[P, cases]` costs."""
+
+    @abc.abstractmethod
+    def measure(
+        self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
+    ) -> np.ndarray:
+        """`[individuals, count, objectives]` on a split's first instances, in float64."""
+
+    def program_key(self, config: dict[str, Any]) -> Any:
+        """The part of the config that the compiled search depends on."""
+        return config
+
+    def express(self, genome: Representation, individual: Population) -> Rules:
+        """The rules of one evaluated individual."""
+        return genome.expressions(individual.genomes)
+
+    def read(self, texts: Sequence[str]) -> Rules:
+        """From a text for each role, in any notation."""
+        rules = []
+        for role, text in zip(self.roles, self.counted(texts, self.roles), strict=True):
+            try:
+                rules.append(parsing.read(self.all_primitives, text))
+            except InputError as error:
+                raise InputError(f"{role}: {error}") from None
+        return tuple(rules)
+
+    def write(self, rules: Rules) -> dict[str, str]:
+        """The s-expressions by role, which `read` takes."""
+        return dict(zip(self.roles, map(str, rules), strict=True))
+
+    def labelled(self, rule: Expression) -> Expression:
+        """The rule as people should read it."""
+        return rule
+
+    def show(self, rules: Rules) -> str:
+        """For a terminal."""
+        return "\n".join(
+            self.rule_title.format(role.capitalize(), rule.size)
+            + "\n"
+            + textwrap.fill(
+                infix(self.labelled(rule)), 98, initial_indent="  ", subsequent_indent="  "
+            )
+            for role, rule in zip(self.roles, rules, strict=True)
+        )
+
+    def shortened(self, share: float) -> dict[str, Any]:
+        """New config values that cut its simulations to this share of their length, if any do."""
+        return {}
+
+    def instance_names(self, split: str) -> list[str]:
+        """Where the instances are files."""
+        return []
+
+    def test_set(self, config: ConfigDict) -> str:
+        return f"{config.test_instances:,} test instances of {config.scenario}"
+
+    def page_values(self, rules: Rules) -> dict[str, Any]:
+        """For its own `page`, a template that extends the usual explanation."""
+        return {}

@@ -1,1 +1,0 @@
-"""Trees as padded prefix arrays: primitives, interpreter, sampling, variation and text."""
