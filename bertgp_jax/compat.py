@@ -103,9 +103,8 @@ class _OldPaths:
             vars(module)["__getattr__"] = functools.partial(_submodule, f"{old}.")
         else:
             names = vars(importlib.import_module(f"bertgp_jax.{_moved(old)}"))
-            vars(module).update(
-                {k: x for k, x in names.items() if not k.startswith("__")} | _NAMES.get(old, {})
-            )
+            own = {name: x for name, x in names.items() if not name.startswith("__")}
+            vars(module).update(own | _NAMES.get(old, {}))
 
 
 def _moved(old: str) -> str | None:
@@ -115,9 +114,7 @@ def _moved(old: str) -> str | None:
 
 def _submodule(parent: str, name: str) -> ModuleType:
     if not _OldPaths().find_spec(f"bertgp_jax.{parent}{name}"):
-        raise AttributeError(
-            f"module 'bertgp_jax.{parent}' has no attribute {name!r}".replace(".'", "'")
-        )
+        raise AttributeError(f"there is no bertgp_jax.{parent}{name}")
     return importlib.import_module(f"bertgp_jax.{parent}{name}")
 
 

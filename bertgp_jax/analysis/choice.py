@@ -44,5 +44,5 @@ def hypervolume(points: Sequence[tuple[float, float]], reference: tuple[float, f
 
 
 def growing_ensemble(values: Sequence[float] | np.ndarray) -> int:
-    """How many members to take, given the results of the first 1, 2, ...: until one fails to help."""
+    """How many members to take: all before the first that fails to lower the value."""
     return next((n for n in range(1, len(values)) if not values[n] < values[n - 1]), len(values))

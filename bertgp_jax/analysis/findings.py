@@ -44,6 +44,5 @@ def findings(simplifier: Simplifier, rules: Rules, short: Rules | None = None) -
     given, simplified, *steps = map(Step, tested, evaluator.test(tested))
     dimensions = [evaluator.task.dimensions.get(name) for name in primitives.terminals]
     by_role = [contributions(mean, short, role) for role in range(len(short))]
-    return Findings(
-        given, simplified, by_role, [clashes(primitives, dimensions, x) for x in short], steps
-    )
+    mismatches = [clashes(primitives, dimensions, rule) for rule in short]
+    return Findings(given, simplified, by_role, mismatches, steps)

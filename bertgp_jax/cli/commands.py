@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from bertgp_jax.runs.keys import all_keys
 from bertgp_jax.settings import Field
 
+READING = ("files.sheet", "files.encoding", "files.decimal")
+"""The keys that say how to read any table."""
+
 
 class Outcome(NamedTuple):
     """The outcome as data, for `--json`, and as text."""
@@ -42,28 +45,21 @@ class Commands(dict[str, ArgumentParser]):
         parser.set_defaults(command=function)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
         if config:
-            about = (
-                f"a preset or a .py file; a scenario may follow, as in gp:LL (default: {config})"
-            )
-            parser.add_argument("--config", help=about)
+            about = "a preset or a .py file; a scenario may follow, as in gp:LL"
+            parser.add_argument("--config", help=f"{about} (default: {config})")
         return parser
 
     def add_keys(
         self, parser: ArgumentParser, title: str, keys: Iterable[str], **options: Any
     ) -> None:
         """Flags that are short for these config keys, such as `--train` for `files.train`."""
-        add_flags(
-            parser.add_argument_group(title),
-            {f"config.{k}": self._keys[k] for k in keys},
-            **options,
-        )
+        settings = {f"config.{key}": self._keys[key] for key in keys}
+        add_flags(parser.add_argument_group(title), settings, **options)
 
     def add_rules(self, parser: ArgumentParser, title: str = "the rules") -> None:
         self.rule_groups.append(group := parser.add_argument_group(title))
         group.add_argument("--rules", metavar="PATH", help="a run's folder or a rule file")
-        group.add_argument(
-            "--rule", action="append", help="a formula; once for each role, in order"
-        )
+        group.add_argument("--rule", action="append", help="a formula; one for each role, in order")
 
 
 def add_flags(group: Any, settings: Mapping[str, Field], **options: Any) -> None:
@@ -74,9 +70,6 @@ def add_flags(group: Any, settings: Mapping[str, Field], **options: Any) -> None
         about = field.help + f" (default: {usual})" * (usual not in (None, ""))
         how: dict[str, Any] = {"metavar": "N" if field.kind in (int, float) else "TEXT"}
         if field.default is True:
-            flag, how, about = (
-                f"no-{flag}",
-                {"action": "store_const", "const": False},
-                "turn it off",
-            )
+            flag, about = f"no-{flag}", f"turn {flag.replace('-', ' ')} off"
+            how = {"action": "store_const", "const": False}
         group.add_argument(f"--{flag}", dest=dest, help=about, **(options or how))

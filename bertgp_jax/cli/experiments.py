@@ -13,6 +13,7 @@ from bertgp_jax.reports.tables import aligned, result_text
 from bertgp_jax.runs.attention import champion_attention, write_attention
 from bertgp_jax.runs.config import get_config
 from bertgp_jax.runs.registry import task_class
+from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.runner import run_setups
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps import driver
@@ -34,23 +35,9 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if result.members:
         lines.append(f"The rules come from an ensemble of {len(result.members)}")
     if result.front:
-        front = [
-            [
-                f"{arguments.workdir}#{p['point']}",
-                f"{p['complexity']:g}",
-                result_text(p["test_objective"]),
-            ]
-            for p in result.front
-        ]
-        volume = (
-            "" if result.hypervolume is None else f", with hypervolume {result.hypervolume:.3f}"
-        )
-        lines.append(f"\nThe front{volume}")
-        lines.append(aligned([["--rules", config.complexity, result.objective], *front]))
+        lines.append(_front(result, arguments.workdir, config.complexity))
     scores = {"evolved": result.test_objective, **result.named_rules}
-    table = [
-        [name, result_text(value)] for name, value in sorted(scores.items(), key=lambda s: s[1])
-    ]
+    table = [[name, result_text(scores[name])] for name in sorted(scores, key=scores.__getitem__)]
     lines += [
         f"\nMean over {task.test_set(config)}",
         aligned([["rules", result.objective], *table]),
@@ -74,13 +61,9 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     )
     lines = [f"to do   {_named(entry)}" for entry in outcome.pending]
     lines += [f"failed  {_named(entry)}: {cause}" for entry, cause in outcome.failed.items()]
-    counts = f"{len(outcome.finished):,} runs finished, "
-    if arguments.dry_run:
-        lines.append(f"{counts}{len(outcome.pending):,} to do")
-    else:
-        lines.append(
-            f"{counts}{len(outcome.failed):,} failed; next: bertgp report {arguments.workdir}"
-        )
+    failures = f"{len(outcome.failed):,} failed; next: bertgp report {arguments.workdir}"
+    rest = f"{len(outcome.pending):,} to do" if arguments.dry_run else failures
+    lines.append(f"{len(outcome.finished):,} runs finished, {rest}")
     content = {
         "finished": len(outcome.finished),
         "pending": [entry._asdict() for entry in outcome.pending],
@@ -113,6 +96,15 @@ def attention(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         aligned([["head", "within a tree", "between the trees"], *table])
         + f"\n\nEven attention would keep {heads[0]['within_if_even']:.0%} within. See {out}",
     )
+
+
+def _front(result: Result, workdir: str, complexity: str) -> str:
+    volume = "" if result.hypervolume is None else f", with hypervolume {result.hypervolume:.3f}"
+    points = [
+        [f"{workdir}#{p['point']}", f"{p['complexity']:g}", result_text(p["test_objective"])]
+        for p in result.front
+    ]
+    return f"\nThe front{volume}\n" + aligned([["--rules", complexity, result.objective], *points])
 
 
 def _named(entry: Entry) -> str:

@@ -12,13 +12,15 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from bertgp_jax.cli import experiments, rules
-from bertgp_jax.cli.commands import Commands
+from bertgp_jax.cli.commands import READING, Commands
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import json_text
 from bertgp_jax.runs import registry
 from bertgp_jax.version import __version__
 
 _OVERRIDE = "--config."
+_SPLITS = ("files.train", "files.validation", "files.test")
+_PATHS = {"metavar": "PATH", "nargs": "+", "action": "extend"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,16 +72,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     commands.on_files += [run, evaluate, explain, sweep]
     for each in commands.on_files:
-        splits, many = (
-            ("files.train", "files.validation", "files.test"),
-            {"nargs": "+", "action": "extend"},
-        )
-        commands.add_keys(
-            each, "your own files, in place of a scenario", splits, metavar="PATH", **many
-        )
-        commands.add_keys(
-            each, "reading them", ("objective", "files.sheet", "files.encoding", "files.decimal")
-        )
+        commands.add_keys(each, "your own files, in place of a scenario", _SPLITS, **_PATHS)
+        commands.add_keys(each, "reading them", ("objective", *READING))
     for domain in registry.modules("domains"):
         if importlib.util.find_spec(f"{domain.__name__}.commands"):
             importlib.import_module(f"{domain.__name__}.commands").add_to(commands)

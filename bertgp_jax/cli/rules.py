@@ -25,9 +25,8 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         overrides |= {f"files.{split}": () for split in ("train", "validation")}
         overrides |= {"files.history": None, "files.test": arguments.files}
     config, texts = _config_and_rules(arguments, overrides)
-    found = evaluation.evaluate(
-        config, *texts, instances=arguments.instances, split=arguments.split
-    )
+    count, split = arguments.instances, arguments.split
+    found = evaluation.evaluate(config, *texts, instances=count, split=split)
     table = [["objective", "mean", "standard error"]]
     for name, mean in found.objectives.items():
         table.append([name, f"{mean:,.3f}", f"{found.standard_errors[name]:,.3f}"])
@@ -36,9 +35,8 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if found.shops:
         each = [[name, f"{values[found.objective]:,.3f}"] for name, values in found.shops]
         text = f"{aligned([['shop', found.objective], *each])}\n\n{aligned(table)}"
-    content = (
-        dict(zip(task_class(config).roles, texts, strict=False)) | vars(found) | found.objectives
-    )
+    rules = dict(zip(task_class(config).roles, texts, strict=False))
+    content = rules | vars(found) | found.objectives
     content["shops"] = [{"shop": name} | values for name, values in found.shops]
     del content["objectives"]
     return Outcome(content, text)
@@ -47,9 +45,8 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Write rules, or a fitted model, as Python, SymPy, LaTeX, Graphviz or JSON."""
     config, texts = _config_and_rules(arguments, overrides)
-    return write_export(
-        arguments, lambda kind: task_class(config).export(config, texts, kind), arguments.rules
-    )
+    task = task_class(config)
+    return write_export(arguments, lambda kind: task.export(config, texts, kind), arguments.rules)
 
 
 def write_export(
@@ -81,9 +78,8 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     found.save(out)
     lines = [f"{role:10}  {text}" for role, text in found.formulas.items()]
     before, after = map(result_text, (found.test_objective_before, found.test_objective))
-    lines.append(
-        f"\n{found.nodes_before} nodes became {found.nodes}, and the test's {before} became {after}; see {out}"
-    )
+    sizes = f"{found.nodes_before} nodes became {found.nodes}"
+    lines.append(f"\n{sizes}, and the test's {before} became {after}; see {out}")
     content = {key: value for key, value in found.summary().items() if key != "html"}
     return Outcome(content | {"page": out}, "\n".join(lines))
 
@@ -93,18 +89,15 @@ def has_rules(arguments: Namespace) -> bool:
 
 
 def given_rules(arguments: Namespace, roles: Sequence[str]) -> tuple[str, ...]:
-    flags = {
-        k[5:]: x for k, x in vars(arguments).items() if k.startswith("rule.") and x is not None
-    }
+    given = {name: x for name, x in vars(arguments).items() if x is not None}
+    flags = {name.removeprefix("rule."): x for name, x in given.items() if name.startswith("rule.")}
     if [arguments.rules is not None, bool(arguments.rule), bool(flags)].count(True) == 1:
         if arguments.rules is not None:
             return read_rules(arguments.rules, roles)
         if arguments.rule or set(flags) == set(roles):
             return tuple(arguments.rule or map(flags.get, roles))
-    own = f"rule.{roles[0]}" in arguments
-    each = (
-        "both " + " and ".join(f"--{role}" for role in roles) if own else "a --rule for each role"
-    )
+    both = "both " + " and ".join(f"--{role}" for role in roles)
+    each = both if f"rule.{roles[0]}" in arguments else "a --rule for each role"
     raise InputError(f"give either {each}, or --rules")
 
 

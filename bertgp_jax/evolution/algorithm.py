@@ -8,15 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bertgp_jax.backend.batching import (
-    batch_size,
-    batched,
-    concatenate,
-    rows,
-    sharded,
-    stack,
-    unstack,
-)
+from bertgp_jax.backend import batching
+from bertgp_jax.backend.batching import batch_size, batched, concatenate, rows, sharded
 from bertgp_jax.evolution.breeding import side_key
 from bertgp_jax.evolution.types import (
     Algorithm,
@@ -124,7 +117,7 @@ def evolution(
         if len(work) == 1:
             scores = [evaluate(*work[0])]
         else:  # through the host, or the results would take the next breeding to all devices
-            scores = unstack(jax.device_get(jax.vmap(evaluate)(*stack(work))))
+            scores = batching.unstack(jax.device_get(jax.vmap(evaluate)(*batching.stack(work))))
         return [
             (State(measured.population(each.genomes), each.breeder, each.setting), each.info)
             for each, measured in zip(bred, scores, strict=True)

@@ -11,7 +11,14 @@ from jax import Array, lax
 
 from bertgp_jax.backend.batching import batched, concatenate, rows
 from bertgp_jax.evolution.selection import fittest
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, SelectFn, VaryFn
+from bertgp_jax.evolution.types import (
+    Breeder,
+    Info,
+    Population,
+    Proposal,
+    SelectFn,
+    VaryFn,
+)
 
 
 def side_key(key: Array, name: str) -> Array:
@@ -52,9 +59,7 @@ def mixture(operators: Sequence[VaryFn], rates: Sequence[float]) -> VaryFn:
 def breed(select: SelectFn, vary: VaryFn) -> Breeder:
     """Selects two parents for each child and varies them."""
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         select_key, vary_key = jax.random.split(key)
         first, second = select(select_key, population, 2 * n).reshape(2, n)
         parents = rows(population.genomes, first), rows(population.genomes, second)
@@ -66,9 +71,7 @@ def breed(select: SelectFn, vary: VaryFn) -> Breeder:
 def with_elites(breeder: Breeder, elites: int, keep: SelectFn = fittest) -> Breeder:
     """Puts the `elites` that `keep` selects first, and lets the breeder fill the rest."""
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         children, state, info = breeder.propose(key, state, population, n - elites)
         kept = keep(side_key(key, "elites"), population, elites)
         return concatenate(rows(population.genomes, kept), children), state, info

@@ -13,6 +13,8 @@ Genomes = Any
 """Any pytree whose leaves have the individuals on their first axis."""
 Info = dict[str, Array]
 """Scalars that describe one step. They reach the run's metrics and are not carried on."""
+Proposal = tuple[Genomes, Any, Info]
+"""What a breeder gives: the children, its own next state, and its metrics."""
 
 
 class Population(NamedTuple):
@@ -53,7 +55,7 @@ class Breeder(NamedTuple):
     """`init(key, population) -> state`; `propose(key, state, population, n)` gives `n` genomes."""
 
     init: Callable[[Array, Population], Any]
-    propose: Callable[[Array, Any, Population, int], tuple[Genomes, Any, Info]]
+    propose: Callable[[Array, Any, Population, int], Proposal]
 
 
 class Model(NamedTuple):

@@ -37,16 +37,13 @@ def exported(
     if format == "json":
         texts = {"roles": [*rules]} | {role: str(rule) for role, rule in rules.items()}
         trees = {role: rule.fold(_nested) for role, rule in rules.items()}
-        return json_text(
-            {"format_version": FORMAT_VERSION, **texts, "trees": trees, "terminals": used}
-        )
-    spelling = (
-        (notation.PYTHON, repr) if format == "python" else (notation.SYMPY, notation.rational)
-    )
-    code = {role: notation.statements(rule, *spelling, _variable) for role, rule in rules.items()}
-    return render(
-        f"{templates}/{format}.txt", rules=rules, code=code, used=used, variable=_variable
-    )
+        content = texts | {"trees": trees, "terminals": used}
+        return json_text({"format_version": FORMAT_VERSION} | content)
+    calls = notation.PYTHON if format == "python" else notation.SYMPY
+    number = repr if format == "python" else notation.rational
+    code = {role: notation.statements(x, calls, number, _variable) for role, x in rules.items()}
+    template = f"{templates}/{format}.txt"
+    return render(template, rules=rules, code=code, used=used, variable=_variable)
 
 
 def _nested(node: Expression, parts: list[Any]) -> Any:

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.errors import InputError
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, VaryFn
+from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Proposal, VaryFn
 from bertgp_jax.genomes.expression import Expression
 from bertgp_jax.genomes.tree import Trees, text
 from bertgp_jax.genomes.tree.sampling import TreeSpace
@@ -48,9 +48,7 @@ def cooperative(
 
         return {"parts": lax.map(start, jnp.arange(parts))}
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         best = rows(population.genomes, population.fitness.argmin())
 
         def breed(entry: tuple[Array, Any]) -> tuple[Genomes, Any, Info]:

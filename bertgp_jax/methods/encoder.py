@@ -42,9 +42,8 @@ class TrainedEncoder(SearchMethod):
             genome, best = run.setup.genome, run.population.fitness.argmin()
             header = {"tokens": genome.primitives.names, **vars(self)}
             if "instances" not in run.setup.task.offers:  # its result is not in the genome's tokens
-                header["shown"] = [
-                    *map(str, genome.expressions(rows(run.population.genomes, best)))
-                ]
+                rules = genome.expressions(rows(run.population.genomes, best))
+                header["shown"] = [*map(str, rules)]
             checkpoint.save(run.path / folder.ENCODER, {"params": fitted["params"]}, header)
         return chosen
 

@@ -15,7 +15,14 @@ from bertgp_jax.analysis.choice import growing_ensemble
 from bertgp_jax.backend.batching import batched, running_sum
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.breeding import side_key
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Problem, Setting
+from bertgp_jax.evolution.types import (
+    Breeder,
+    Genomes,
+    Population,
+    Problem,
+    Proposal,
+    Setting,
+)
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression, Rules
 from bertgp_jax.genomes.tree.tree import choose
 from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
@@ -37,9 +44,7 @@ def restarting(breeder: Breeder, sample: Callable[[Array], Any], cycle: int) -> 
     def init(key: Array, population: Population) -> dict[str, Any]:
         return {"age": jnp.zeros((), int), "inner": breeder.init(key, population)}
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         bred, inner, info = breeder.propose(key, state["inner"], population, n)
         age, keys = (state["age"] + 1) % cycle, jax.random.split(side_key(key, "restart"), n)
         genomes = lax.cond(age == 0, lambda: batched(sample)(keys), lambda: bred)

@@ -15,7 +15,7 @@ from jax import Array
 from bertgp_jax.backend.indexing import pick
 from bertgp_jax.evolution.breeding import side_key
 from bertgp_jax.evolution.context import Context, bound
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, VaryFn
+from bertgp_jax.evolution.types import Breeder, Genomes, Population, Proposal, VaryFn
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.genomes.tree.tree import choose
 from bertgp_jax.runs.recipe import Recipe, SearchMethod
@@ -106,9 +106,7 @@ def partly_guided(
 def guided(breeder: Breeder, node_scores: NodeScoresFn) -> Breeder:
     """Scores the population's nodes once, and hands the breeder `Scored` parents."""
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         scores = node_scores(side_key(key, "node scores"), population.genomes)
         chex.assert_shape(scores, population.genomes.tokens.shape)
         scored = population._replace(genomes=Scored(population.genomes, scores))

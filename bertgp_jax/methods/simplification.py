@@ -38,17 +38,14 @@ class Simplification(SearchMethod):
         return chosen._replace(rules=short, unsimplified=chosen.rules)
 
     def _parents(self, run: Run) -> None:
-        """They keep their fitness."""
+        """Replaces each individual by its simplified form, which keeps its fitness."""
         if self.every and not len(run.history) % self.every:
             genome, parents = run.setup.genome, run.individuals()
             shorter = self._simplifier(run).many(parents, parents[run.population.fitness.argmin()])
             both = zip(parents, shorter, strict=True)
-            genomes = genome.encode(
-                [new if all(map(genome.holds, new)) else old for old, new in both]
-            )
-            run.advance(
-                run.state._replace(population=run.state.population._replace(genomes=genomes))
-            )
+            kept = [new if all(map(genome.holds, new)) else old for old, new in both]
+            population = run.state.population._replace(genomes=genome.encode(kept))
+            run.advance(run.state._replace(population=population))
 
 
 PLUGINS = (Simplification,)

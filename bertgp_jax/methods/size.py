@@ -11,7 +11,7 @@ from jax import Array
 
 from bertgp_jax.backend.batching import concatenate, rows
 from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, SelectFn
+from bertgp_jax.evolution.types import Breeder, Population, Proposal, SelectFn
 from bertgp_jax.genomes.representation import MeasureFn
 from bertgp_jax.runs.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
@@ -68,19 +68,14 @@ def waiting_room(breeder: Breeder, measure: MeasureFn, ratio: float, decay: floa
         nobody = jnp.full(len(population.fitness), jnp.inf, float)
         return {"room": population.genomes, "waits": nobody, "inner": breeder.init(key, population)}
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         children, inner, info = breeder.propose(key, state["inner"], population, round(ratio * n))
         room = concatenate(state["room"], children)
         waits = jnp.concatenate([state["waits"] * decay, measure(children)])
         order = jnp.argsort(waits, stable=True)
         stay = order[n : n + len(population.fitness)]
-        return (
-            rows(room, order[:n]),
-            {"room": rows(room, stay), "waits": waits[stay], "inner": inner},
-            info,
-        )
+        state = {"room": rows(room, stay), "waits": waits[stay], "inner": inner}
+        return rows(room, order[:n]), state, info
 
     return Breeder(init, propose)
 
@@ -94,9 +89,7 @@ def equalised(
     Children beyond the last bin fill up, the smallest first, only if too few are left.
     """
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         children, state, info = breeder.propose(key, state, population, oversample * n)
         size = measure(children)
         number = jnp.maximum(jnp.ceil(size / bin_width) - 1, 0)

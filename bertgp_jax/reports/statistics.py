@@ -64,9 +64,8 @@ def friedman(blocks: Sequence[Sequence[float]]) -> Ranking:
 def mean_and_sd(values: Sequence[float]) -> tuple[float, float]:
     """The standard deviation is the sample's, and NaN for a single value."""
     with np.errstate(invalid="ignore"):
-        return float(np.mean(values)), float(np.std(values, ddof=1)) if len(
-            values
-        ) > 1 else math.nan
+        sd = float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
+        return float(np.mean(values)), sd
 
 
 def half_width(values: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from bertgp_jax.io.files import typed, versioned_json, write_atomically
 
 FORMAT_VERSION = 2
 _HEADER, _MEMORY = "header.json", "memory/"
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
 class _Progress(msgspec.Struct):
@@ -43,15 +44,7 @@ def load(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         text = arrays.pop(_HEADER).tobytes().decode()
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        EOFError,
-        TypeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path}: the file is damaged ({type(error).__name__})") from None
     return arrays, versioned_json(text, path, FORMAT_VERSION)
 
@@ -63,11 +56,8 @@ def load_run(path: Path, shapes: Any, data: Any) -> tuple[Any, dict[str, np.ndar
     memory = {k.removeprefix(_MEMORY): x for k, x in arrays.items() if k.startswith(_MEMORY)}
     if data is None:
         return restore(shapes, arrays, path), memory, progress
-    return (
-        restore(shapes._replace(setting=()), arrays, path)._replace(setting=data),
-        memory,
-        progress,
-    )
+    state = restore(shapes._replace(setting=()), arrays, path)
+    return state._replace(setting=data), memory, progress
 
 
 def restore(template: Any, arrays: dict[str, np.ndarray], source: Path) -> Any:
@@ -82,7 +72,7 @@ def restore(template: Any, arrays: dict[str, np.ndarray], source: Path) -> Any:
 
 
 def _unnested(name: str) -> str:
-    """The migration from version 1, which nested each model and called the transforms judges."""
+    """The migration from version 1, which nested each model and named the transforms otherwise."""
     return name.replace("inner/", "").replace("/judges/", "/transforms/")
 
 

@@ -11,7 +11,13 @@ from bertgp_jax.evolution.breeding import breed, mixture, side_key, with_elites
 from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.evolution.selection import fittest, on
 from bertgp_jax.evolution.transforms import transformed
-from bertgp_jax.evolution.types import Algorithm, Breeder, Genomes, Info, Population, Problem
+from bertgp_jax.evolution.types import (
+    Algorithm,
+    Breeder,
+    Population,
+    Problem,
+    Proposal,
+)
 from bertgp_jax.runs.recipe import Recipe
 
 T = TypeVar("T")
@@ -49,9 +55,7 @@ def breeder_of(recipe: Recipe, part: Array | None = None) -> Breeder:
         inner = _generation(recipe, context).init(key, population)
         return {**models, "transforms": [each.init() for each in recipe.transforms], "inner": inner}
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         models, info = {}, dict[str, Array]()
         for name, model in recipe.models.items():
             models[name], fitted = model.update(side_key(key, name), state[name], population)

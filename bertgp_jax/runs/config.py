@@ -59,9 +59,8 @@ def load(name: str, also: tuple[str, ...] = (), scenario: str = "") -> Any:
     if source in PRESETS:
         return call(importlib.import_module(f"bertgp_jax.presets.{source}").get_config)
     if not source.endswith(".py"):
-        raise InputError(
-            f"{unknown('preset', source, (*also, *PRESETS))}; a config file ends in .py"
-        )
+        error = unknown("preset", source, (*also, *PRESETS))
+        raise InputError(f"{error}; a config file ends in .py")
     path = Path(source).resolve()
     if not path.is_file():
         raise InputError(f"{source}: no such config file")
@@ -73,9 +72,8 @@ def load(name: str, also: tuple[str, ...] = (), scenario: str = "") -> Any:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
-        raise InputError(
-            f"{source}{''.join(lines[-1:])}: {type(error).__name__}: {error}"
-        ) from error
+        place = source + "".join(lines[-1:])
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(str(path.parent))
         # A sweep's workers cannot import those files, so their plug-ins must travel as code.
@@ -112,9 +110,8 @@ def with_overrides(config: ConfigDict | None, overrides: Mapping[str, Any]) -> C
         group, _, leaf = key.rpartition(".")
         if group and group not in result:
             result[group] = ConfigDict()
-        (result[group] if group else result)[leaf] = (
-            placeholder(field.kind) if value is None else value
-        )
+        holder = result[group] if group else result
+        holder[leaf] = placeholder(field.kind) if value is None else value
     return result
 
 

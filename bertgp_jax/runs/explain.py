@@ -74,13 +74,11 @@ def explain(
         found = findings(simplifier, task.read([run.unsimplified[r] for r in task.roles]), given)
     else:
         found = findings(simplifier, given)
+    short = found.simplified.rules
     return Explanation(
-        rules=task.write(found.simplified.rules),
-        formulas={
-            r: infix(task.labelled(x))
-            for r, x in zip(task.roles, found.simplified.rules, strict=True)
-        },
-        nodes=nodes(found.simplified.rules),
+        rules=task.write(short),
+        formulas={role: infix(task.labelled(x)) for role, x in zip(task.roles, short, strict=True)},
+        nodes=nodes(short),
         nodes_before=nodes(found.given.rules),
         test_objective=found.simplified.test_objective,
         test_objective_before=found.given.test_objective,
@@ -96,10 +94,9 @@ def _page(
     config, task, pictures = setup.config, setup.task, None
     curves = {"pruned": [(nodes(rules), value) for rules, value in found.steps]}
     if front:
-        sizes = (nodes(task.read([point[role] for role in task.roles])) for point in front)
-        curves["front"] = list(
-            zip(sizes, (point["test_objective"] for point in front), strict=True)
-        )
+        rules = (task.read([point[role] for role in task.roles]) for point in front)
+        values = (point["test_objective"] for point in front)
+        curves["front"] = list(zip(map(nodes, rules), values, strict=True))
     if workdir and Path(workdir, folder.ENCODER).exists():
         seen = champion_attention(workdir)
         pictures = {"trees": attention.plot_trees(seen), "heads": attention.plot_heads(seen)}

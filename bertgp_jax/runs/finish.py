@@ -15,15 +15,12 @@ def finish(run: Run) -> Result:
     named_rules, chosen = dict(evaluator.test_set.baselines.result()), run.choice()
     value, *values = evaluator.test([chosen.rules, *(rules for _, rules in chosen.front)])
     front = [
-        {"point": number, **figures, "test_objective": tested, **task.write(rules)}
-        for number, ((figures, rules), tested) in enumerate(
-            zip(chosen.front, values, strict=True), 1
-        )
+        {"point": i + 1, **figures, "test_objective": values[i], **task.write(rules)}
+        for i, (figures, rules) in enumerate(chosen.front)
     ]
-    points = [(point["complexity"], point["test_objective"]) for point in front]
-    box = (
-        (chosen.reference, min(named_rules.values())) if chosen.reference and named_rules else None
-    )
+    points, volume = [(point["complexity"], point["test_objective"]) for point in front], None
+    if chosen.reference and named_rules:
+        volume = hypervolume(points, (chosen.reference, min(named_rules.values())))
     result = Result(
         rules=task.write(chosen.rules),
         scenario=config.scenario,
@@ -43,7 +40,7 @@ def finish(run: Run) -> Result:
         members=list(map(task.write, chosen.members)),
         selected_terminals=list(run.selected_terminals),
         front=front,
-        hypervolume=hypervolume(points, box) if box else None,
+        hypervolume=volume,
     )
     if run.path:
         _write_files(run.path, run, result, points)

@@ -86,9 +86,8 @@ def _environment() -> dict[str, Any]:
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    return {"bertgp_jax": __version__} | {
-        name: importlib.metadata.version(name) for name in _PACKAGES
-    }
+    others = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    return {"bertgp_jax": __version__} | others
 
 
 @contextlib.contextmanager

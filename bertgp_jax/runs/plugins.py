@@ -62,14 +62,15 @@ def check(plugins: tuple[Any, ...]) -> None:
 
 def of_kind(plugins: tuple[Any, ...], kind: type) -> dict[str, Any]:
     """The plug-ins of one kind, by name."""
-    return {plugin.name: plugin for plugin in plugins if type(plugin) is kind}
+    found: list[Any] = [plugin for plugin in plugins if type(plugin) is kind]
+    return {plugin.name: plugin for plugin in found}
 
 
 def describe(plugin: Any) -> str:
     """Its kind, its name and a digest of its code, so that an edit counts as a changed config."""
     if id(plugin) in _received:
         return _received[id(plugin)]
-    if not inspect.isclass(plugin):
+    if not hasattr(plugin, "__mro__"):  # not a class
         return f"{type(plugin).__name__} {plugin.name} {_digest(plugin)}"
     code = [
         (name, getattr(value, "fget", getattr(value, "__func__", value)))

@@ -163,12 +163,8 @@ class Run:
 
 def evolve(runs: list[Run], label: str = "evolving") -> None:
     """Takes runs that share an engine, and have reached the same generation, to their end."""
-    config, engine, start, saved = (
-        runs[0].setup.config,
-        runs[0].engine,
-        len(runs[0].history),
-        -np.inf,
-    )
+    config, engine = runs[0].setup.config, runs[0].engine
+    start, saved = len(runs[0].history), -np.inf
     generations, going = range(start, config.generations + 1), _going(runs)
     shown: dict[str, Any] = {"desc": "resuming" if start else label, "disable": not runs[0].show}
     with tqdm(generations, initial=start, total=generations.stop, unit="gen", **shown) as bar:
@@ -182,9 +178,8 @@ def evolve(runs: list[Run], label: str = "evolving") -> None:
                         step(run)
                 steps = engine.step(keys, [run.state for run in runs])
             else:
-                steps = [
-                    (engine.init(k, r.setup.task.data), {}) for k, r in zip(keys, runs, strict=True)
-                ]
+                data = [run.setup.task.data for run in runs]
+                steps = [(state, {}) for state in map(engine.init, keys, data)]
             for run, (state, info) in zip(runs, steps, strict=True):
                 run.advance(state)
                 run.record(info)

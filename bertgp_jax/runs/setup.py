@@ -35,10 +35,9 @@ class Setup(NamedTuple):
         return self.config.trial_instances or self.config.validation_instances or max(usual, 1)
 
     def changed(self, overrides: dict[str, Any], given: Any = None) -> "Setup":
-        """With other values, and other data than it was given, if any."""
-        return resolve(
-            with_overrides(self.config, overrides), self.task.given if given is None else given
-        )
+        """The setup of the config with these new values, on `given` data or else on its own."""
+        config = with_overrides(self.config, overrides)
+        return resolve(config, self.task.given if given is None else given)
 
 
 def resolve(config: ConfigDict, given: Any = None) -> Setup:
@@ -93,11 +92,8 @@ def _task(config: ConfigDict) -> Task:
     theirs = {key for task in registry.classes(Task, config.plugins) for key in task.config_keys()}
     ours = {*kind.config_keys(), *(f"files.{name}" for name in kind.reads)}
     for key, field in all_keys(config.plugins).items():
-        if (
-            (key in theirs or key.startswith("files."))
-            and key not in ours
-            and config[key] != field.default
-        ):
+        is_foreign = (key in theirs or key.startswith("files.")) and key not in ours
+        if is_foreign and config[key] != field.default:
             raise InputError(f"config.{key} does not apply to the scenario {config.scenario}")
     return kind.of(config)
 

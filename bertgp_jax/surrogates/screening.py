@@ -10,7 +10,7 @@ from bertgp_jax.backend.batching import concatenate, rows
 from bertgp_jax.backend.indexing import put, take
 from bertgp_jax.evolution.breeding import side_key, stateless, unchanged
 from bertgp_jax.evolution.selection import best
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Surrogate
+from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Proposal, Surrogate
 from bertgp_jax.surrogates.archive import Archive, empty_archive
 
 
@@ -99,13 +99,8 @@ def clearing(
         def unfinished(carry: tuple[Array, ...]) -> Array:
             return (carry[0] < len(order)) & (carry[2] < elites + n)
 
-        kept = jnp.pad(keepers, ((0, n), (0, 0)))
-        start: tuple[Array, ...] = (
-            jnp.int32(0),
-            kept,
-            jnp.int32(elites),
-            jnp.zeros(len(order), bool),
-        )
+        kept, taken = jnp.pad(keepers, ((0, n), (0, 0))), jnp.zeros(len(order), bool)
+        start: tuple[Array, ...] = jnp.int32(0), kept, jnp.int32(elites), taken
         seen, _, count, taken = lax.while_loop(unfinished, consider, start)
         return order[jnp.argsort(~taken, stable=True)[:n]], {"cleared": seen - (count - elites)}
 
@@ -132,9 +127,7 @@ def screened(
         fitted = surrogate.init(side_key(key, "surrogate"), described(population))
         return {"surrogate": fitted, "inner": breeder.init(key, population)}
 
-    def propose(
-        key: Array, state: Any, population: Population, n: int
-    ) -> tuple[Genomes, Any, Info]:
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
         count = len(population.fitness)
         children, inner, bred = breeder.propose(key, state["inner"], population, oversample * count)
         everyone = concatenate(population.genomes, children)

@@ -49,9 +49,8 @@ def perform(job: Job) -> str | None:
         config = job.cell.config(lambda name, x: with_overrides(_loaded(name, x["scenario"]), x))
         paths = [job.workdir / job.cell.path(seed) for seed in job.seeds]
         setups = [resolve(with_overrides(config, {"seed": seed})) for seed in job.seeds]
-        for path, setup, result in zip(
-            paths, setups, run_setups(setups, paths, False), strict=True
-        ):
+        results = run_setups(setups, paths, progress=False)
+        for path, setup, result in zip(paths, setups, results, strict=True):
             curve = store.read_curve(path)
             wanted = store.curve_generations(result.generations, job.curve_every)
             if missing := [generation for generation in wanted if generation not in curve]:

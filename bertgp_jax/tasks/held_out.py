@@ -47,9 +47,8 @@ def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]]
                 values = task.costs(trees, rows(genomes, i[None]), instances, objectives)
                 return table.at[:, i].set(values[0])
 
-            return jax.lax.fori_loop(
-                0, real, add, jnp.zeros((len(numbers), _GROUP, len(objectives)))
-            )
+            empty = jnp.zeros((len(numbers), _GROUP, len(objectives)))
+            return jax.lax.fori_loop(0, real, add, empty)
 
         return sharded(run, runtime.exact_devices())
 
@@ -60,11 +59,8 @@ def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]]
             run = program(split, objectives, trees.primitives, trees.max_depth)
             chunk = chunk_size(split)
             for group in (individuals[i : i + _GROUP] for i in range(0, len(individuals), _GROUP)):
-                shared = (
-                    trees.encode([*group, *[filler] * (_GROUP - len(group))]),
-                    len(group),
-                    count,
-                )
+                genomes = trees.encode([*group, *[filler] * (_GROUP - len(group))])
+                shared = genomes, len(group), count
                 parts = [run(np.arange(i, i + chunk), shared) for i in range(0, count, chunk)]
                 groups.append(np.concatenate(parts)[:count, : len(group)].swapaxes(0, 1))
         return np.concatenate(groups)

@@ -22,6 +22,9 @@ from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks.held_out import held_out
 from bertgp_jax.tasks.task import Task
 
+_TESTED = ("scenario", "files", "objective", "test_instances", "plugins")
+"""The general keys that a test set depends on."""
+
 
 class Simulation(Task):
     """Give it a `name`, `terminals`, `sample` and `cost`; for KNN-GP and niching, `situations`."""
@@ -61,15 +64,7 @@ class Simulation(Task):
         self.offers += ("instances", *["dimensions"] * bool(dimensions))
         self.offers += ("decisions",) * (type(self).situations is not Simulation.situations)
         self.config, self._held_out = config, held_out(self)
-        tested = (
-            "scenario",
-            "files",
-            "objective",
-            "test_instances",
-            "plugins",
-            *self.config_keys(),
-        )
-        self.test_key = [config[key] for key in tested]
+        self.test_key = [config[key] for key in (*_TESTED, *self.config_keys())]
 
     def batch(self, key: Array, count: int) -> Any:
         """A generation's training instances."""
@@ -105,12 +100,15 @@ class Simulation(Task):
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
         count, objectives = self.config.instances, (self.config.objective,)
 
+        def sample(key: Array, setting: Any = ()) -> Any:
+            return self.batch(key, count)
+
         def evaluate(genomes: Genomes, instances: Any) -> tuple[Array, Any]:
             values = self.costs(genome, genomes, instances, objectives, training=True)
             total = running_sum(values.swapaxes(0, 1))
             return total / values.shape[1], values[..., 0] if per_case else ()
 
-        return Problem(lambda key, setting=(): self.batch(key, count), evaluate)
+        return Problem(sample, evaluate)
 
     def measure(
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]

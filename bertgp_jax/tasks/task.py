@@ -70,9 +70,8 @@ class Task(Settings):
     def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
         """Given rules as the text of a file for another program."""
         (task := cls.of(config)).load(config)
-        return exported(
-            dict(zip(task.roles, task.read(texts), strict=True)), task.terminals, format
-        )
+        rules = dict(zip(task.roles, task.read(texts), strict=True))
+        return exported(rules, task.terminals, format)
 
     @staticmethod
     def counted(texts: Sequence[str], roles: Sequence[str]) -> Sequence[str]:
@@ -122,14 +121,11 @@ class Task(Settings):
 
     def show(self, rules: Rules) -> str:
         """For a terminal."""
-        return "\n".join(
-            self.rule_title.format(role.capitalize(), rule.size)
-            + "\n"
-            + textwrap.fill(
-                infix(self.labelled(rule)), 98, initial_indent="  ", subsequent_indent="  "
-            )
-            for role, rule in zip(self.roles, rules, strict=True)
-        )
+        lines = []
+        for role, rule in zip(self.roles, rules, strict=True):
+            lines.append(self.rule_title.format(role.capitalize(), rule.size))
+            lines.append(textwrap.indent(textwrap.fill(infix(self.labelled(rule)), 96), "  "))
+        return "\n".join(lines)
 
     def shortened(self, share: float) -> dict[str, Any]:
         """New config values that cut its simulations to this share of their length, if any do."""

@@ -51,7 +51,7 @@ def test_importing_gives_each_core_a_device_and_starts_no_back_end():
 
 
 def test_a_caller_who_imports_too_late_is_told():
-    code = "import jax; jax.devices(); import bertgp_jax; bertgp_jax.runtime.warn_if_late()"
+    code = "import jax; jax.devices(); import bertgp_jax; bertgp_jax.runtime.prepare()"
     assert "SlowPathWarning" in python(code).stderr
 
 

@@ -11,7 +11,7 @@ from bertgp_jax.genomes.tree.complexity import MEASURES
 from bertgp_jax.genomes.tree.dimensions import clashes, consistent, dimension_gap
 from bertgp_jax.genomes.tree.sampling import TreeSpace, ramped_half_and_half
 from bertgp_jax.genomes.tree.text import to_expression
-from bertgp_jax.genomes.tree.variation import crossover, mutation
+from bertgp_jax.genomes.tree.variation import at_random, crossover, mutation, transplant
 from bertgp_jax.methods.guidance import Scored, guided_crossover, guided_mutation, unguided
 from tests import reference
 from tests.shops import DIMENSIONS, LANGUAGE, parse
@@ -65,7 +65,9 @@ def test_typed_sampling_and_variation_yield_only_consistent_trees(max_nodes, con
     parents = jax.jit(batched(ramped_half_and_half(space, (1, 5))))(keys)
     scored = Scored(parents, jax.random.uniform(keys[0], parents.tokens.shape))
     operators = [unguided(crossover(space)), unguided(mutation(space))]
-    operators += [guided_crossover(space), guided_mutation(space)] if constants else []
+    if constants:
+        operators.append(guided_crossover(functools.partial(transplant, space)))
+        operators.append(guided_mutation(at_random(space, 4)))
     broods = [
         jax.jit(batched(lambda x, vary=vary: vary(*x)))(
             (keys, scored, rows(scored, jnp.arange(150) - 1))

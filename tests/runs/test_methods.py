@@ -10,12 +10,15 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
+from bertgp_jax.domains.jobshop.language import language_of
 from bertgp_jax.genomes.expression import nodes
 from bertgp_jax.genomes.tree.dimensions import clashes
 from bertgp_jax.methods.ensembles import summed
 from bertgp_jax.runs.setup import resolve
 from tests.golden import cases
-from tests.shops import DIMENSIONS, LANGUAGE
+
+COEVOLUTION = {"ensemble.method": "coevolution", "ensemble.members": 2}
+LANGUAGE = language_of(bertgp_jax.get_config("gp"))
 
 
 def rules(entry):
@@ -36,8 +39,9 @@ def test_a_guided_typed_pareto_run_gives_a_front_whose_points_are_rules(front):
     assert [point["complexity"] for point in result.front] == sizes == sorted(set(sizes))
     assert values == sorted(set(values), reverse=True) and len(values) > 1
     assert result.test_objective == result.front[-1]["test_objective"]
+    dimensions = [terminal.dimension for terminal in LANGUAGE.terminals]
     for point in result.front:
-        assert not any(clashes(LANGUAGE.primitives, DIMENSIONS, r) for r in rules(point))
+        assert not any(clashes(LANGUAGE.primitives, dimensions, r) for r in rules(point))
         pair = bertgp_jax.read_rules(f"{path}#{point['point']}")
         assert pair == (point["routing"], point["sequencing"])
     with pytest.raises(InputError, match="no point '99'"):
@@ -114,11 +118,11 @@ def test_an_ensemble_of_niches_takes_the_best_niches_while_they_help():
         ({"ensemble.method": "bagging", "ensemble.members": 90}, "4095 nodes"),
         ({"ensemble.method": "niches", "niching.method": "archive"}, "either"),
         (
-            {"ensemble.method": "coevolution", "initial_rules": (("CT", "SPT"),)},
+            COEVOLUTION | {"initial_rules": (("CT", "SPT"),)},
             "with .*=coevolution",
         ),
         (
-            {"ensemble.method": "coevolution", "simplify.every": 1, "simplify.methods": "signs"},
+            COEVOLUTION | {"simplify.every": 1, "simplify.methods": "signs"},
             "given rules",
         ),
         ({"ensemble.method": "roles", "proposer.steps": 1}, "either proposer or"),

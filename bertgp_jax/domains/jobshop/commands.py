@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from bertgp_jax.cli.commands import Commands, Outcome
+from bertgp_jax.cli.commands import READING, Commands, Outcome
 from bertgp_jax.cli.rules import given_rules
 from bertgp_jax.domains.jobshop import planning
 from bertgp_jax.domains.jobshop.formats.schedules import check_schedule_path
@@ -26,16 +26,13 @@ def add_to(commands: Commands) -> None:
     plans.add_argument("--gantt", metavar="FILE", help="a chart, as .html, .png, .svg or .pdf")
     commands.add_rules(plans)
     history, *reading = ShopFiles.config_keys()
-    commands.add_keys(
-        plans, "reading the shop", (*reading, "files.sheet", "files.encoding", "files.decimal")
-    )
+    commands.add_keys(plans, "reading the shop", (*reading, *READING))
     for each in commands.on_files:
         commands.add_keys(each, "shops", (history, *reading))
     for group in commands.rule_groups:
         for role, named in zip(ROLES, ("ET, EA, CT", "SPT, EDD, ..."), strict=True):
-            group.add_argument(
-                f"--{role}", dest=f"rule.{role}", metavar="RULE", help=f"{named} or a formula"
-            )
+            about = f"{named} or a formula"
+            group.add_argument(f"--{role}", dest=f"rule.{role}", metavar="RULE", help=about)
 
 
 def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:

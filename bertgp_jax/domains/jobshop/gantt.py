@@ -19,6 +19,7 @@ from bertgp_jax.reports import plots
 SUFFIXES = (".html", ".png", ".svg", ".pdf")
 MAX_PICTURE_MACHINES = 300
 
+_PAGE = "domains/jobshop/templates/gantt.html"
 # Red is kept for late jobs.
 _COLOURS = ["#8ecae6", "#b5d99c", "#f6d776", "#c9b6e4", "#7fd1c7", "#d9c5a0", "#a9bcf5", "#d4e157"]
 _LATE = "#c1121f"
@@ -36,10 +37,7 @@ def write_gantt(
     check_gantt_path(path)
     kind = path.suffix.lower().removeprefix(".")
     if kind == "html":
-        data = chart(shop, placements, late)
-        write_atomically(
-            path, render("domains/jobshop/templates/gantt.html", shop=shop, chart=data)
-        )
+        write_atomically(path, render(_PAGE, shop=shop, chart=chart(shop, placements, late)))
     else:
         write_atomically(path, _picture(shop, placements, late, kind))
 

@@ -97,10 +97,8 @@ def history(orders: Jobs, jobs: int | None = None) -> Scenario:
 
     def resample(split: str, key: Array) -> Instance:
         part = parts[split]
-        machines, times = (
-            np.full((len(part), steps, width), -1),
-            np.zeros((len(part), steps, width)),
-        )
+        machines = np.full((len(part), steps, width), -1)
+        times = np.zeros(machines.shape)
         for j, job in enumerate(part):
             for o, step in enumerate(job.operations):
                 machines[j, o, : len(step)], times[j, o, : len(step)] = zip(*step, strict=True)
@@ -168,9 +166,8 @@ def _padded(shops: Sequence[Jobs]) -> Instance:
     for field in dataclasses.fields(Instance)[:-1]:
         arrays = [getattr(instance, field.name) for instance in instances]
         shape = (len(arrays), *np.max([array.shape for array in arrays], axis=0))
-        fields[field.name] = np.full(
-            shape, np.inf if field.name == "release" else 0, arrays[0].dtype
-        )
+        padding = np.inf if field.name == "release" else 0
+        fields[field.name] = np.full(shape, padding, arrays[0].dtype)
         for i, array in enumerate(arrays):
             fields[field.name][(i, *map(slice, array.shape))] = array
     return Instance(**fields, machine_count=max(each.machine_count for each in instances))

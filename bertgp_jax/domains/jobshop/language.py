@@ -71,10 +71,8 @@ class Language:
             rule = parsing.read(self.primitives, text, ALIASES)
         except InputError as error:
             is_named = any(name.upper() in rules for rules in NAMED_RULES.values())
-            hint = (
-                f"; {name} is not a {role} rule" * is_named
-                + f"; the named rules are {', '.join(own)}"
-            )
+            hint = f"; {name} is not a {role} rule" if is_named else ""
+            hint += f"; the named rules are {', '.join(own)}"
             raise InputError(f"{role} rule: {error}{hint * name.isalnum()}") from None
         for name in rule.terminals:
             if not due_dates and needs_due_dates(self.by_name[name]):
@@ -91,12 +89,11 @@ def language_of(config: ConfigDict) -> Language:
     for name, _, _, dimension, signs in own.values():
         if dimension is not None and (type(dimension) is not tuple or len(dimension) != len(UNITS)):
             raise InputError(f"terminal {name!r}: its dimension must be a tuple for {UNITS}")
-        if (
-            type(signs) is not tuple
-            or [bool(s) and set(s) <= set("-0+") for s in signs] != [True] * 2
-        ):
-            raise InputError(
-                f"terminal {name!r}: its signs must be two texts such as ('0+', '-0+')"
-            )
+        if type(signs) is not tuple or len(signs) != 2 or not all(map(_are_signs, signs)):
+            raise InputError(f"terminal {name!r}: its signs must be two texts, as ('0+', '-0+')")
     functions = {**FUNCTIONS, **of_kind(config.plugins, Function)}
     return Language(tuple({**TERMINALS, **LOOK_AHEAD, **own}.values()), tuple(functions.values()))
+
+
+def _are_signs(text: str) -> bool:
+    return bool(text) and set(text) <= set("-0+")

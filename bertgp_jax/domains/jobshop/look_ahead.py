@@ -17,9 +17,8 @@ def _least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidate
 
     def value(c: Candidates) -> Array:
         machines = take(c.instance.machines, c.operation + 1)
-        listed = (
-            jnp.arange(machines.shape[-1]) < take(c.instance.candidates, c.operation + 1)[..., None]
-        )
+        count = take(c.instance.candidates, c.operation + 1)
+        listed = jnp.arange(machines.shape[-1]) < count[..., None]
         least = jnp.where(listed, take(values(c), machines), jnp.inf).min(axis=-1)
         return jnp.where(c.of_operation(c.instance.operations_after) > 0, least, 0)
 

@@ -76,9 +76,8 @@ def schedule(
     """
     config = checked(config, {f"files.{key}": value for key, value in options.items()})
     language_of(config).read_pair((routing, sequencing))  # a bad rule fails before a long read
-    return schedule_shop(
-        config, read_shop(path, Options.among(config.files)), (routing, sequencing)
-    )
+    shop = read_shop(path, Options.among(config.files))
+    return schedule_shop(config, shop, (routing, sequencing))
 
 
 def export(
@@ -109,7 +108,7 @@ def schedule_shop(config: ConfigDict, shop: Shop, texts: Sequence[str]) -> ShopS
 def schedule_jobs(
     language: Language, objectives: Sequence[measures.Objective], rules: Rules, jobs: Sequence[Job]
 ) -> tuple[Schedule, np.ndarray]:
-    """The schedule, in the jobs' order, and its objectives. Queues get more room if they need it."""
+    """The schedule, in the jobs' order, and its objectives. A full queue gets more room."""
     trees = Trees.for_rules(language.for_rules([rules]).primitives, [rules])
     observer = together(RECORD_SCHEDULE, measures.tally(objectives))
 

@@ -96,9 +96,8 @@ def _side_by_side(
     """The accelerator's way: all with bounded queues, then those that overflowed, exactly."""
 
     def run_all(capacity: int | None, pairs: list[Program]) -> tuple[Array, Array]:
-        one = functools.partial(
-            run, Layout(capacity, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
-        )
+        layout = Layout(capacity, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
+        one = functools.partial(run, layout)
         return jax.vmap(jax.vmap(one, (None, 0)), (0, None))(pairs, instances)
 
     def repeat(carry: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -133,12 +133,9 @@ class JobShop(Simulation):
         training: bool = False,
     ) -> Array:
         wanted = [self._objectives[name] for name in objectives]
-        how = (
-            (self.scenario.queue_limit, is_vectorised(self.config.batching))
-            if training
-            else (None, False)
-        )
-        return problem.measure(self.language, wanted, genome, genomes, instances, *how)
+        limit = self.scenario.queue_limit if training else None
+        vectorised = training and is_vectorised(self.config.batching)
+        return problem.measure(self.language, wanted, genome, genomes, instances, limit, vectorised)
 
     def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
         return self.language.for_rules(individuals).primitives
@@ -147,11 +144,8 @@ class JobShop(Simulation):
         evolved, count = self.vocabulary.primitives.terminals, self.config.screening.situations
         read = (name for rule in self._reference for name in rule.terminals)
         language = self.language.only([*dict.fromkeys([*evolved, *read])])
-        trees, keys = (
-            Trees.for_rules(language.primitives, [self._reference]),
-            jax.random.split(key, RUNS),
-        )
-        genomes = trees.encode([self._reference])
+        trees = Trees.for_rules(language.primitives, [self._reference])
+        keys, genomes = jax.random.split(key, RUNS), trees.encode([self._reference])
         drawn = sample_decisions(keys, self.sample, language, trees, genomes, count, min_queue=3)
         return [each._replace(features=each.features[: len(evolved)]) for each in drawn]
 
@@ -172,11 +166,9 @@ class JobShop(Simulation):
         return [shop.name for shop in self.shops.get(split, ())]
 
     def test_set(self, config: ConfigDict) -> str:
-        given = {
-            sources.FILES: "test shops",
-            sources.HISTORY: "resamples of the history's last fifth",
-        }
-        return f"{config.test_instances:,} {given.get(config.scenario, f'test shops of {config.scenario}')}"
+        given = {sources.FILES: "test shops", sources.HISTORY: "resamples of the latest orders"}
+        what = given.get(config.scenario, f"test shops of {config.scenario}")
+        return f"{config.test_instances:,} {what}"
 
     def page_values(self, rules: Rules) -> dict[str, Any]:
         return explanation.page_values(self, rules)
@@ -199,9 +191,8 @@ class JobShop(Simulation):
         unknowable = [name for name in known if not dated and needs_due_dates(known[name])]
         if trees.terminals is None:
             left_out = unknowable + ["W"] * (not self.scenario.weighted)
-            left_out += [
-                n for n in known if not trees.look_ahead and known[n] in LOOK_AHEAD.values()
-            ]
+            if not trees.look_ahead:
+                left_out += [name for name in known if known[name] in LOOK_AHEAD.values()]
             trees.terminals = tuple(name for name in known if name not in left_out)
         for name in (name for name in unknowable if name in trees.terminals):
             raise InputError(f"config.trees.terminals has {name}, but the shop has no due dates")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.cli import rules
-from bertgp_jax.cli.commands import Commands, Outcome, add_flags
+from bertgp_jax.cli.commands import READING, Commands, Outcome, add_flags
 from bertgp_jax.domains.tables import scores
 from bertgp_jax.domains.tables.columns import Frame, printable
 from bertgp_jax.domains.tables.examples import Target
@@ -24,27 +24,21 @@ from bertgp_jax.runs.runner import search
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.settings import fields
 
-_READING = ("files.sheet", "files.encoding", "files.decimal")
+_TARGET = ("table.target", "table.task", "table.held_out")
 _COLUMNS = ("table.ignore", "table.nominal")
 
 
 def add_to(commands: Commands) -> None:
     fits, predicts = commands.add(fit), commands.add(predict)
-    predicts.add_argument(
-        "model", metavar="MODEL", help="from `fit` or `run`; add #3 for the third"
-    )
+    predicts.add_argument("model", metavar="MODEL", help="from `fit` or `run`; #3 takes the third")
     for each in (fits, predicts):
         each.add_argument("file", metavar="FILE", help="a CSV or xlsx table with a header")
-        commands.add_keys(each, "reading the table", _READING)
+        commands.add_keys(each, "reading the table", READING)
     predicts.add_argument("--out", metavar="CSV", help="the table with predictions; default: print")
     fits.add_argument("--out", metavar="JSON", help="default: here, as FILE's name + .model.json")
-    fits.add_argument(
-        "--trees", action="store_true", help="decision trees for classes, not formulas"
-    )
+    fits.add_argument("--trees", action="store_true", help="decision trees, in place of formulas")
     for each in (fits, *commands.on_files):
-        commands.add_keys(
-            each, "a table's target", ("table.target", "table.task", "table.held_out")
-        )
+        commands.add_keys(each, "a table's target", _TARGET)
         commands.add_keys(each, "its other columns", _COLUMNS, action="append", metavar="A,B")
     add_flags(fits.add_argument_group("the search (see docs/tables.md)"), fields(FitSettings))
     commands["export"].add_argument("--model", metavar="FILE", help="of a table, in place of rules")
@@ -79,10 +73,8 @@ def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     lines += _table(points, list(parts), front.chosen, "splits" if arguments.trees else "nodes")
     if front.importances:
         ranked = sorted(front.importances.items(), key=lambda entry: -entry[1])
-        lines += [
-            "",
-            "selected: " + (", ".join(f"{n} ({x:.1f})" for n, x in ranked if x > 0) or "all"),
-        ]
+        selected = ", ".join(f"{name} ({x:.1f})" for name, x in ranked if x > 0)
+        lines += ["", f"selected: {selected or 'all'}"]
     lines += ["", f"* was chosen on the training rows. All are saved in {out}; add #N for another."]
     return Outcome(content, "\n".join(lines))
 
@@ -106,16 +98,13 @@ def predict(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         added |= {f"probability of {label}": values for label, values in chances}
     content = {"predictions": added["prediction"], "classes": model.classes}
     content["probabilities"] = [*zip(*[*added.values()][1:], strict=True)]
-    columns = dict(
-        zip(data.table.header, zip(*(row for _, row in data.table.rows), strict=True), strict=True)
-    )
-    for name, values in added.items():
-        while name in columns:
+    header = list(data.table.header)
+    for name in added:
+        while name in header:
             name += " (new)"
-        columns[name] = values
-    text = csv_text(
-        dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-    )
+        header.append(name)
+    rows = zip(data.table.rows, *added.values(), strict=True)
+    text = csv_text(dict(zip(header, (*cells, *new), strict=True)) for (_, cells), *new in rows)
     if not arguments.out:
         return Outcome(content, text.rstrip("\n"))
     write_atomically(Path(arguments.out), text)

@@ -45,9 +45,8 @@ class DecisionTrees(TableTask):
         most = min(MAX_THRESHOLDS, MAX_TESTS // self.seen.shape[1])
         gaps = [_gaps(column, most) for column in self.seen[sample].T]
         self._tests = [(i, gap) for i, own in enumerate(gaps) for gap in own]
-        self.data = tree_problem.tests_of(
-            self.seen[sample], [x[:, 0] for x in gaps], labels[sample]
-        )
+        thresholds = [own[:, 0] for own in gaps]
+        self.data = tree_problem.tests_of(self.seen[sample], thresholds, labels[sample])
         self.baselines = {"the commonest class": [str(np.bincount(labels).argmax())]}
         self.vocabulary = tree_problem.vocabulary()
         self._root = functools.lru_cache(1)(self._read_root)  # the champion seldom changes
@@ -59,10 +58,8 @@ class DecisionTrees(TableTask):
         return (self.original(self._root(_splits(individual)).expression(np.argmax)),)
 
     def labelled(self, rule: Expression) -> Expression:
-        classes, named = self.examples.target.classes, super().labelled(rule)
-        return _at_leaves(
-            named, lambda x: printable(repr(classes[int(x)])) if x in range(len(classes)) else x
-        )
+        names = {i: printable(repr(name)) for i, name in enumerate(self.examples.target.classes)}
+        return _at_leaves(super().labelled(rule), lambda leaf: names.get(leaf, leaf))
 
     def models(self, found: list[list[Population]]) -> list[tuple[Model, float]]:
         lone_leaf, models = _Node(np.bincount(self.examples.target.values)), []
@@ -104,18 +101,15 @@ class DecisionTrees(TableTask):
 def _at_leaves(tree: Expression, change: Callable[[Any], Any]) -> Expression:
     if tree.head != "if":
         return Expression(change(tree.head), tree.arguments)
-    return Expression(
-        "if", (tree.arguments[0], *(_at_leaves(x, change) for x in tree.arguments[1:]))
-    )
+    test, *branches = tree.arguments
+    return Expression("if", (test, *(_at_leaves(each, change) for each in branches)))
 
 
 def _splits(individual: Population) -> tuple[int | None, ...]:
     """In prefix order: the number of each split's test, and None for each leaf."""
     nodes = zip(individual.genomes.tokens[0].tolist(), individual.extras.tolist(), strict=True)
-    kinds = (tree_problem.IF, tree_problem.LEAF)
-    return tuple(
-        test if token == tree_problem.IF else None for token, test in nodes if token in kinds
-    )
+    split, leaf = tree_problem.IF, tree_problem.LEAF
+    return tuple(n if token == split else None for token, n in nodes if token in (split, leaf))
 
 
 def _gaps(column: np.ndarray, most: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from bertgp_jax.domains.tables.columns import Frame
 from bertgp_jax.domains.tables.examples import Target, examples_of
 from bertgp_jax.domains.tables.formulas import FUNCTIONS
 from bertgp_jax.domains.tables.model import Front
+from bertgp_jax.domains.tables.search import FrontSearch
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.parsing import FUNCTION_ALIASES
 from bertgp_jax.runs.config import with_overrides
@@ -18,6 +19,22 @@ from bertgp_jax.runs.setup import resolve
 from bertgp_jax.settings import Settings, check, converted, fields, setting
 
 _Control = Literal["nsga2", "spea2", "tarpeian", "lexicographic", "double_tournament", "none"]
+_FORMULAS: dict[str, Any] = {
+    "scenario": "formula",
+    "trees.constants": (-2.0, 2.0),
+    "trees.leaf_chance": 0.4,
+    "trees.constant_chance": 0.25,
+    "trees.mutation_function_chance": 0.5,
+}
+_FORMULA_RATES = {"crossover": 0.3, "mutation": 0.1, "point": 0.15, "insertion": 0.15}
+_FORMULA_RATES |= {"hoist": 0.1, "nudge": 0.05}
+_TREES: dict[str, Any] = {
+    "scenario": "decision_tree",
+    "complexity": "splits",
+    "trees.constants": (0.0, 1.0),
+    "trees.mutation_function_chance": 0.4,
+}
+_TREE_RATES = {"crossover": 0.3, "mutation": 0.3, "hoist": 0.1, "nudge": 0.3}
 
 
 class FitSettings(Settings):
@@ -52,9 +69,7 @@ class FitSettings(Settings):
     def config(self) -> ConfigDict:
         count, on_front = self.population_size, self.size_control in ("nsga2", "spea2")
         values = {name: getattr(self, name) for name in ("population_size", "generations", "seed")}
-        values |= {
-            f"fit.{x}": getattr(self, x) for x in ("linear_scaling", "constant_steps", "parsimony")
-        }
+        values |= {f"fit.{name}": getattr(self, name) for name in fields(FrontSearch)}
         values |= {
             "time_limit": self.time_limit and min(self.time_limit, 1e9),
             "elites": max(count // (3 if on_front else 20), 1),
@@ -77,23 +92,12 @@ class FitSettings(Settings):
         """The config values for this kind of model, and its operators' rates."""
         names = (name.strip() for name in self.functions)
         functions = tuple(dict.fromkeys(FUNCTION_ALIASES.get(name, name) for name in names))
-        rates = {
-            "crossover": 0.3,
-            "mutation": 0.1,
-            "point": 0.15,
-            "insertion": 0.15,
-            "hoist": 0.1,
-            "nudge": 0.05,
-        }
-        rates |= {"term": 0.15} if {"+", "*"} <= set(functions) and self.constant_steps else {}
-        trees = {
-            "functions": functions,
-            "max_nodes": self.max_nodes,
-            "max_depth": min(self.max_nodes, 30),
-            "constants": (-2.0, 2.0),
-        }
-        trees |= {"leaf_chance": 0.4, "constant_chance": 0.25, "mutation_function_chance": 0.5}
-        return {"scenario": "formula"} | {f"trees.{k}": x for k, x in trees.items()}, rates
+        rates = dict(_FORMULA_RATES)
+        if {"+", "*"} <= set(functions) and self.constant_steps:
+            rates["term"] = 0.15
+        depth = min(self.max_nodes, 30)
+        limits = {"trees.max_nodes": self.max_nodes, "trees.max_depth": depth}
+        return _FORMULAS | limits | {"trees.functions": functions}, rates
 
 
 class TreeSettings(FitSettings):
@@ -102,14 +106,5 @@ class TreeSettings(FitSettings):
     generations: int = setting(1000, "after the initial one", 0, 1_000_000)
 
     def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
-        values = {
-            "scenario": "decision_tree",
-            "complexity": "splits",
-            "trees.constants": (0.0, 1.0),
-        }
-        values |= {
-            "trees.max_depth": self.max_splits + 2,
-            "trees.max_nodes": 5 * self.max_splits + 1,
-        }
-        rates = {"crossover": 0.3, "mutation": 0.3, "hoist": 0.1, "nudge": 0.3}
-        return values | {"trees.mutation_function_chance": 0.4}, rates
+        nodes, depth = 5 * self.max_splits + 1, self.max_splits + 2
+        return _TREES | {"trees.max_nodes": nodes, "trees.max_depth": depth}, _TREE_RATES

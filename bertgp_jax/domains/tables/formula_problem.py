@@ -13,15 +13,8 @@ from jax import Array, lax
 
 from bertgp_jax.backend.batching import batched, capacity
 from bertgp_jax.backend.indexing import index, take
-from bertgp_jax.domains.tables.fitting import (
-    Block,
-    Loss,
-    Scaling,
-    fit_constants,
-    scaling,
-    total,
-    unscaled,
-)
+from bertgp_jax.domains.tables import fitting
+from bertgp_jax.domains.tables.fitting import Block, Loss, Scaling, scaling, total, unscaled
 from bertgp_jax.evolution.types import Problem
 from bertgp_jax.genomes.primitives import FIRST_TERMINAL, Primitives
 from bertgp_jax.genomes.tree.tape import forward, record
@@ -76,7 +69,7 @@ def formulas(primitives: Primitives, loss: Loss, scaled: bool, steps: int) -> Pr
 
         def fit(genome: Tree) -> Array:
             tape = record(primitives, member(genome, 0))
-            return fit_constants(primitives, loss, scaled, steps, tape, first)[None]
+            return fitting.fit_constants(primitives, loss, scaled, steps, tape, first)[None]
 
         return genomes._replace(values=batched(fit)(genomes)) if steps else genomes
 
@@ -91,11 +84,8 @@ def formulas(primitives: Primitives, loss: Loss, scaled: bool, steps: int) -> Pr
                 nodes = forward(primitives, tape, block.column, nodes)
                 if scaled:
                     line = lax.cond(i == 0, lambda: scaling(loss, nodes[0], block), lambda: line)
-                return (
-                    costs + take(rows.real, i) * loss.cost(line(nodes[0]), block.target),
-                    line,
-                    nodes,
-                )
+                costs += take(rows.real, i) * loss.cost(line(nodes[0]), block.target)
+                return costs, line, nodes
 
             start = jnp.zeros(size), unscaled(), jnp.zeros((len(tape.sizes), size))
             costs, line, _ = lax.fori_loop(index(0), (rows.height + size - 1) // size, add, start)

@@ -43,11 +43,8 @@ class Formulas(TableTask):
         targets = [values == c for c in range(len(classes) == 2, len(classes))] or [values]
         self._fits = [_Fit(self.seen, each, bool(classes), config) for each in targets]
         self._fit, self.searches = self._fits[self.examples.turn], len(targets)
-        self.roles = (
-            self.roles
-            if len(targets) == 1
-            else tuple(f"class_{c + 1}" for c in range(len(targets)))
-        )
+        if len(targets) > 1:
+            self.roles = tuple(f"class_{c + 1}" for c in range(len(targets)))
         self.objectives = ("log_loss" if classes else "squared_error",)
         self.baselines = {"a constant": [str(fit.constant) for fit in self._fits]}
         self.data, self.exact = self._fit.rows(), -np.inf if classes else 10 * EXACT

@@ -48,7 +48,7 @@ class Model(Parts):
         return softmax(log_expit(np.c_[-odds, odds] if len(self.classes) == 2 else odds), axis=1)
 
     def error_on(self, inputs: np.ndarray, truth: np.ndarray) -> float:
-        """Its kind of `error`, on encoded rows with their numbers or the places of their classes."""
+        """Its `error` on encoded rows. `truth` has numbers, or each class's place in `classes`."""
         outputs = np.stack([*map(values_on(inputs), self.expressions)], axis=1)
         if not self.classes:
             return scores.squared_error(truth, outputs[:, 0])

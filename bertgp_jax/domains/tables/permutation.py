@@ -13,7 +13,7 @@ _PLAIN = {"features.selection": "none"}
 
 
 class Permutation(SearchMethod):
-    """Keeps the inputs whose shuffling, among rows that a first search held out, raises its error."""
+    """Keeps an input if shuffling it raises a first search's error on held-out rows."""
 
     name, key, group, order = "permutation", "features.selection", "features", 90
     needs = ("rows",)

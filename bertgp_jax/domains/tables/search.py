@@ -32,14 +32,12 @@ class FrontSearch(SearchMethod):
         return isinstance(recipe.task, TableTask)
 
     def apply(self, recipe: Recipe) -> Recipe:
-        exact = recipe.task.exact
-        return recipe.add(during=_keep_best).replace(
-            offers=recipe.offers - {"parsing"},
-            stop=lambda history: (
-                len(history) > PATIENCE and history[-1 - PATIENCE]["best"] <= exact
-            ),
-            choose=self._choose,
-        )
+        exact, offers = recipe.task.exact, recipe.offers - {"parsing"}
+
+        def stop(history: list[dict[str, Any]]) -> bool:
+            return len(history) > PATIENCE and history[-1 - PATIENCE]["best"] <= exact
+
+        return recipe.add(during=_keep_best).replace(offers=offers, stop=stop, choose=self._choose)
 
     def _choose(self, run: Run) -> Choice:
         """As the Bayesian information criterion does, with a price on each node or split."""
@@ -68,9 +66,8 @@ def _keep_best(run: Run) -> None:
     """Keeps the fittest individual so far of each size in the run's memory, the smallest first."""
     leaves, structure = jax.tree.flatten(run.population)
     names = [f"best/{i}" for i in range(len(leaves))]
-    both = [
-        np.concatenate([run.memory.get(n, x[:0]), x]) for n, x in zip(names, leaves, strict=True)
-    ]
+    named = zip(names, leaves, strict=True)
+    both = [np.concatenate([run.memory.get(name, new[:0]), new]) for name, new in named]
     everyone = jax.tree.unflatten(structure, both)
     nodes = run.setup.genome.size(everyone.genomes)
     order = np.lexsort((everyone.fitness, nodes))

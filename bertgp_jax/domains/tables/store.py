@@ -44,12 +44,9 @@ class _File(msgspec.Struct):
 def save_front(path: Path, front: Front, target: str) -> None:
     first = front.models[0]
     points = [_Point([*map(str, x.expressions)], x.leaves, x.error) for x in front.models]
-    content = msgspec.to_builtins(
-        _File(first.classes, first.schema.columns, front.chosen + 1, points)
-    )
-    write_atomically(
-        path, json_text({"format_version": FORMAT_VERSION, "target": target} | content)
-    )
+    stored = _File(first.classes, first.schema.columns, front.chosen + 1, points)
+    content = {"format_version": FORMAT_VERSION, "target": target} | msgspec.to_builtins(stored)
+    write_atomically(path, json_text(content))
 
 
 def load_model(path: str | Path) -> Model:
@@ -79,9 +76,8 @@ def _model(schema: Schema, classes: tuple[object, ...], point: _Point) -> Model:
     fits = classes and {*map(len, leaves)} == {len(classes)}
     if leaves and not (fits and _is_tree(expressions[0], len(leaves))):
         raise InputError("its decision tree is damaged")
-    return Model(
-        schema, expressions, classes, leaves, math.inf if point.error is None else point.error
-    )
+    error = math.inf if point.error is None else point.error
+    return Model(schema, expressions, classes, leaves, error)
 
 
 def _is_tree(node: Expression, leaves: int) -> bool:

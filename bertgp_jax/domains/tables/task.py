@@ -60,15 +60,10 @@ class TableTask(Task):
 
     def load(self, config: ConfigDict) -> None:
         if config.genome != "tree" or config.trees.terminals is not None:
-            raise InputError(
-                "a table takes trees, on its own columns; config.table.ignore drops some"
-            )
+            raise InputError("a table takes trees on its own columns; --ignore leaves some out")
         self.examples = examples = self.given or self._read(config)
-        self.sizes = {
-            "train": 1,
-            "validation": 0,
-            "test": int(self.given is None and "test" in self.frames),
-        }
+        tested = self.given is None and "test" in self.frames
+        self.sizes = {"train": 1, "validation": 0, "test": int(tested)}
         self.terminals = {name: str(each) for name, each in examples.schema.inputs.items()}
         self.all_primitives = Primitives(tuple(self.terminals), tuple(FORMULA_FUNCTIONS.values()))
         self.seen = examples.inputs[:, examples.kept]
@@ -94,9 +89,8 @@ class TableTask(Task):
     def program_key(self, config: dict[str, Any]) -> Any:
         """The rows are an argument of the program, so other tables of about this size share it."""
         free = dict.fromkeys(("files", "table", "features"))
-        return config | free | {
-            "fit": config["fit"] | {"parsimony": None}
-        }, self.vocabulary.primitives
+        fit = config["fit"] | {"parsimony": None}
+        return config | free | {"fit": fit}, self.vocabulary.primitives
 
     def measure(
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
@@ -119,9 +113,8 @@ class TableTask(Task):
         frame, target, nominal = read_examples(config, self.needs_classes)
         digest = hashlib.sha256(repr((frame.names, target.classes)).encode())
         for column in (*frame.values, target.values):
-            digest.update(
-                repr(column.tolist()).encode() if column.dtype == object else column.tobytes()
-            )
+            is_text = column.dtype == object
+            digest.update(repr(column.tolist()).encode() if is_text else column.tobytes())
         config.files.digest = digest.hexdigest()[:16]
         train, test = scores.held_out_split(config.seed, frame.height, self.held_out, target.labels)
         if len(train) < 2:

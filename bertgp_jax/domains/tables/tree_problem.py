@@ -55,11 +55,8 @@ def tests_of(inputs: np.ndarray, thresholds: Sequence[np.ndarray], labels: np.nd
     words = capacity(-(-len(labels) // 32), 16)
 
     def bits(sets: np.ndarray) -> np.ndarray:
-        return (
-            np.packbits(np.pad(sets, ((0, 0), (0, 32 * words - len(labels)))), axis=1)
-            .copy()
-            .view("u4")
-        )
+        whole_words = np.pad(sets, ((0, 0), (0, 32 * words - len(labels))))
+        return np.packbits(whole_words, axis=1).copy().view("u4")
 
     def padded(array: np.ndarray, least: int) -> Array:
         extra = [(0, capacity(len(array), least) - len(array))] + [(0, 0)] * (array.ndim - 1)
@@ -77,9 +74,8 @@ def tests_of(inputs: np.ndarray, thresholds: Sequence[np.ndarray], labels: np.nd
 
 
 def vocabulary() -> Vocabulary:
-    return Vocabulary(
-        PRIMITIVES, grammar=grammar_of(PRIMITIVES, _PRODUCTIONS, [True, False, False])
-    )
+    grammar = grammar_of(PRIMITIVES, _PRODUCTIONS, roots=[True, False, False])
+    return Vocabulary(PRIMITIVES, grammar=grammar)
 
 
 def splits(genomes: Tree) -> Array:

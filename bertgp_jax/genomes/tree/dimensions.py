@@ -107,9 +107,8 @@ def consistent(primitives: Primitives, dimensions: Dimensions, constants: bool) 
             if function.name in _SIGNS:
                 sign = _SIGNS[function.name]
                 result = tuple(a + sign * b for a, b in zip(left, right, strict=True))
-                productions += (
-                    [Production(token, number[result], (i, j))] if result in number else []
-                )
+                if result in number:
+                    productions.append(Production(token, number[result], (i, j)))
             elif function.arity == 3:
                 productions.append(Production(token, j, (i, j, j)))
             elif i == j:

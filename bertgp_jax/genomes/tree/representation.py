@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from bertgp_jax.backend.batching import rows
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import VaryFn
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression, Rules
@@ -71,11 +72,8 @@ class Trees(Representation):
     def operators(self, regrow: variation.RegrowFn | None = None) -> dict[str, VaryFn]:
         """Beside the usual two, small edits, which a config uses by giving them a rate."""
         space, untyped = self.space, self.space.grammar is None
-        chance = (
-            self.function_chance
-            if self.mutation_function_chance is None
-            else self.mutation_function_chance
-        )
+        own = self.mutation_function_chance
+        chance = self.function_chance if own is None else own
         known = {
             "crossover": variation.crossover(space, self.function_chance),
             "mutation": variation.mutation(space, self.mutation_depth, chance, regrow),
@@ -128,6 +126,5 @@ class Trees(Representation):
 
     def is_valid(self, genome: Tree) -> bool:
         """Within the limits, and the same again after being written out and read back."""
-        rules = self.expressions(genome)
-        again = text.to_trees(self.primitives, rules, genome.tokens.shape[1])
-        return all(map(np.array_equal, genome, again)) and int(genome.depths.max()) <= self.max_depth
+        again = text.to_trees(self.primitives, self.expressions(genome), genome.tokens.shape[1])
+        return all(map(np.array_equal, genome, again)) and self.runnable(rows(genome, None)).item()

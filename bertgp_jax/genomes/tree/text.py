@@ -31,11 +31,7 @@ def to_trees(
     for number, nodes in enumerate(trees):
         table[:, number, : len(nodes)] = np.transpose(nodes)
     numbers, values, depths = table
-    return Tree(
-        jnp.asarray(numbers.astype(np.int32)),
-        jnp.asarray(values),
-        jnp.asarray(depths.astype(np.int32)),
-    )
+    return Tree(*map(jnp.asarray, (numbers.astype(np.int32), values, depths.astype(np.int32))))
 
 
 def to_expression(primitives: Primitives, tree: Tree) -> Expression:
