@@ -7,7 +7,9 @@ the page's tables. Every setting was chosen on other seeds, and on validation in
 """
 
 import argparse
+import math
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -84,18 +86,34 @@ PARTS = {
 }
 
 
+def changes_table(summary: Sequence[comparison.Row]) -> comparison.Table:
+    """Each mean's change against the reference's, and the standard error of that change."""
+    cells = {(row["method"], row["problem"]): row for row in summary}
+
+    def change(row: comparison.Row) -> str:
+        base = cells[row["reference"], row["problem"]]
+        error = math.hypot(*(each["sd"] / math.sqrt(each["runs"]) for each in (row, base)))
+        share = row["mean"] / base["mean"] - 1
+        return f"{share:+.1%} ± {100 * error / base['mean']:.1f} {row['mark']}"
+
+    methods = comparison.distinct([row for row in summary if "reference" in row], "method")
+    problems = comparison.distinct(summary, "problem")
+    rows = [[method, *(change(cells[method, p]) for p in problems)] for method in methods]
+    return [["method", *problems], *rows]
+
+
 def tables() -> str:
     runs = recorded(TABLE)
     shown = []
-    for reference, parts in (
-        ("best", ("best", "look-ahead")),
-        ("best", ("large", "large-gp")),
-        ("BERT-SSGP", ("options",)),
-        ("tuned transformer", ("tuned",)),
-        ("tuned KNN-GP", ("tuned",)),
+    for reference, parts, first in (
+        ("best", ("best", "look-ahead"), comparison.main_table),
+        ("best", ("large", "large-gp"), comparison.main_table),
+        ("BERT-SSGP", ("options",), changes_table),
+        ("KNN-GP", ("tuned",), changes_table),
+        ("tuned KNN-GP", ("tuned",), changes_table),
     ):
         summary = comparison.summarise([run for run in runs if run["part"] in parts], reference)
-        makers = (comparison.main_table, comparison.costs_table, comparison.significance_table)
+        makers = (first, comparison.costs_table, comparison.significance_table)
         shown += [markdown(make(summary)) for make in makers if summary]
     return "\n\n".join(shown)
 

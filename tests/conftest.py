@@ -1,3 +1,5 @@
+import gc
+import importlib.metadata
 import os
 import random
 import tempfile
@@ -8,7 +10,10 @@ import pytest
 # Three devices show sharding with a remainder. The commands that tests start inherit both.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "3")
 # The tests spend most of their time compiling, so XLA optimises less unless its flags are given.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+_FLAGS = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+if importlib.metadata.version("jax").startswith("0.10."):  # later releases refuse this one
+    _FLAGS += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", _FLAGS)
 if "BERTGP_TEST_CACHE" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="bertgp-tests-")
     os.environ["BERTGP_TEST_CACHE"] = _cache.name
@@ -17,6 +22,7 @@ os.environ["BERTGP_CACHE"] = os.environ["BERTGP_TEST_CACHE"]
 from bertgp_jax.backend import runtime
 
 runtime.enable_cache()
+gc.set_threshold(100_000)  # as the command does: tracing makes many objects
 
 
 @pytest.fixture(scope="session")

@@ -42,6 +42,7 @@ def test_its_modules_are_attributes_and_no_others_are():
     assert not hasattr(bertgp_jax, "absent") and not hasattr(bertgp_jax.trees, "absent")
 
 
+@pytest.mark.slow
 def test_the_method_of_its_manual_runs(capsys):
     exec((cases.SAMPLES / "method_v1.py").read_text(), {})
     assert float(capsys.readouterr().out) == pytest.approx(1724.4765)  # as it printed then

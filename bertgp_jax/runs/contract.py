@@ -49,9 +49,7 @@ def check_contract(config: ConfigDict, generations: int = 3, lowering: bool = Tr
     _require(_same(resumed, whole), "a resumed run differs from a whole one")
     if lowering:
         vectorised = algorithm_of(whole.setup.changed({"batching": "vmap"}).recipe)
-        traced = jax.jit(vectorised.step).trace(key, whole.state)
-        for platform in ("cuda", "tpu"):
-            traced.lower(lowering_platforms=(platform,))
+        jax.jit(vectorised.step).trace(key, whole.state).lower(lowering_platforms=("cuda", "tpu"))
 
 
 def _evolved(setup: Setup, path: Path | None = None) -> Run:

@@ -11,7 +11,9 @@ from tests.golden.cases import RECORDED
 pytestmark = pytest.mark.filterwarnings("ignore:.*began with another")
 
 
-@pytest.mark.parametrize("name", cases.RUNS)
+@pytest.mark.parametrize(
+    "name", [x if x == "knn_gp" else pytest.param(x, marks=pytest.mark.slow) for x in cases.RUNS]
+)
 def test_a_run_and_its_stored_beginning_end_as_recorded(name, tmp_path):
     config = cases.config_of(name)
     assert cases.pinned(bertgp_jax.run(config, progress=False)) == RECORDED[name]

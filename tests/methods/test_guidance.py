@@ -68,6 +68,7 @@ def test_guided_operators_hit_the_argmin_and_argmax_nodes(parents, make, choice)
     assert min(roles.count(0), roles.count(1)) > 20
 
 
+@pytest.mark.slow
 def test_guidance_that_never_acts_is_exactly_knn_gp():
     """The tiny utilisation keeps the encoder and the guided operators in the program."""
 

@@ -13,6 +13,8 @@ from bertgp_jax.runs.setup import resolve
 from tests.golden import cases
 from tests.own import packing
 
+pytestmark = pytest.mark.slow
+
 
 def with_fault(change):
     class Faulty(bertgp_jax.SearchMethod):
@@ -84,7 +86,6 @@ def test_an_accelerators_path_lowers_without_float64(preset, monkeypatch, table)
     _, task, recipe, _ = resolve(bertgp_jax.get_config(preset, files))
     algorithm, key = algorithm_of(recipe), generation_key(0, 0)
     traced = jax.jit(algorithm.step).trace(key, jax.eval_shape(algorithm.init, key, task.data))
-    for platform in ("cuda", "tpu"):
-        program = traced.lower(lowering_platforms=(platform,)).as_text()
-        assert "stablehlo.while" in program
-        assert "f64" not in program
+    program = traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
+    assert "stablehlo.while" in program
+    assert "f64" not in program

@@ -142,6 +142,7 @@ def test_a_piece_changes_the_search_is_recorded_and_resumes(
     assert population(config, tmp_path / "parts")[1] == found
 
 
+@pytest.mark.slow
 def test_an_own_genome_schedules_a_shop_and_keeps_the_contract():
     settings = {"plugins": (Weights,), "genome": "weights", "shop.jobs": 30, "test_instances": 5}
     config = bertgp.get_config("gp", settings | {"generations": 3, "size.control": "tarpeian"})
@@ -220,6 +221,7 @@ def test_the_example_tasks_costs_are_those_of_plain_first_fit():
     assert task.cost(sizes, lambda **inputs: inputs["AGE"]) == len(rooms) < len(sizes)
 
 
+@pytest.mark.slow
 def test_a_notebooks_method_is_swept_in_other_processes_and_resumed(tmp_path):
     cell = """
 import bertgp_jax as bertgp
@@ -241,6 +243,7 @@ class Shifted(bertgp.SearchMethod):
     assert medians[:4] != medians[4:8] == medians[8:]
 
 
+@pytest.mark.slow
 def test_the_example_method_is_swept_against_knn_gp_and_reported(tmp_path):
     small = {"seeds": 1, "generations": 2, "population_size": 12, "elites": 4, "shop.jobs": 40}
     small |= {"test_instances": 12, "trees.max_nodes": 15, "screening.situations": 5}

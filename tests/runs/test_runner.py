@@ -134,6 +134,7 @@ def test_more_generations_continue_exactly(finished, tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+@pytest.mark.slow
 def test_a_run_killed_in_mid_write_resumes_exactly_on_other_devices(finished, tmp_path):
     command = [sys.executable, "-c", DIES_IN_ITS_THIRD_CHECKPOINT, str(tmp_path), *FLAGS]
     killed = subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, check=False)
@@ -162,6 +163,7 @@ def test_a_run_that_fails_at_once_leaves_the_folder_free(tmp_path):
     assert not contents(tmp_path)
 
 
+@pytest.mark.slow
 def test_seeds_that_share_a_batch_give_their_own_runs(finished, tmp_path):
     bertgp_jax.run_seeds(config(), [5, 0], [tmp_path / "5", tmp_path / "0"], progress=False)
     assert essence(tmp_path / "0") == essence(finished)

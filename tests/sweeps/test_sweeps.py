@@ -90,6 +90,7 @@ def local(files, tmp_path_factory):
     return workdir, json.loads(sweep.communicate()[0]), sweep.returncode
 
 
+@pytest.mark.slow
 def test_failed_runs_fail_alone_and_are_listed_with_their_cause(local):
     _, printed, status = local
     assert (status, printed["finished"]) == (1, 3)
@@ -99,6 +100,7 @@ def test_failed_runs_fail_alone_and_are_listed_with_their_cause(local):
     }
 
 
+@pytest.mark.slow
 def test_a_sweeps_run_is_the_run_alone(files, local):
     config = bertgp_jax.get_config(files / "method.py", {"seed": 2})
     summary, curve = outcomes(local[0])[2]
@@ -106,6 +108,7 @@ def test_a_sweeps_run_is_the_run_alone(files, local):
     assert (list(curve), curve[3]) == ([0, 2, 3], summary["test_objective"])
 
 
+@pytest.mark.slow
 def test_shards_resume_after_a_killed_driver_and_repeat_nothing(files, local, tmp_path):
     def words(shard):
         return command(files, tmp_path, "--config.methods=a/b", "--workers=1", f"--shard={shard}")
@@ -123,6 +126,7 @@ def test_shards_resume_after_a_killed_driver_and_repeat_nothing(files, local, tm
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the `ray` extra")
+@pytest.mark.slow
 def test_ray_gives_the_same_results_though_a_worker_is_killed(files, local, tmp_path, monkeypatch):
     for name, value in loopback_ray.VARIABLES.items():
         monkeypatch.setenv(name, value)
@@ -144,11 +148,13 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(files, local, tmp_
                 ray_workers(plan, None, address, tmp_path, ["/gone.py"]).__enter__()
 
 
+@pytest.mark.slow
 def test_a_changed_config_stops_the_sweep_before_it_starts(files, local, capsys):
     assert main(command(files, local[0], "--config.elites=3")) == 2
     assert "elites was 10 and is now 3" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_report_says_what_is_missing(local, tmp_path, capsys):
     workdir = shutil.copytree(local[0], tmp_path / "sweep")
     assert main(["report", str(workdir)]) == 0
@@ -240,7 +246,7 @@ def test_a_seed_that_always_kills_its_worker_fails_without_its_batch():
 
 def test_a_worker_gives_each_scenario_its_own_budget(tmp_path, monkeypatch):
     ran = []
-    monkeypatch.setattr(jobs, "run_setups", lambda setups, *_: ran.append(setups[0].config) or [])
+    monkeypatch.setattr(jobs, "run_setups", lambda setups, *_, **__: ran.append(setups[0].config))
     for cell in cells_of(Sweep(methods={"best": "best"}, scenarios=("HH", "large"))):
         jobs.perform(Job(cell=cell, seeds=(0,), workdir=tmp_path, curve_every=0))
     assert [(config.scenario, config.instances) for config in ran] == [("HH", 16), ("large", 1)]

@@ -80,6 +80,7 @@ def test_named_rules_meet_the_means_of_liu_et_al(shared, name):
 
 
 @pytest.mark.parametrize("utilisation", ["0.85", "0.95"])
+@pytest.mark.slow
 def test_named_rules_meet_the_means_of_gpjss(shared, utilisation):
     lines = (shared / "reference/gpjss_large_shop.csv").read_text().splitlines()
     wanted = (utilisation, "mean_flowtime")

@@ -47,6 +47,7 @@ def regressor(**settings):
     ],
     ids=lambda each: type(each).__name__,
 )
+@pytest.mark.slow
 def test_scikit_learns_checks_pass(estimator):
     results = check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
@@ -111,6 +112,7 @@ def test_permutation_selects_the_features_that_matter():
     [{"size_control": "double_tournament", "guidance": 0.8}, {"size_control": "spea2"}],
     ids=str,
 )
+@pytest.mark.slow
 def test_other_searches_find_a_small_tree(settings):
     fitted = EvolvedTreeClassifier(max_splits=3, generations=15, random_state=0, **settings)
     assert fitted.fit(TABLE, KIND).score(TABLE, KIND) > 0.95
@@ -148,6 +150,7 @@ def test_mistakes_are_named(settings, table, cause):
         regressor(**settings).fit(table, ENERGY)
 
 
+@pytest.mark.slow
 def test_the_global_explainer_recovers_a_black_box():
     found = bertgp_jax.explain_globally(lambda rows: KIND, TABLE)
     assert [each.model.size for each in found.front] == [0, 1, 2]

@@ -33,6 +33,7 @@ def config_of(case, table, **changes):
 
 
 @pytest.mark.parametrize("case", ["formula", "tree"])
+@pytest.mark.slow
 def test_the_presets_keep_the_contract(case, table):
     bertgp_jax.check_contract(config_of(case, table))
 
@@ -75,6 +76,7 @@ def test_a_runs_model_is_explained_in_its_columns_names(case, table, tmp_path, c
     assert ("&lt;i&gt;colour" in page) == (case != "formula")
 
 
+@pytest.mark.slow
 def test_tables_are_swept_and_reported(table, tmp_path):
     methods = {"trees": config_of("tree", table, generations=2)}
     plan = bertgp_jax.Sweep(
@@ -113,7 +115,7 @@ def test_a_kept_program_does_not_keep_the_table(table):
         ({"simplify.methods": "signs"}, "needs training and validation instances"),
         ({"initial_rules": (("x0",),)}, "made from given rules"),
         ({"files.test": ["other.csv"]}, "config.files.test does not apply"),
-        ({"trees.terminals": "x0"}, "config.table.ignore"),
+        ({"trees.terminals": "x0"}, "--ignore leaves some out"),
         ({"objective": "makespan"}, "known: squared_error"),
     ],
 )
