@@ -42,3 +42,15 @@ def test_a_version_1_run_opens_tests_the_same_and_resumes(sweep):
     result = bertgp_jax.run(config, sweep / RUN, progress=False)
     assert result.history[:2] == stored.history
     assert (result.generations, result.named_rules) == (2, stored.named_rules)
+
+
+@pytest.mark.filterwarnings("ignore:.*began with another")
+def test_a_tables_run_with_a_version_2_checkpoint_opens_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "table_run_v2", tmp_path / "sample"))
+    stored = Result.load("run")
+    assert bertgp_jax.load_model("run").predict([[1, 0], [9, 0]]).tolist() == ["small", "large"]
+    settings = {"files.train": "data.csv", "table.target": "kind", "generations": 3}
+    config = bertgp_jax.get_config("decision_tree", settings | {"population_size": 8, "elites": 2})
+    resumed = bertgp_jax.run(config, "run", progress=False)
+    assert resumed.history[:3] == stored.history and resumed.generations == 3
+    assert resumed.front == bertgp_jax.run(config, progress=False).front
