@@ -13,7 +13,6 @@ from jax import Array
 from scipy import stats
 
 import bertgp_jax
-from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.evolution.selection import best, tournament
 from bertgp_jax.evolution.types import Population
@@ -97,7 +96,6 @@ class Study:
 
 
 def main() -> None:
-    runtime.enable_cache()
     setup = resolve(bertgp_jax.get_config("bert_ssgp:HH"))
     ranker, study = ranker_of(setup.recipe), Study(setup)
     fit, init = jax.jit(ranker.fit), jax.jit(ranker.init)

@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator
 
 import jax
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import machine
 from bertgp_jax.reports.tables import markdown
 from experiments.benchmarks.timing import Numbers
 
@@ -39,7 +39,7 @@ def measure(
     done = subprocess.run(
         [sys.executable, "-m", "experiments.benchmark", "--call", name, *arguments],
         env=environment | ({"JAX_NUM_CPU_DEVICES": "1"} if one_core else {}),
-        preexec_fn=(lambda: os.sched_setaffinity(0, runtime.cores()[:1])) if pinned else None,
+        preexec_fn=(lambda: os.sched_setaffinity(0, machine.affinity()[:1])) if pinned else None,
         stdout=subprocess.PIPE,
         check=True,
     )
@@ -148,7 +148,6 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.call:
         (module, function), rest = arguments.call[0].split("."), arguments.call[1:]
-        runtime.enable_cache()
         work = getattr(importlib.import_module(f"experiments.benchmarks.{module}"), function)
         print(json.dumps(work(*rest)))
         return
@@ -160,7 +159,7 @@ def main() -> None:
         for row in GROUPS[name]():
             print(*row, sep=" | ", file=sys.stderr)
             table.append(row)
-    print(f"{runtime.processor()}, {len(runtime.cores())} cores; default device: ", end="")
+    print(f"{machine.processor()}, {len(machine.affinity())} cores; default device: ", end="")
     print(
         f"{jax.devices()[0].device_kind}; Python {platform.python_version()},",
         f"jax {jax.__version__}\n",

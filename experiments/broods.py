@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from bertgp_jax.backend.batching import sharded
+from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.backend.streams import held_out_keys
 from bertgp_jax.evolution import breeding
 from bertgp_jax.evolution.algorithm import generation_key
@@ -45,7 +45,7 @@ class Truth:
     def __init__(self, setup: Setup) -> None:
         keys = held_out_keys("validation", jax.numpy.arange(INSTANCES))
         self._instances = jax.jit(jax.vmap(setup.task.sample))(keys)
-        self._evaluate = sharded(problem_of(setup.recipe).evaluate)
+        self._evaluate = Sharded(problem_of(setup.recipe).evaluate)
 
     def __call__(self, genomes: Tree) -> np.ndarray:
         return np.asarray(self._evaluate(genomes, self._instances)[0][:, 0])

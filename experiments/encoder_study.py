@@ -12,7 +12,6 @@ import jax
 import numpy as np
 
 import bertgp_jax
-from bertgp_jax.backend import runtime
 from bertgp_jax.io.files import csv_text, write_atomically
 from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.runs.setup import resolve
@@ -49,7 +48,6 @@ def encoder_accuracy(changes: dict[str, Any], cases: list[Brood]) -> list[float]
 
 
 def main() -> None:
-    runtime.enable_cache()
     setup = resolve(bertgp_jax.get_config("knn_gp:HH"))
     table: list[dict[str, Any]] = []
 

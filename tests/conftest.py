@@ -19,9 +19,8 @@ if "BERTGP_TEST_CACHE" not in os.environ:
     os.environ["BERTGP_TEST_CACHE"] = _cache.name
 os.environ["BERTGP_CACHE"] = os.environ["BERTGP_TEST_CACHE"]
 
-from bertgp_jax.backend import runtime  # noqa: E402 (it reads those variables)
+import bertgp_jax  # noqa: E402, F401 (it sets XLA up from those variables)
 
-runtime.enable_cache()
 gc.set_threshold(100_000)  # as the command does: tracing makes many objects
 
 

@@ -1,19 +1,19 @@
-"""Batches a function that is written for one individual, on one device or on all of them."""
+"""Batches a function that is written for one individual, and handles batches of pytrees."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import lax
-from jax.sharding import AxisType, Mesh, PartitionSpec
+from jax import Array, lax
+
+from bertgp_jax.backend import runtime
 
 
 def is_vectorised(batching: str) -> bool:
-    """Whether a `batching` setting means `vmap`. `auto` does on accelerators, not on a CPU."""
-    return jax.default_backend() != "cpu" if batching == "auto" else batching == "vmap"
+    """Whether to batch by `vmap`. Unless the setting says so, only an accelerator does."""
+    return batching == "vmap" or (batching != "map" and runtime.on_accelerator())
 
 
 def batched(function: Callable[[Any], Any], vectorised: bool | None = None) -> Callable[[Any], Any]:
@@ -47,50 +47,12 @@ def concatenate(*batches: Any) -> Any:
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *batches)
 
 
-@jax.jit
-def stack(trees: list[Any]) -> Any:
-    """Makes a batch of pytrees."""
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+@jax.custom_batching.custom_vmap
+def largest(value: Array) -> Array:
+    """The value itself, but under `vmap` the batch's largest, so a branch on it stays a branch."""
+    return value
 
 
-@jax.jit
-def unstack(batch: Any) -> list[Any]:
-    """A batch's pytrees."""
-    return [rows(batch, i) for i in range(batch_size(batch))]
-
-
-def sharded(
-    function: Callable[[Any, Any], Any], devices: Sequence[Any] | None = None
-) -> Callable[[Any, Any], Any]:
-    """Compiles `function(batch, shared)` and spreads the batch, of any size, over the devices.
-
-    Rows are dealt out in turn, because neighbours in a population cost about the same. The
-    devices never wait for each other, and the result comes back as ordinary arrays, so the
-    caller's other programs stay on one device.
-    """
-    devices = jax.local_devices() if devices is None else devices
-    count = len(devices)
-    if count == 1:
-        return jax.jit(function)
-    mesh = Mesh(np.array(devices), ("devices",), axis_types=(AxisType.Auto,))
-
-    def share(batch: Any, shared: Any) -> Any:
-        size = batch_size(batch)
-        mine = lax.axis_index("devices") + count * jnp.arange(-(-size // count))
-        result = function(rows(batch, jnp.minimum(mine, size - 1)), shared)
-        return jax.tree.map(lambda leaf: leaf[None], result)
-
-    everywhere, by_device = PartitionSpec(), PartitionSpec("devices")
-    shares = jax.jit(
-        jax.shard_map(share, mesh=mesh, in_specs=everywhere, out_specs=by_device, check_vma=False)
-    )
-
-    def call(batch: Any, shared: Any) -> Any:
-        def collect(leaf: Any) -> Any:
-            dealt = leaf if isinstance(leaf, jax.core.Tracer) else np.asarray(leaf)
-            in_order = dealt.swapaxes(0, 1).reshape(count * dealt.shape[1], *dealt.shape[2:])
-            return jnp.asarray(in_order[: batch_size(batch)])
-
-        return jax.tree.map(collect, shares(batch, shared))
-
-    return call
+@largest.def_vmap
+def _largest_of_batch(size: int, is_batched: list[bool], values: Array) -> tuple[Array, bool]:
+    return largest(values.max(axis=0)), False

@@ -1,27 +1,178 @@
-"""Keeps what has been compiled in this process, so that a further seed compiles nothing."""
+"""Compiled programs, kept within the process and from one process to the next.
 
-from collections.abc import Callable
+JAX's own cache is a setting of the whole process, and spares neither tracing nor lowering. Ours
+holds only this package's programs, and finds one with an `identity` without tracing it.
+"""
+
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import os
+import pickle
+import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+
+from bertgp_jax.backend import cache, runtime
 
 T = TypeVar("T")
 
+SMALL = 2_000_000
+"""A CPU program with fewer bytes of arguments loses more than it gains from further threads."""
+_JAX_SETTINGS = ("enable_x64", "default_matmul_precision", "threefry_partitionable")
 _shelves: dict[str, list[tuple[Any, Any]]] = {}
+
+
+class Program:
+    """Called like `jax.jit(function)`.
+
+    Args:
+        function: Takes arrays, and only by position.
+        identity: Text that, with this package's code, determines all that the function computes.
+        one_thread: Whether its callers keep the other cores busy.
+        devices: Those that it spreads itself over; by default it runs on JAX's default device.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        identity: str | None = None,
+        one_thread: bool = False,
+        devices: Sequence[Any] = (),
+    ) -> None:
+        functools.update_wrapper(self, function)
+        # Were unused arguments dropped, two different functions could lower to the same text.
+        self._jitted = jax.jit(function, keep_unused=True)
+        self._identity, self._one_thread, self._devices = identity, one_thread, tuple(devices)
+        self._begun: dict[Any, tuple[Any, Future[Any]]] = {}
+        self._beginning = threading.Lock()
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)(*arguments)
+
+    def compiled(self, *arguments: Any) -> Callable[..., Any]:
+        """What runs it on arguments like these."""
+        return self._jitted if is_traced(arguments) else self._begin(arguments)[1].result()
+
+    def start(self, *arguments: Any) -> Any:
+        """Begins compiling for such arrays or shapes on another core. Gives the results' shapes."""
+        return self._begin(arguments)[0]
+
+    def _begin(self, arguments: Any) -> tuple[Any, Future[Any]]:
+        leaves, structure = jax.tree.flatten(arguments)
+        devices = self._devices or (runtime.default_device(),)
+        key = structure, tuple(map(_kind, leaves)), devices, jax.config.jax_enable_x64
+        with self._beginning:
+            if key not in self._begun:
+                self._begun[key] = self._find(shapes_of(arguments), devices)
+            return self._begun[key]
+
+    def _find(self, arguments: Any, devices: Sequence[Any]) -> tuple[Any, Future[Any]]:
+        size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(arguments))
+        one_thread = len(devices) == 1 and (self._one_thread or size < SMALL)
+        facts = environment(), repr(arguments), one_thread, [(d.device_kind, d.id) for d in devices]
+        alias = self._identity and cache.name_for(self._identity, sources(), facts)
+
+        def load(stored: bytes, results: Any) -> Any:
+            structures = jax.tree.structure((arguments, {})), jax.tree.structure(results)
+            return deserialize_and_load(stored, *structures, devices[0].client, devices)
+
+        if alias and (entry := cache.read(alias)):
+            name, results = pickle.loads(entry)  # the cache gives only what this user wrote
+            if stored := cache.read(name):
+                return results, in_background(lambda: load(stored, results))
+
+        traced = self._jitted.trace(*arguments)
+        results = shapes_of(traced.out_info)
+
+        def make() -> Any:
+            with runtime.compiling_for(devices[0], one_thread):
+                lowered = traced.lower()
+                name = cache.name_for(text := lowered.as_text(), jax.tree.leaves(results), facts)
+                # A callback is an address in this process.
+                stored = None if "callback" in text else cache.read(name) or _stored(lowered, name)
+            if stored and alias:
+                cache.write(alias, pickle.dumps((name, results)))
+            return load(stored, results) if stored else self._jitted
+
+        return results, in_background(make)
+
+
+def _stored(lowered: Any, name: str) -> bytes | None:
+    compiled = lowered.compile()
+    with contextlib.suppress(ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
+        cache.write(name, stored := serialize(compiled)[0])
+        return stored
+    return None  # the back end cannot store programs
+
+
+def is_traced(arguments: Any) -> bool:
+    """Whether JAX itself must take the call: inside a trace, or when it is set up for debugging."""
+    if jax.config.jax_disable_jit or jax.config.jax_debug_nans:
+        return True
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
+
+
+def shapes_of(tree: Any) -> Any:
+    def shape(leaf: Any) -> jax.ShapeDtypeStruct:
+        like = leaf if isinstance(leaf, jax.ShapeDtypeStruct) else jax.typeof(leaf)
+        return jax.ShapeDtypeStruct(like.shape, like.dtype, weak_type=like.weak_type)
+
+    return jax.tree.map(shape, tree)
+
+
+def _kind(leaf: Any) -> Any:
+    if hasattr(leaf, "dtype"):
+        return leaf.shape, leaf.dtype, getattr(leaf, "weak_type", False)
+    return type(leaf)
+
+
+def environment() -> list[Any]:
+    """What decides how a program is compiled."""
+    settings = [getattr(jax.config, f"jax_{name}", None) for name in _JAX_SETTINGS]
+    versions = jax.__version__, jax.local_devices()[0].client.platform_version, _versions()
+    return [versions, settings, os.environ.get("XLA_FLAGS"), jax.default_backend()]
+
+
+@functools.cache
+def _versions() -> list[str]:
+    return [*map(importlib.metadata.version, ("jaxlib", "flax", "optax", "chex", "numpy"))]
+
+
+@functools.cache
+def sources() -> str:
+    """A digest of this package's code."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.rglob("*.py"), *package.rglob("*.h")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def recalled(shelf: str, key: Any, make: Callable[[], T], room: int = 2) -> T:
     """What `make` gave for an equal key, if it is among the last `room` that were used."""
-    recent, key = _shelves.setdefault(shelf, []), (key, jax.config.values["jax_enable_x64"])
+    recent, key = _shelves.setdefault(shelf, []), (key, jax.config.jax_enable_x64)
     found = next((made for known, made in recent if known == key), None) or make()
     recent[:] = [*(entry for entry in recent if entry[1] is not found), (key, found)][-room:]
     return found
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Starts work, such as compiling, on another core."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(work)
-    pool.shutdown(wait=False)
+def in_background(work: Callable[[], T], pool: ThreadPoolExecutor | None = None) -> Future[T]:
+    """Starts work on another core, with this thread's precision and default device."""
+    wide, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+
+    def alike() -> T:
+        with jax.enable_x64(wide), jax.default_device(device):
+            return work()
+
+    future = (own := pool or ThreadPoolExecutor(1)).submit(alike)
+    if not pool:
+        own.shutdown(wait=False)
     return future
+
+
+sources()  # now, so that a file which is edited later cannot pass for the code that was imported

@@ -28,7 +28,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if has_rules(arguments):
         config.initial_rules += (given_rules(arguments, task_class(config).roles),)
     config, task, *_ = setup = resolve(config)
-    (result,) = run_setups([setup], [arguments.workdir])
+    (result,) = run_setups([setup], [arguments.workdir], not arguments.quiet)
     lines = [task.show(task.read([*result.rules.values()]))]
     if result.selected_terminals:
         lines.append(f"Selected terminals: {', '.join(result.selected_terminals)}")
@@ -58,6 +58,7 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         shard=(int(shard[1]), int(shard[2])),
         ray_address=arguments.ray_address,
         dry_run=arguments.dry_run,
+        progress=not arguments.quiet,
     )
     lines = [f"to do   {_named(entry)}" for entry in outcome.pending]
     lines += [f"failed  {_named(entry)}: {cause}" for entry, cause in outcome.failed.items()]

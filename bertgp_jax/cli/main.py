@@ -1,26 +1,22 @@
 """Parses the command line, and turns a user's mistake into a short message and status 2."""
 
 import argparse
+import ast
 import contextlib
 import functools
 import gc
-import importlib.util
+import importlib
 import io
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
-from bertgp_jax.cli import experiments, rules
-from bertgp_jax.cli.commands import READING, Commands
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import json_text
-from bertgp_jax.runs import registry
 from bertgp_jax.version import __version__
 
 _OVERRIDE = "--config."
-_SPLITS = ("files.train", "files.validation", "files.test")
-_PATHS = {"metavar": "PATH", "nargs": "+", "action": "extend"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,56 +24,30 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see '{self.prog} --help')")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(whole: bool = True) -> argparse.ArgumentParser:
+    """Unless it is `whole`, it knows only the commands' names."""
     about = "Evolves and applies job-shop scheduling rules, and fits readable models to tables."
     parser = _Parser(prog="bertgp", description=about)
     parser.add_argument("--version", action="version", version=f"bertgp {__version__}")
-    commands = Commands(parser)
-
-    run = commands.add(experiments.run, "bert_ssgp")
-    run.add_argument("--workdir", required=True, metavar="DIR", help="the run's folder")
-    commands.add_rules(run, "rules to put in the first population")
-
-    evaluate = commands.add(rules.evaluate, "gp")
-    evaluate.add_argument("files", nargs="*", metavar="PATH", help="files or folders to test on")
-    evaluate.add_argument("--instances", type=int, metavar="N", help="use the set's first N")
-    evaluate.add_argument("--split", default="test", help="test (the default) or validation")
-    commands.add_rules(evaluate)
-
-    export = commands.add(rules.export, "gp")
-    export.add_argument("--format", help="python, sympy, latex, graphviz or json")
-    export.add_argument("--out", metavar="FILE", help="its suffix gives the format; default: print")
-    commands.add_rules(export)
-
-    explain = commands.add(rules.explain, "the run's own, or gp")
-    explain.add_argument("folder", nargs="?", metavar="DIR", help="a finished run's folder")
-    explain.add_argument("--out", metavar="HTML", help="default: report.html, in DIR or here")
-    commands.add_rules(explain, "other rules")
-
-    sweep = commands.add(experiments.sweep, "table1")
-    sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
-    sweep.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="add an axis")
-    sweep.add_argument("--dry-run", action="store_true", help="list the work, and do none")
-    sweep.add_argument("--workers", type=int, metavar="N", help="default: one a core or device")
-    sweep.add_argument("--shard", default="0/1", metavar="I/N", help="part I of N, from 0")
-    sweep.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster")
-
-    report = commands.add(experiments.report)
-    report.add_argument("folder", metavar="DIR", help="a sweep's folder")
-    report.add_argument("--reference", metavar="METHOD", help="compare with it (default: the last)")
-
-    attention = commands.add(experiments.attention)
-    attention.add_argument("folder", metavar="DIR", help="a finished run's folder")
-    attention.add_argument("--layer", type=int, metavar="N", help="default: the one that guided")
-
-    commands.on_files += [run, evaluate, explain, sweep]
-    for each in commands.on_files:
-        commands.add_keys(each, "your own files, in place of a scenario", _SPLITS, **_PATHS)
-        commands.add_keys(each, "reading them", ("objective", *READING))
-    for domain in registry.modules("domains"):
-        if importlib.util.find_spec(f"{domain.__name__}.commands"):
-            importlib.import_module(f"{domain.__name__}.commands").add_to(commands)
+    if whole:
+        importlib.import_module("bertgp_jax.cli.flags").add_commands(parser)
+        return parser
+    names = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for name, summary in _summaries():
+        names.add_parser(name, help=summary)
     return parser
+
+
+def _summaries() -> Iterator[tuple[str, str]]:
+    """Each command's name and docstring, from its source: importing that would import JAX."""
+    here = Path(__file__).parent
+    general = (here / f"{name}.py" for name in ("experiments", "rules", "doctor"))
+    for file in (*general, *sorted(here.parent.glob("domains/*/commands.py"))):
+        for node in ast.parse(file.read_bytes()).body:
+            match node:
+                case ast.FunctionDef(args=ast.arguments(args=[_, ast.arg("overrides")])):
+                    if summary := ast.get_docstring(node):
+                        yield node.name, summary
 
 
 def split_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -101,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         words, overrides = split_overrides(sys.argv[1:] if argv is None else argv)
-        arguments = build_parser().parse_args(words)
+        arguments = build_parser(any(not word.startswith("-") for word in words)).parse_args(words)
         if overrides and "config" not in arguments:
             raise InputError("this command takes no --config flags")
         for name, value in vars(arguments).items():
@@ -117,6 +87,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nbertgp: interrupted; the same command resumes a run or a sweep", file=sys.stderr)
         return 130
+    from bertgp_jax.io.files import json_text  # late, for the sake of `--help`
+
     print(json_text(outcome.content).rstrip() if arguments.json else outcome.text)
     return outcome.status
 

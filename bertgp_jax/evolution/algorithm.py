@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bertgp_jax.backend import batching
-from bertgp_jax.backend.batching import batch_size, batched, concatenate, rows, sharded
+from bertgp_jax.backend.batching import batch_size, batched, concatenate, rows
+from bertgp_jax.backend.programs import Program, shapes_of
+from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.evolution.breeding import side_key
 from bertgp_jax.evolution.types import (
     Algorithm,
@@ -18,16 +19,10 @@ from bertgp_jax.evolution.types import (
     Info,
     Population,
     Problem,
+    Proposal,
     Setting,
     State,
 )
-
-
-class _Bred(NamedTuple):
-    genomes: Genomes
-    breeder: Any
-    info: Info
-    setting: Any
 
 
 class _Scored(NamedTuple):
@@ -47,6 +42,7 @@ def evolution(
     size: int,
     devices: Sequence[Any] | None = None,
     given: Genomes | None = None,
+    identity: str | None = None,
 ) -> Algorithm:
     """Generational evolution. Every individual, elites too, meets each generation's new data.
 
@@ -60,6 +56,7 @@ def evolution(
         size: The number of individuals.
         devices: Where to evaluate; every local device by default.
         given: Genomes that take the first places of the first generation.
+        identity: Text that determines all of the above, so that later processes need not trace it.
     """
 
     def score(genomes: Genomes, shared: tuple[Array, Any]) -> _Scored:
@@ -71,34 +68,30 @@ def evolution(
         chex.assert_rank(objectives, 2)
         return _Scored(improved, jnp.where(jnp.isnan(objectives), jnp.inf, objectives), extras)
 
-    @jax.jit
+    def program(function: Callable[..., Any]) -> Program:
+        return Program(function, identity and f"{identity} {function.__name__}")
+
+    @program
     def first_generation(key: Array) -> tuple[Genomes, Any]:
         genomes = batched(sample)(jax.random.split(jax.random.split(key, 3)[1], size))
         if given is not None:
             genomes = concatenate(given, rows(genomes, slice(batch_size(given), None)))
         return genomes, problem.setting.init(side_key(key, "setting"))
 
-    @jax.jit
+    @program
     def start_breeder(key: Array, population: Population) -> Any:
         return breeder.init(jax.random.split(key, 3)[2], population)
 
-    @jax.jit
-    def propose(key: Array, carried: Any, population: Population) -> tuple[Genomes, Any, Info]:
+    @program
+    def propose(key: Array, carried: Any, population: Population) -> Proposal:
         return breeder.propose(jax.random.split(key, 3)[1], carried, population, size)
 
     # Apart from breeding, which then need not compile anew for a setting of another shape.
-    @jax.jit
+    @program
     def next_setting(key: Array, setting: Any, population: Population) -> Any:
         return problem.setting.update(side_key(key, "setting"), setting, population)
 
-    def next_generation(key: Array, state: State) -> _Bred:
-        population, carried, setting = state
-        if problem.setting != Setting():
-            setting = next_setting(key, setting, population)
-        genomes, carried, info = propose(key, carried, population)
-        return _Bred(genomes, carried, info, setting)
-
-    evaluate = sharded(score, devices)
+    evaluate = Sharded(score, devices, identity)
 
     def init(key: Array, setting: Any = None) -> State:
         genomes, usual = first_generation(key)
@@ -107,26 +100,21 @@ def evolution(
         return State(population, start_breeder(key, population), setting)
 
     def step(key: Array, state: State) -> tuple[State, Info]:
-        return step_all([key], [state])[0]
+        population, carried, setting = state
+        if problem.setting != Setting():
+            setting = next_setting(key, setting, population)
+        genomes, carried, info = propose(key, carried, population)
+        return State(evaluate(genomes, (key, setting)).population(genomes), carried, setting), info
 
-    # Runs that share a batch still breed in turn, each with the program of a lone run. Another
-    # program would round the encoder's training differently, and the runs would drift apart.
-    def step_all(keys: list[Array], states: list[State]) -> list[tuple[State, Info]]:
-        bred = list(map(next_generation, keys, states))
-        work = [(each.genomes, (key, each.setting)) for each, key in zip(bred, keys, strict=True)]
-        if len(work) == 1:
-            scores = [evaluate(*work[0])]
-        else:  # through the host, or the results would take the next breeding to all devices
-            scores = batching.unstack(jax.device_get(jax.vmap(evaluate)(*batching.stack(work))))
-        return [
-            (State(measured.population(each.genomes), each.breeder, each.setting), each.info)
-            for each, measured in zip(bred, scores, strict=True)
-        ]
+    def prepare(key: Array, setting: Any = None) -> State:
+        genomes, usual = first_generation.start(key)
+        setting = usual if setting is None else shapes_of(setting)
+        population = evaluate.start(genomes, (key, setting)).population(genomes)
+        carried = start_breeder.start(key, population)
+        propose.start(key, carried, population)
+        return State(population, carried, setting)
 
-    def precompile(key: Array, shapes: State) -> None:
-        propose.lower(key, shapes.breeder, shapes.population).compile()
-
-    return Algorithm(init, step, precompile, step_all)
+    return Algorithm(init, step, prepare)
 
 
 @jax.jit

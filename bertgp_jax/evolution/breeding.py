@@ -1,7 +1,7 @@
 """Breeders, and wrappers that return the type they receive."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +14,7 @@ from bertgp_jax.evolution.selection import fittest
 from bertgp_jax.evolution.types import (
     Breeder,
     Info,
+    Model,
     Population,
     Proposal,
     SelectFn,
@@ -86,3 +87,18 @@ def learned(state: Any, name: str) -> Any | None:
             return state[name]
         state = state.get("inner")
     return None
+
+
+def learning(name: str, model: Model, make: Callable[[Any], Breeder]) -> Breeder:
+    """Fits a model to each generation, then breeds with `make(fitted)`."""
+
+    def init(key: Array, population: Population) -> dict[str, Any]:
+        fitted = model.init(side_key(key, name), population)
+        return {name: fitted, "inner": make(fitted).init(key, population)}
+
+    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
+        fitted, learned = model.update(side_key(key, name), state[name], population)
+        genomes, inner, info = make(fitted).propose(key, state["inner"], population, n)
+        return genomes, {name: fitted, "inner": inner}, learned | info
+
+    return Breeder(init, propose)

@@ -85,14 +85,12 @@ class Algorithm(NamedTuple):
     """`init(key) -> state` and `step(key, state) -> (state, info)`.
 
     `init(key, setting)` starts from that setting, so one compiled program serves many data sets.
-    `precompile(key, shapes)` may do the step's compiling early, given the shapes of a state.
-    `step_all(keys, states)` may step several runs at once, with the results of `step`.
+    `prepare(key, setting)` begins to compile both, and gives the shapes of a state.
     """
 
     init: Callable[..., State]
     step: Callable[[Array, State], tuple[State, Info]]
-    precompile: Callable[[Array, State], object] = lambda key, shapes: None
-    step_all: Callable[[list[Array], list[State]], list[tuple[State, Info]]] | None = None
+    prepare: Callable[..., State] | None = None
 
 
 SelectFn = Callable[[Array, Population, int], Array]

@@ -30,7 +30,10 @@ class Expression(NamedTuple):
 
     @property
     def size(self) -> int:
-        return sum(1 for _ in self.nodes())
+        found = [self]
+        for node in found:
+            found += node.arguments
+        return len(found)
 
     @property
     def depth(self) -> int:
@@ -52,8 +55,11 @@ class Expression(NamedTuple):
 
     def fold(self, combine: Callable[["Expression", list[T]], T]) -> T:
         """Calls `combine(node, its arguments' results)` from the leaves up."""
-        stack: list[T] = []
-        for node, _ in reversed(list(self.nodes())):
+        order, waiting, stack = [], [self], list[T]()
+        while waiting:
+            order.append(node := waiting.pop())
+            waiting += node.arguments[::-1]
+        for node in reversed(order):
             stack.append(combine(node, [stack.pop() for _ in node.arguments]))
         return stack[0]
 

@@ -1,6 +1,6 @@
 """The encoder as a model of a run, and its uses: node scores, embeddings, and a surrogate."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jax import Array
 
@@ -13,8 +13,9 @@ from bertgp_jax.runs import checkpoint, folder
 from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
-from bertgp_jax.surrogates.encoder import Encoder
-from bertgp_jax.surrogates.ranker import Ranker
+
+if TYPE_CHECKING:
+    from bertgp_jax.surrogates.ranker import Ranker
 
 
 class TrainedEncoder(SearchMethod):
@@ -48,8 +49,11 @@ class TrainedEncoder(SearchMethod):
         return chosen
 
 
-def ranker_of(recipe: Recipe, extra_tokens: int = 0) -> Ranker:
+def ranker_of(recipe: Recipe, extra_tokens: int = 0) -> "Ranker":
     """The encoder that the config describes, with its training settings."""
+    from bertgp_jax.surrogates.encoder import Encoder  # Flax and Optax are slow to import
+    from bertgp_jax.surrogates.ranker import Ranker
+
     genome, own = recipe.genome, recipe.config.encoder.to_dict()
     width, layers, heads, hidden = map(own.pop, ("width", "layers", "heads", "feed_forward"))
     if width % heads:

@@ -12,6 +12,7 @@ import numpy as np
 
 from bertgp_jax.analysis import importance
 from bertgp_jax.backend.batching import batched, rows
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.breeding import side_key
 from bertgp_jax.genomes.expression import Rules
@@ -89,7 +90,7 @@ class TwoStage(_Selection):
 def _mimics(run: Run, individuals: list[Rules], champion: Rules) -> list[Rules]:
     """Random rules on the selected terminals that behave most like these, role by role."""
     genome, key = run.setup.genome, generation_key(np.uint32(run.setup.config.seed), 0)
-    drawn = jax.jit(batched(genome.sample))(jax.random.split(side_key(key, "mimics"), OFFERED))
+    drawn = Program(batched(genome.sample))(jax.random.split(side_key(key, "mimics"), OFFERED))
     drawn, primitives = jax.device_get(drawn), run.setup.task.all_primitives
     offered = zip(*(genome.expressions(rows(drawn, i)) for i in range(OFFERED)), strict=True)
     choices = [decisions.choices(primitives) for decisions in run.evaluator.decisions(champion)]

@@ -1,6 +1,8 @@
 """Plots, as PNG bytes. They use no global Matplotlib state, so a notebook's stays as it is."""
 
+import importlib
 import io
+import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +11,20 @@ import numpy as np
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_loading = threading.Lock()
+
+
+def load() -> None:
+    """Imports Matplotlib, from one thread at a time, since its modules import each other."""
+    with _loading:
+        importlib.import_module("matplotlib.figure")
+        importlib.import_module("matplotlib.backends.backend_agg")
+
 
 def new_figure(width: float, height: float) -> "Figure":
     """An empty figure, in inches."""
-    from matplotlib.figure import Figure  # slow to import, and most commands draw nothing
+    load()  # late, for it is slow and most commands draw nothing
+    from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), layout="constrained")
 

@@ -5,16 +5,15 @@ from typing import Any
 
 import jax
 import numpy as np
-from flax.traverse_util import unflatten_dict
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.primitives import CONSTANT, PAD
 from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.locks import locked
 from bertgp_jax.reports import attention as pictures
 from bertgp_jax.runs import checkpoint, folder
 from bertgp_jax.runs.result import Result
-from bertgp_jax.surrogates.encoder import Encoder, attention_received
 from bertgp_jax.surrogates.sequences import Sequence
 
 
@@ -24,6 +23,10 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     It reads the folder alone, so it needs none of the run's plug-ins. It shows the champion before
     any simplification, or an ensemble's first member.
     """
+    from flax.traverse_util import unflatten_dict  # slow to import
+
+    from bertgp_jax.surrogates.encoder import Encoder, attention_received
+
     path = Path(workdir)
     if not (path / folder.RESULT).exists():
         raise InputError(f"{path}: no {folder.RESULT} here; is it the folder of a finished run?")
@@ -47,13 +50,12 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     shape = (header[key] for key in ("width", "layers", "heads", "feed_forward"))
     encoder = Encoder(len(known), len(weights["params/position"]), len(nodes), *shape)
 
-    @jax.jit
+    @Program
     def attend(params: Any, sequence: Sequence) -> tuple[jax.Array, jax.Array]:
         outputs: Any = encoder.apply(params, sequence)
         maps = outputs[1][layer]
         return maps, attention_received(maps, sequence.tokens != PAD)
 
-    runtime.enable_cache()
     sequence = Sequence(
         *jax.device_put((np.array(tokens), np.repeat(range(len(nodes)), [*sizes.values()])))
     )
@@ -78,7 +80,7 @@ def write_attention(attention: pictures.Attention, out: Path) -> None:
         for role, tree in attention.trees.items()
         for i in range(tree.start, tree.stop)
     ]
-    with folder.locked(out):
+    with locked(out):
         write_atomically(out / "heads.png", pictures.plot_heads(attention))
         write_atomically(out / "shares.png", pictures.plot_shares(attention))
         write_atomically(out / "trees.png", pictures.plot_trees(attention))

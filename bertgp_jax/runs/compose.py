@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from jax import Array
 
+from bertgp_jax.backend import runtime
 from bertgp_jax.evolution.algorithm import evolution
 from bertgp_jax.evolution.breeding import breed, mixture, side_key, with_elites
 from bertgp_jax.evolution.context import Context, bound
@@ -23,10 +24,13 @@ from bertgp_jax.runs.recipe import Recipe
 T = TypeVar("T")
 
 
-def algorithm_of(recipe: Recipe, breeder: Breeder | None = None) -> Algorithm:
+def algorithm_of(
+    recipe: Recipe, breeder: Breeder | None = None, *, identity: str | None = None
+) -> Algorithm:
     """The recipe's algorithm; or the same with your own breeder."""
     if recipe.algorithm:
-        return recipe.algorithm(recipe.replace(algorithm=None))
+        # It may have changed the state of the usual one, whose `prepare` then no longer fits.
+        return recipe.algorithm(recipe.replace(algorithm=None))._replace(prepare=None)
 
     def for_part(part: Array | None = None) -> Breeder:
         return breeder or breeder_of(slots, part)
@@ -35,7 +39,13 @@ def algorithm_of(recipe: Recipe, breeder: Breeder | None = None) -> Algorithm:
     whole = recipe.organise(for_part) if recipe.organise else for_part()
     given = recipe.genome.encode(recipe.given) if recipe.given else None
     size = recipe.config.population_size
-    return evolution(problem_of(recipe), recipe.sample, whole, size, given=given)
+    problem, devices = problem_of(recipe), devices_of(recipe)
+    return evolution(problem, recipe.sample, whole, size, devices, given, identity)
+
+
+def devices_of(recipe: Recipe) -> list[Any] | None:
+    """Those that evaluate; None for all of the default kind."""
+    return runtime.host_devices() if recipe.config.batching == "host" else None
 
 
 def problem_of(recipe: Recipe) -> Problem:

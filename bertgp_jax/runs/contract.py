@@ -12,7 +12,8 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.runs.compose import algorithm_of
 from bertgp_jax.runs.engine import Engine
-from bertgp_jax.runs.run import Run, evolve
+from bertgp_jax.runs.evolve import evolve
+from bertgp_jax.runs.run import Run
 from bertgp_jax.runs.setup import Setup, resolve
 
 

@@ -1,12 +1,15 @@
 """The compiled programs of a config, kept from one run to the next."""
 
+import json
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 from jax import Array
 
-from bertgp_jax.backend.programs import in_background, recalled
-from bertgp_jax.evolution.types import Algorithm, Info, State
+from bertgp_jax.backend.programs import Program, recalled
+from bertgp_jax.evolution.together import in_one_program
+from bertgp_jax.evolution.types import Algorithm, State
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.compose import algorithm_of
 from bertgp_jax.runs.setup import Setup
@@ -14,42 +17,45 @@ from bertgp_jax.tasks.evaluator import Evaluator, TestSet
 
 
 class Engine:
-    """An algorithm. It serves every seed and number of generations."""
+    """An algorithm. It serves every seed and number of generations. `size` is the genome's."""
 
-    def __init__(self, algorithm: Algorithm) -> None:
-        self.algorithm, self._started = algorithm, False
+    def __init__(self, algorithm: Algorithm, size: Any = None, identity: str | None = None) -> None:
+        self.algorithm = algorithm
+        self.many = Program(in_one_program(algorithm.step, size), identity and f"{identity} many")
 
     def shapes(self, key: Array, data: Any = None) -> State:
+        """Those of a state. Its programs begin to compile, side by side."""
+        if self.algorithm.prepare:
+            return self.algorithm.prepare(key, data)
         return jax.eval_shape(self._init, key, data)
 
     def init(self, key: Array, data: Any = None) -> State:
-        """The first generation. The first time, the step compiles beside it, on another core."""
-        if self._started:
-            return self._init(key, data)
-        shapes = self.shapes(key, data)
-        compiled = in_background(lambda: self.algorithm.precompile(key, shapes))
-        state = self._init(key, data)
-        compiled.result()
-        self._started = True
-        return state
-
-    def step(self, keys: list[Array], states: list[State]) -> list[tuple[State, Info]]:
-        """The next generation of each run. Several runs share one batch of simulations."""
-        if len(keys) > 1 and self.algorithm.step_all:
-            return self.algorithm.step_all(keys, states)
-        return list(map(self.algorithm.step, keys, states))
+        if self.algorithm.prepare:
+            self.algorithm.prepare(key, data)
+        return self._init(key, data)
 
     def _init(self, key: Array, data: Any) -> State:
         return self.algorithm.init(key) if data is None else self.algorithm.init(key, data)
 
 
-def engine_for(setup: Setup) -> Engine:
-    """A recent engine if it serves this config too, so that further seeds compile nothing."""
-    config, task = setup.config, setup.task
+def program_key(setup: Setup, also_free: Sequence[str] = ()) -> Any:
+    """All of a setup that its compiled search depends on."""
+    config = setup.config
     # A user's method may have read the budget. Ours take `recipe.horizon()` for that.
     free = ["seed", "checkpoint_seconds", *["generations", "time_limit"] * (not config.plugins)]
-    key = task.program_key(config.to_dict() | dict.fromkeys(free)), _digests(setup)
-    return recalled(task.name, key, lambda: Engine(algorithm_of(setup.recipe)), task.programs_kept)
+    values = config.to_dict() | dict.fromkeys([*free, *also_free]) | {"plugins": _digests(setup)}
+    return json.dumps(setup.task.program_key(values), sort_keys=True)
+
+
+def engine_for(setup: Setup) -> Engine:
+    """A recent engine if it serves this config too, so that further seeds compile nothing."""
+    key, own = program_key(setup), setup.config.plugins
+    identity = None if own else key  # a digest cannot see all that a plug-in's code depends on
+
+    def make() -> Engine:
+        return Engine(algorithm_of(setup.recipe, identity=identity), setup.genome.size, identity)
+
+    return recalled(setup.task.name, (key, own), make, setup.task.programs_kept)
 
 
 def evaluator_for(setup: Setup) -> Evaluator:
@@ -57,7 +63,8 @@ def evaluator_for(setup: Setup) -> Evaluator:
     test_set = TestSet(setup.task, setup.config.objective, setup.config.test_instances)
     if setup.task.test_key is None:
         return Evaluator(test_set)
-    return Evaluator(recalled("", (setup.task.test_key, _digests(setup)), lambda: test_set))
+    key = setup.task.test_key, setup.config.plugins, _digests(setup)
+    return Evaluator(recalled("", key, lambda: test_set))
 
 
 def _digests(setup: Setup) -> list[str]:

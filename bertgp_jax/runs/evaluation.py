@@ -6,7 +6,7 @@ import math
 import numpy as np
 from ml_collections import ConfigDict
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import fast_path
 from bertgp_jax.backend.streams import SPLITS
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.genomes.expression import Rules
@@ -55,7 +55,7 @@ def evaluate(
     usual = most if task.sizes and split != "test" else config.test_instances
     if not 1 <= (count := usual if instances is None else instances) <= most:
         raise InputError(f"instances must lie in 1..{most:,}, not {count}")
-    runtime.prepare()
+    fast_path.warn_if_lost()
     (values,) = task.measure([given], split, count, task.objectives)
     errors = values.std(axis=0, ddof=1) / math.sqrt(count) if count > 1 else values[0] * math.nan
 

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.analysis.findings import Findings, findings
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import fast_path
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import infix, nodes
 from bertgp_jax.io.files import write_atomically
@@ -63,7 +63,7 @@ def explain(
         raise InputError(f"explain takes rules of at most {MAX_NODES:,} nodes together")
     if task.sizes and not task.sizes["train"] and not task.sizes["validation"]:
         raise InputError("simplifying needs files other than the test's: give --validation too")
-    runtime.prepare()
+    fast_path.warn_if_lost()
     run, evaluator = None if workdir is None else Result.load(workdir), evaluator_for(setup)
     named_rules, limits = evaluator.test_set.baselines.result(), config.simplify
     simplifier = Simplifier(

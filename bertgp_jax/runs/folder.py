@@ -1,17 +1,15 @@
 """A run's folder: who may write to it, and for which config."""
 
-import contextlib
 import dataclasses
 import functools
 import importlib.metadata
 import json
 import platform
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
 from ml_collections import ConfigDict
 
@@ -39,12 +37,14 @@ class Record:
         versions: Of the packages, and the kind of device, with which the run began.
         methods: Those that make the search. The first release did not record them.
         algorithm: The digest of one that was passed to `run`.
+        batching: The path that evaluated it, where the config left that open.
     """
 
     config: dict[str, Any]
     versions: dict[str, Any]
     methods: list[str] | None = None
     algorithm: str | None = None
+    batching: str | None = None
 
     @classmethod
     def of(cls, config: ConfigDict, methods: Sequence[str], algorithm: str | None) -> "Record":
@@ -88,23 +88,6 @@ def _environment() -> dict[str, Any]:
 def _versions() -> dict[str, str]:
     others = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {"bertgp_jax": __version__} | others
-
-
-@contextlib.contextmanager
-def locked(folder: Path, name: str = ".lock") -> Iterator[None]:
-    """Makes the folder and holds its lock. The system frees it if the process is killed."""
-    lock = filelock.FileLock(folder / name, timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"{folder}: another process is running in this folder") from None
-    except OSError as error:
-        raise InputError(f"{folder}: cannot use it as a folder ({error.strerror})") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def refuse_changes(folder: Path, stored: dict[str, Any], config: dict[str, Any]) -> None:
@@ -153,6 +136,14 @@ def check(folder: Path, now: Record) -> None:
             "from those of an uninterrupted run",
             stacklevel=2,
         )
+
+
+def stored_batching(folder: Path) -> str | None:
+    """The path that a begun run took. In the first release an accelerator always took `vmap`."""
+    record = Record.load(folder)
+    if first_output(folder) is None or record.versions.get("device") != _environment()["device"]:
+        return None
+    return record.batching or ("vmap" if record.methods is None else None)
 
 
 def stored_config(folder: Path, overrides: dict[str, Any]) -> ConfigDict:

@@ -24,7 +24,7 @@ class _Run(Settings):
     test_instances: int | None = setting(None, "by default the scenario's", 1, MAX_INSTANCES)
     validation_instances: int | None = setting(None, "that choose the champion", 0, MAX_INSTANCES)
     trial_instances: int | None = setting(None, "that check a simplification", 1, MAX_INSTANCES)
-    batching: Literal["auto", "map", "vmap"] = setting("auto", "auto is vmap on accelerators")
+    batching: Literal["auto", "map", "vmap", "threads", "host"] = setting("auto", "the fastest")
     checkpoint_seconds: float = setting(2.0, "the least time between checkpoints", 0)
     plugins: tuple[Any, ...] = setting((), "your own parts")
 

@@ -9,16 +9,19 @@ from typing import Any
 
 import jax
 import numpy as np
-from tqdm.auto import tqdm
 
 from bertgp_jax.analysis import choice
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.programs import in_background
 from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.evolution.types import Info, Population, State
+from bertgp_jax.evolution.together import Generation, summary
+from bertgp_jax.evolution.types import Info, State
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.reports import plots
 from bertgp_jax.runs import checkpoint, folder
 from bertgp_jax.runs.engine import Engine, engine_for, evaluator_for
+from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.recipe import Choice
 from bertgp_jax.runs.setup import Setup
 
@@ -32,6 +35,7 @@ class Run:
         began: On the clock of `time.perf_counter`.
         memory: NumPy arrays by name, in which host steps keep what they must remember.
         untimed: Seconds at the start that the time limit does not count.
+        notes_champions: Whether the history has each generation's best rules, which takes time.
     """
 
     setup: Setup
@@ -42,6 +46,8 @@ class Run:
     memory: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     selected_terminals: tuple[str, ...] = ()
     untimed: float = 0.0
+    notes_champions: bool = True
+    test_to_prepare: bool = False
 
     def __post_init__(self) -> None:
         self.evaluator, self.methods = evaluator_for(self.setup), self.setup.methods
@@ -90,6 +96,14 @@ class Run:
             (self.history, self.untimed), self.evaluator.simulations = progress, 0
             self.began -= self.history[-1]["seconds"]
 
+    def while_idle(self) -> None:
+        """Once the search has compiled, another core can compile the test and load the plotting."""
+        if self.test_to_prepare and len(self.history) > 1:
+            self.test_to_prepare = False
+            self.evaluator.test_set.baselines  # noqa: B018 (it starts their thread)
+            if self.path:
+                in_background(plots.load)
+
     def save(self) -> None:
         if self.path:
             # The table first: a run that dies between the two writes repeats them both.
@@ -103,9 +117,9 @@ class Run:
         path = self.path / folder.STAGES / name if self.path else None
         if path:
             path.mkdir(parents=True, exist_ok=True)
-        stage = Run(setup, path, self.show)
+        stage = Run(setup, path, self.show, notes_champions=self.notes_champions)
         stage.resume()
-        evolve([stage], f"stage {name}")
+        evolve([stage], name)
         self.evaluator.simulations += stage.simulations
         return stage
 
@@ -141,55 +155,25 @@ class Run:
 
     def record(self, info: Info) -> None:
         """Adds the current generation's row of metrics.csv."""
-        population: Population = self.population
-        fitness, nodes = population.fitness, np.asarray(self.setup.genome.size(population.genomes))
-        best = int(fitness.argmin())
+        generation = summary(self.setup.genome.size, self.population, jax.device_get(info))
+        self.add_row(generation, self.seconds)
+
+    def add_row(self, generation: Generation, seconds: float) -> None:
+        config, task, *_ = self.setup
+        fitness, nodes = generation.fitness, np.asarray(generation.sizes)
         row = {
             "generation": len(self.history),
-            "seconds": self.seconds,
-            "simulations": self.simulations + len(fitness) * self.setup.config.instances,
-            "best": float(fitness[best]),
+            "seconds": seconds,
+            "simulations": self.simulations + len(fitness) * config.instances,
+            "best": float(fitness.min()),
             "median": float(np.median(fitness)),
             "mean_nodes": float(nodes.mean()),
-            "champion_nodes": int(nodes[best]),
+            "champion_nodes": int(nodes[fitness.argmin()]),
         }
-        row |= self.setup.task.write(self._rules_of(best))
-        self.history.append(row | {name: x.item() for name, x in jax.device_get(info).items()})
+        if self.notes_champions:
+            row |= task.write(task.express(self.setup.genome, generation.champion))
+        self.history.append(row | {name: x.item() for name, x in generation.info.items()})
         self.evaluator.simulations = 0
 
     def _rules_of(self, number: int) -> Rules:
         return self.setup.task.express(self.setup.genome, rows(self.population, number))
-
-
-def evolve(runs: list[Run], label: str = "evolving") -> None:
-    """Takes runs that share an engine, and have reached the same generation, to their end."""
-    config, engine = runs[0].setup.config, runs[0].engine
-    start, saved = len(runs[0].history), -np.inf
-    generations, going = range(start, config.generations + 1), _going(runs)
-    shown: dict[str, Any] = {"desc": "resuming" if start else label, "disable": not runs[0].show}
-    with tqdm(generations, initial=start, total=generations.stop, unit="gen", **shown) as bar:
-        for generation in bar:
-            if not (runs := going):
-                break
-            keys = [generation_key(np.uint32(run.setup.config.seed), generation) for run in runs]
-            if generation:
-                for run in runs:
-                    for step in run.setup.recipe.during:
-                        step(run)
-                steps = engine.step(keys, [run.state for run in runs])
-            else:
-                data = [run.setup.task.data for run in runs]
-                steps = [(state, {}) for state in map(engine.init, keys, data)]
-            for run, (state, info) in zip(runs, steps, strict=True):
-                run.advance(state)
-                run.record(info)
-            bar.set_postfix(best=f"{min(r.history[-1]['best'] for r in runs):.4g}", refresh=False)
-            going, due = _going(runs), time.perf_counter() - saved >= config.checkpoint_seconds
-            if due or generation == generations[-1] or len(going) < len(runs):
-                for run in runs:
-                    run.save()
-                saved = time.perf_counter()
-
-
-def _going(runs: list[Run]) -> list[Run]:
-    return [run for run in runs if not run.out_of_time and not run.stopped_early]

@@ -7,16 +7,19 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import fast_path
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Algorithm
+from bertgp_jax.io.locks import locked
 from bertgp_jax.runs import folder, plugins
 from bertgp_jax.runs.config import with_overrides
 from bertgp_jax.runs.engine import Engine
+from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.finish import finish
+from bertgp_jax.runs.paths import placed
 from bertgp_jax.runs.recipe import Choice
 from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.run import Run, evolve
+from bertgp_jax.runs.run import Run
 from bertgp_jax.runs.setup import Setup, resolve
 
 
@@ -48,9 +51,10 @@ def run_seeds(
     *,
     progress: bool = True,
 ) -> list[Result]:
-    """`run` for several seeds whose simulations share one batch, which fills an accelerator.
+    """`run` for several seeds. On an accelerator they run as one program, which fills it.
 
-    Each result is that of the seed alone, but for its seconds, which are the batch's.
+    Each result is that of the seed alone, but for its seconds, which are the batch's. With an
+    encoder that program rounds its training differently, so the runs are as good but not the same.
     """
     if not seeds or (workdirs is not None and len(workdirs) != len(seeds)):
         raise InputError("give at least one seed, and a folder for each or none at all")
@@ -60,8 +64,8 @@ def run_seeds(
 
 def search(setup: Setup) -> Choice:
     """A run without a folder or a test."""
-    runtime.prepare()
-    alone = Run(setup)
+    fast_path.warn_if_lost()
+    alone = Run(placed(setup), notes_champions=bool(setup.config.validation_instances))
     alone.start()
     evolve([alone])
     return alone.choice()
@@ -80,7 +84,7 @@ def run_setups(
         raise InputError("there is nothing to test on: hold some of the data out")
     if algorithm and setups[0].recipe.before:
         raise InputError("feature selection builds its own algorithms; it cannot take yours")
-    runtime.prepare()
+    fast_path.warn_if_lost()
     with contextlib.ExitStack() as locks:
         entries: list[Run | Result] = []
         groups: dict[tuple[Engine, int], list[Run]] = {}
@@ -91,10 +95,15 @@ def run_setups(
             if path and (finished := _claim(locks, path, record)):
                 entries.append(finished)
                 continue
-            each = Run(setup, path, progress, began)
-            each.evaluator.test_set.baselines  # noqa: B018 (it starts their thread)
+            if not algorithm:
+                stored = folder.stored_batching(path) if path else None
+                chosen = placed(setup, stored, len(setups), progress and not groups)
+                setup, record.batching = chosen, chosen.config.batching
+            each = Run(setup, path, progress, began, test_to_prepare=True)
             if algorithm:
-                each.engine = Engine(algorithm)
+                each.engine = Engine(algorithm._replace(prepare=None))
+            if path and not folder.first_output(path):
+                record.save(path)
             each.start()
             if path:  # only now that the checkpoint has opened may the generations grow
                 record.save(path)
@@ -107,7 +116,7 @@ def run_setups(
 
 def _claim(locks: contextlib.ExitStack, path: Path, record: folder.Record) -> Result | None:
     """Locks the folder for this run. Returns its result, if it is finished already."""
-    locks.enter_context(folder.locked(path))
+    locks.enter_context(locked(path))
     folder.check(path, record)
     if not (path / folder.CONFIG).exists():
         record.save(path)

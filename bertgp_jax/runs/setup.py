@@ -29,6 +29,14 @@ class Setup(NamedTuple):
         return self.recipe.genome
 
     @property
+    def space(self) -> Any:
+        return self.genome.space
+
+    @property
+    def scenario(self) -> Any:
+        return self.task.scenario
+
+    @property
     def trial_instances(self) -> int:
         """How many validation instances check a simplification, a terminal or a front."""
         usual = max(self.task.sizes.values(), default=self.task.test_instances // 10)

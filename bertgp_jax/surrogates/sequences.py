@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.backend.batching import batch_size, rows
+from bertgp_jax.backend.batching import batch_size, largest, rows
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.genomes.tree.tree import Tree, size
 
@@ -80,7 +80,7 @@ def by_length(
     branches = [cut_to(length) for length in lengths]
 
     def run(at: Array) -> Any:
-        return lax.switch(needs[at].max(), branches, rows(sequences, at))
+        return lax.switch(largest(needs[at].max()), branches, rows(sequences, at))
 
     if chunk == 1:
         return lax.map(run, jnp.arange(count))

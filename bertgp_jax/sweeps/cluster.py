@@ -1,16 +1,19 @@
 """Workers on a Ray cluster. All its nodes must see the sweep's folder at the same path."""
 
 import contextlib
+import functools
 import logging
 import os
+import platform
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 
 from bertgp_jax.errors import InputError
+from bertgp_jax.io.progress import note
 from bertgp_jax.sweeps.jobs import Job, WorkerDiedError, perform
 from bertgp_jax.sweeps.plan import Sweep
 
@@ -21,6 +24,12 @@ except ImportError:
     raise InputError("--ray-address needs Ray: install this package's `ray` extra") from None
 
 
+WAITING_SECONDS = 10
+"""After this long without an actor, the sweep says that it waits."""
+SCALING_WORKERS = 64
+"""What a cluster that has no suitable node yet is asked for, unless `--workers` says."""
+
+
 class _Remote:
     def __init__(self, on_cpu: bool) -> None:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -28,24 +37,26 @@ class _Remote:
         if on_cpu:
             jax.config.update("jax_platforms", "cpu")
 
+    def lacking(self, paths: list[str]) -> tuple[str, list[str]]:
+        return platform.node(), [path for path in paths if not os.path.exists(path)]
+
     def perform(self, job: Job) -> str | None:
         return perform(job)
 
 
 class RayWorker:
-    """An actor that holds one run's resources."""
+    """An actor that holds one run's resources. Its node must see all the `paths`."""
 
-    def __init__(self, request: dict[str, float]) -> None:
-        resources = dict(request)
+    def __init__(self, request: dict[str, float], paths: list[str], say: Callable[[], Any]) -> None:
+        self._request, resources = request, dict(request)
         cpus, gpus = resources.pop("CPU"), resources.pop("GPU", 0)
         self._class = ray.remote(num_cpus=cpus, num_gpus=gpus, resources=resources)(_Remote)
-        self._on_cpu = len(request) == 1
+        self.on_cpu, self._paths, self._say_waiting = len(request) == 1, paths, say
         self._actor: Any = None
 
     def perform(self, job: Job) -> str | None:
-        self._actor = self._actor or self._class.remote(self._on_cpu)
         try:
-            return ray.get(self._actor.perform.remote(job))
+            return ray.get((self._actor or self._start()).perform.remote(job))
         except ray.exceptions.RayError as error:
             self.close()
             raise WorkerDiedError(f"its worker died: {str(error).splitlines()[0]}") from None
@@ -54,6 +65,16 @@ class RayWorker:
         actor, self._actor = self._actor, None
         if actor is not None:
             ray.kill(actor)
+
+    def _start(self) -> Any:
+        """A node that joined since the sweep began has not been checked yet."""
+        self._actor = actor = self._class.remote(self.on_cpu)
+        answer = actor.lacking.remote(self._paths)
+        while not ray.wait([answer], timeout=WAITING_SECONDS)[0]:
+            if any(ray.available_resources().get(r, 0) < n for r, n in self._request.items()):
+                self._say_waiting()
+        _refuse(*ray.get(answer))
+        return actor
 
 
 def resource_request(sweep: Sweep) -> dict[str, float]:
@@ -67,7 +88,7 @@ def resource_request(sweep: Sweep) -> dict[str, float]:
 def ray_workers(
     sweep: Sweep, count: int | None, address: str, workdir: Path, files: Sequence[str]
 ) -> Iterator[list[RayWorker]]:
-    """Connects, checks the shared disk, and gives as many workers as the free resources hold."""
+    """Connects, checks the shared disk, and gives as many workers as the cluster holds."""
     connects = not ray.is_initialized()
     if connects:
         try:
@@ -81,10 +102,12 @@ def ray_workers(
             for node in ray.nodes()
             if node["Alive"]
         }
-        if not any(room.values()):
-            raise InputError(f"no node of the Ray cluster has what a run asks for: {request}")
         check_shared_disk([node for node, runs in room.items() if runs], workdir, files)
-        yield [RayWorker(request) for _ in range(count or sum(room.values()))]
+        why = "is busy" if any(room.values()) else "has no such node yet, and may start one"
+        say = functools.cache(lambda: note(f"waiting for {request}: the Ray cluster {why}"))
+        paths = [str(workdir), *files]
+        size = count or sum(room.values()) or SCALING_WORKERS
+        yield [RayWorker(request, paths, say) for _ in range(size)]
     finally:
         if connects:
             ray.shutdown()
@@ -96,8 +119,6 @@ def check_shared_disk(nodes: Sequence[str], workdir: Path, files: Sequence[str])
 
     def lacking(paths: list[str]) -> tuple[str, list[str]]:
         import importlib.util
-        import os
-        import platform
 
         missing = [] if importlib.util.find_spec("bertgp_jax") else ["the package bertgp_jax"]
         return platform.node(), missing + [path for path in paths if not os.path.exists(path)]
@@ -111,9 +132,12 @@ def check_shared_disk(nodes: Sequence[str], workdir: Path, files: Sequence[str])
     finally:
         token.unlink()
     for name, missing in answers:
-        if missing:
-            what = ", ".join(missing).replace(str(token), str(workdir))
-            raise InputError(
-                f"Ray node {name} does not see {what}. Every node needs the package, and a shared "
-                "disk with the sweep's folder and config files at the same paths"
-            )
+        _refuse(name, [path.replace(str(token), str(workdir)) for path in missing])
+
+
+def _refuse(node: str, missing: list[str]) -> None:
+    if missing:
+        raise InputError(
+            f"Ray node {node} does not see {', '.join(missing)}. Every node needs the package, and "
+            "a shared disk with the sweep's folder and config files at the same paths"
+        )

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
-from tqdm.auto import tqdm
 
 from bertgp_jax.errors import InputError
+from bertgp_jax.io import progress as shown
+from bertgp_jax.io.locks import locked
 from bertgp_jax.runs import folder
 from bertgp_jax.runs.config import PRESETS, split_name
 from bertgp_jax.runs.result import Result
@@ -26,6 +27,8 @@ from bertgp_jax.sweeps.store import Entry
 
 ATTEMPTS = 3
 """How often a run is started when its worker dies. Each attempt resumes from the checkpoint."""
+ACCELERATOR_BATCH = 32
+"""The seeds of one program there, unless the sweep says otherwise."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,7 +55,8 @@ def sweep(
     Args:
         definition: A `Sweep`, or the name of one or of its file.
         workdir: The sweep's folder. Running again resumes; more seeds or methods are added.
-        workers: How many processes; by default one for each core or accelerator.
+        workers: How many processes; by default one for each accelerator, or for each core that
+            the job may use and has the memory for.
         shard: `(i, n)` takes the i-th of n equal parts, counting from 0.
         ray_address: The Ray cluster to run on, instead of this machine.
         dry_run: Whether to list the work only, and write nothing.
@@ -71,7 +75,7 @@ def sweep(
     if (path / folder.CONFIG).exists():
         raise InputError(f"{workdir} is the folder of a single run; choose a new folder")
 
-    finished, pending, batches = [], [], []
+    finished, pending, to_do = [], [], []
     for number, cell in enumerate(cells):
         config = resolve(cell.config()).config
         # Dealt out in turn, so that every shard gets its share of the slow methods.
@@ -79,15 +83,13 @@ def sweep(
         left = [seed for seed in mine if not _is_done(path, cell, config, seed, plan.curve_every)]
         finished += [_entry(cell, seed) for seed in sorted({*mine} - {*left})]
         pending += [_entry(cell, seed) for seed in left]
-        size = plan.seeds_per_batch
-        groups = [tuple(left[i : i + size]) for i in range(0, len(left), size)]
-        batches.append(deque(Job(path, cell, group, plan.curve_every) for group in groups))
+        to_do.append((cell, left))
     if dry_run:
         return SweepOutcome(finished=finished, pending=pending, failed={})
 
     failed: dict[Entry, str] = {}
     with contextlib.ExitStack() as stack:
-        stack.enter_context(folder.locked(path, f".lock-{part}-of-{parts}"))
+        stack.enter_context(locked(path, f".lock-{part}-of-{parts}"))
         team: Sequence[Worker] = []
         if pending and ray_address:
             from bertgp_jax.sweeps.cluster import ray_workers  # Ray is optional
@@ -97,20 +99,22 @@ def sweep(
         elif pending:
             team = local_workers(plan, workers)
         store.add_to_manifest(path, (_entry(cell, seed) for cell in cells for seed in seeds))
-        total = len(finished) + len(pending)
-        bar = stack.enter_context(
-            tqdm(total=total, initial=len(finished), unit="run", disable=not progress, smoothing=0)
-        )
+        counts = len(finished), len(finished) + len(pending)
+        advance = stack.enter_context(shown.progress("sweep", *counts, "run", progress))
 
         def record(job: Job, cause: str | None) -> None:
-            for entry in (_entry(job.cell, seed) for seed in job.seeds):
-                if cause is None:
-                    finished.append(entry)
-                else:
-                    failed[entry] = cause
-                    bar.set_postfix(failed=len(failed))
-                bar.update()
+            entries = [_entry(job.cell, seed) for seed in job.seeds]
+            if cause is None:
+                finished.extend(entries)
+            else:
+                failed.update(dict.fromkeys(entries, cause))
+            advance(len(entries), f"{len(failed)} failed" if failed else "")
 
+        size = plan.seeds_per_batch or (1 if all(x.on_cpu for x in team) else ACCELERATOR_BATCH)
+        batches = [
+            deque(Job(path, cell, group, plan.curve_every) for group in _groups(left, size))
+            for cell, left in to_do
+        ]
         dispatch(batches, team, record)
     return SweepOutcome(finished=finished, pending=[], failed=failed)
 
@@ -171,6 +175,10 @@ def _attempt(worker: Worker, job: Job, stopped: threading.Event) -> str | None:
         if stopped.is_set():
             break
     return cause
+
+
+def _groups(seeds: list[int], size: int) -> list[tuple[int, ...]]:
+    return [tuple(seeds[i : i + size]) for i in range(0, len(seeds), size)]
 
 
 def _entry(cell: Cell, seed: int) -> Entry:

@@ -30,6 +30,8 @@ class WorkerDiedError(Exception):
 class Worker(Protocol):
     """A process that takes one job at a time, and keeps its compiled programs between them."""
 
+    on_cpu: bool
+
     def perform(self, job: Job) -> str | None:
         """Calls `perform` there."""
 

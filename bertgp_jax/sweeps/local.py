@@ -9,13 +9,15 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import jax
-from tqdm.auto import tqdm
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import machine, options
 from bertgp_jax.errors import InputError
 from bertgp_jax.sweeps.jobs import Job, WorkerDiedError, perform
 from bertgp_jax.sweeps.plan import Sweep
 
+WORKER_BYTES = 1_200_000_000
+"""About what one takes, with room to spare."""
+PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 # A forked JAX process deadlocks.
 _SPAWN = multiprocessing.get_context("spawn")
 
@@ -23,8 +25,9 @@ _SPAWN = multiprocessing.get_context("spawn")
 class LocalWorker:
     """A process on its own cores, which sees only its own accelerators."""
 
-    def __init__(self, cores: list[int], variables: dict[str, str]) -> None:
-        self._arguments = (cores, variables)
+    def __init__(self, cores: list[int], count: int, variables: dict[str, str]) -> None:
+        """It may run on any of the `cores`, and keeps `count` of them busy."""
+        self._arguments, self.on_cpu = (cores, count, variables), "JAX_PLATFORMS" in variables
         self._running: tuple[Any, Connection] | None = None
         self._closed = False
         self._starting = threading.Lock()
@@ -59,8 +62,10 @@ class LocalWorker:
 
 
 def local_workers(sweep: Sweep, count: int | None) -> list[LocalWorker]:
-    """`count` workers; by default one for each core, or as many as the accelerators hold."""
-    cores, (kind, devices) = runtime.cores(), ("cpu", 0)
+    """`count` workers; by default as many as the cores or accelerators, and the memory, hold."""
+    cores, (kind, devices) = machine.affinity(), ("cpu", 0)
+    allowed = min(machine.cores(), options.asked_cores() or len(cores))
+    room = max(machine.memory() // WORKER_BYTES, 1)
     if sweep.accelerator != "cpu":
         # Asked in another process, because a process that asks holds on to the devices.
         with ProcessPoolExecutor(1, _SPAWN) as pool:
@@ -68,12 +73,11 @@ def local_workers(sweep: Sweep, count: int | None) -> list[LocalWorker]:
         if sweep.accelerator not in ("auto", kind):
             raise InputError(f"the sweep asks for a {sweep.accelerator}, but JAX finds none here")
     if kind == "cpu":
-        shares = [{"JAX_PLATFORMS": "cpu"}] * (count or len(cores))
+        shares = [{"JAX_PLATFORMS": "cpu"}] * (count or min(allowed, room))
     else:
-        shares = device_variables(kind, devices, sweep.devices_per_run)[:count]
-    return [
-        LocalWorker(cores[i % len(cores) :: len(shares)], share) for i, share in enumerate(shares)
-    ]
+        shares = device_variables(kind, devices, sweep.devices_per_run)[: count or room]
+    each, n = max(allowed // len(shares), 1), len(shares)
+    return [LocalWorker(cores[i % len(cores) :: n], each, share) for i, share in enumerate(shares)]
 
 
 def device_variables(kind: str, devices: int, per_run: float) -> list[dict[str, str]]:
@@ -90,10 +94,8 @@ def device_variables(kind: str, devices: int, per_run: float) -> list[dict[str, 
     names = visible.split(",") if visible else list(map(str, range(devices)))
     size, sharers = max(int(per_run), 1), max(int(1 / per_run), 1)
     groups = [",".join(names[i : i + size]) for i in range(0, devices - size + 1, size)]
-    return [
-        {"CUDA_VISIBLE_DEVICES": group, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        for group in groups * sharers
-    ]
+    memory = {PREALLOCATE: os.environ.get(PREALLOCATE, "false")}  # so that workers can share one
+    return [{"CUDA_VISIBLE_DEVICES": group} | memory for group in groups * sharers]
 
 
 def _accelerators() -> tuple[str, int]:
@@ -101,15 +103,14 @@ def _accelerators() -> tuple[str, int]:
     return jax.default_backend(), len(chips)
 
 
-def _serve(pipe: Connection, cores: list[int], variables: dict[str, str]) -> None:
+def _serve(pipe: Connection, cores: list[int], count: int, variables: dict[str, str]) -> None:
     """A worker's life. JAX is imported by now, but has not started a back end."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver ends its workers itself
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     os.environ.update(variables)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
-    jax.config.update("jax_num_cpu_devices", len(cores))
+    jax.config.update("jax_num_cpu_devices", count)
     if "JAX_PLATFORMS" in variables:
         jax.config.update("jax_platforms", variables["JAX_PLATFORMS"])
     os.dup2(2, 1)  # the driver's standard output is for its own result

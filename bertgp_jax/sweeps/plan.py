@@ -23,7 +23,7 @@ OWN_KEYS = {
     "curve_every": Field(10, "", 0, annotation=int),
     "accelerator": Field("auto", "", annotation=Literal["auto", "cpu", "gpu", "tpu"]),
     "devices_per_run": Field(1, "", 0.01, 64, float),
-    "seeds_per_batch": Field(1, "", 1, annotation=int),
+    "seeds_per_batch": Field(None, "", 1, annotation=int),
 }
 
 
@@ -49,7 +49,8 @@ class Sweep:
             curves; 0 for none.
         accelerator: `cpu`, `gpu` or `tpu`. `auto` takes what this machine has, and CPUs on Ray.
         devices_per_run: The accelerators that a run asks for. A GPU can be shared: 0.5.
-        seeds_per_batch: How many seeds share one batch of simulations; see `run_seeds`.
+        seeds_per_batch: How many seeds run as one program; see `run_seeds`. By default 32 on an
+            accelerator, and otherwise 1.
     """
 
     methods: Mapping[str, str | ConfigDict | Method]
@@ -60,7 +61,7 @@ class Sweep:
     curve_every: int = 10
     accelerator: str = "auto"
     devices_per_run: float = 1
-    seeds_per_batch: int = 1
+    seeds_per_batch: int | None = None
 
 
 class Cell(NamedTuple):

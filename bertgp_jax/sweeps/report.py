@@ -6,6 +6,7 @@ from typing import Any
 
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.locks import locked
 from bertgp_jax.reports import comparison, tables
 from bertgp_jax.reports.curves import plot_curves
 from bertgp_jax.reports.statistics import Ranking
@@ -97,7 +98,7 @@ def report(workdir: str | Path, *, reference: str | None = None) -> Report:
     if points:
         files["curves.csv"] = csv_text(points)
         files |= {name: plot_curves(points, against) for against, name in _PLOTS.items()}
-    with folder.locked(result.folder):
+    with locked(result.folder):
         for name, content in files.items():
             write_atomically(result.folder / name, content)
     return result

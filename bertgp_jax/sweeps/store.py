@@ -2,15 +2,16 @@
 
 import csv
 import io
+import uuid
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-import filelock
 import msgspec
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import csv_text, read_text, typed, write_atomically
+from bertgp_jax.io.locks import locked
 from bertgp_jax.runs import folder
 
 MANIFEST, CURVE = "sweep.json", "curve.csv"
@@ -44,11 +45,13 @@ def read_manifest(workdir: Path) -> list[Entry]:
 
 def add_to_manifest(workdir: Path, entries: Iterable[Entry]) -> None:
     """Lists these runs too. Shards do so at once, and a later sweep can add seeds or methods."""
-    with filelock.FileLock(workdir / ".manifest.lock"):
+    with locked(workdir, ".manifest.lock", wait=True):
         known = read_manifest(workdir) if (workdir / MANIFEST).exists() else []
         merged = list(dict.fromkeys([*known, *entries]))
         if merged != known:
-            folder.write_json(workdir / MANIFEST, {"runs": [entry._asdict() for entry in merged]})
+            own = workdir / f".{uuid.uuid4().hex}.json"  # without locks, shards write at once
+            folder.write_json(own, {"runs": [entry._asdict() for entry in merged]})
+            own.replace(workdir / MANIFEST)
 
 
 def curve_generations(generations: int, every: int) -> list[int]:

@@ -13,7 +13,8 @@ import numpy as np
 from jax import Array
 
 from bertgp_jax.backend import runtime
-from bertgp_jax.backend.batching import rows, sharded
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.tree.representation import Trees
@@ -31,7 +32,7 @@ def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]]
     def chunk_size(split: str) -> int:
         shapes = jax.eval_shape(functools.partial(task.numbered, split), np.arange(1))
         size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-        devices = len(runtime.exact_devices())
+        devices = len(runtime.host_devices())
         share = -(-task.sizes.get(split, task.test_instances) // devices)
         return devices * min(max(_CHUNK_BYTES // max(size, 1), 1), share, 125)
 
@@ -50,7 +51,8 @@ def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]]
             empty = jnp.zeros((len(numbers), _GROUP, len(objectives)))
             return jax.lax.fori_loop(0, real, add, empty)
 
-        return sharded(run, runtime.exact_devices())
+        facts = task.test_key, split, objectives, primitives.names, depth
+        return Sharded(run, runtime.host_devices(), None if task.config.plugins else repr(facts))
 
     def measure(individuals: Sequence[Rules], split: str, count: int, objectives: Any) -> Any:
         trees = Trees.for_rules(task.primitives_for(individuals), individuals, _DEPTH)

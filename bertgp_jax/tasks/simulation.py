@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.backend import runtime, streams
 from bertgp_jax.backend.batching import batched, is_vectorised, running_sum
+from bertgp_jax.backend.threads import launch
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.types import Genomes, Problem
 from bertgp_jax.genomes.expression import Rules
@@ -22,7 +24,7 @@ from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks.held_out import held_out
 from bertgp_jax.tasks.task import Task
 
-_TESTED = ("scenario", "files", "objective", "test_instances", "plugins")
+_TESTED = ("scenario", "files", "objective", "test_instances")
 """The general keys that a test set depends on."""
 
 
@@ -64,7 +66,8 @@ class Simulation(Task):
         self.offers += ("instances", *["dimensions"] * bool(dimensions))
         self.offers += ("decisions",) * (type(self).situations is not Simulation.situations)
         self.config, self._held_out = config, held_out(self)
-        self.test_key = [config[key] for key in (*_TESTED, *self.config_keys())]
+        values = config.to_dict() | {key: config[key] for key in self.config_keys()}
+        self.test_key = json.dumps([values[key] for key in (*_TESTED, *self.config_keys())])
 
     def batch(self, key: Array, count: int) -> Any:
         """A generation's training instances."""
@@ -83,18 +86,26 @@ class Simulation(Task):
         training: bool = False,
     ) -> Array:
         """`[P, instances, objectives]`. A task may replace it by a quicker way."""
-        vectorised = training and is_vectorised(self.config.batching)
+        in_threads = training and self.config.batching == "threads"
+        vectorised = training and not in_threads and is_vectorised(self.config.batching)
 
         def rule(program: Any, /, **inputs: Array) -> Array:
             values = looked_up("input of a rule", genome.primitives.terminals, inputs)
             return genome.execute(program, values, vectorised)
 
-        def individual(each: Any) -> Array:
-            rules = [functools.partial(rule, program) for program in genome.assemble(each)]
-            return batched(lambda x: jnp.atleast_1d(self.cost(x, *rules)), vectorised)(instances)
+        def cost(programs: list[Any], instance: Any) -> Array:
+            rules = (functools.partial(rule, program) for program in programs)
+            return jnp.atleast_1d(self.cost(instance, *rules))
 
+        def individual(each: Any) -> Array:
+            return batched(functools.partial(cost, genome.assemble(each)), vectorised)(instances)
+
+        if in_threads:
+            every = launch.for_all_pairs(cost, launch.for_each(genome.assemble, genomes), instances)
+        else:
+            every = batched(individual, vectorised)(genomes)
         columns = np.array([self.objectives.index(name) for name in objectives])
-        values = batched(individual, vectorised)(genomes)[..., columns].astype(float)
+        values = every[..., columns].astype(float)
         return jnp.where(genome.runnable(genomes)[:, None, None], values, jnp.inf)
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 import bertgp_jax
-from bertgp_jax.backend.batching import sharded
+from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.evolution.algorithm import evolution, generation_key
 from bertgp_jax.evolution.types import Population, State
 from bertgp_jax.methods.encoder import ranker_of
@@ -81,7 +81,7 @@ def stages() -> Numbers:
     ranker, problem = ranker_of(setup.recipe), problem_of(setup.recipe)
     fit, attend = jax.jit(ranker.fit), jax.jit(ranker.node_scores)
     padded = jax.jit(functools.partial(padded_encoder.fit, ranker), static_argnums=0)
-    draw, evaluate = jax.jit(problem.sample), sharded(problem.evaluate)
+    draw, evaluate = jax.jit(problem.sample), Sharded(problem.evaluate)
     # Random scores cost next to nothing, which leaves breeding and preselection alone.
     blind = breeder_of(setup.changed({"guidance.scores": "random"}).recipe)
     breed = jax.jit(lambda key, state, population: blind.propose(key, state, population, 50))

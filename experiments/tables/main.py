@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import machine
 from bertgp_jax.io.files import csv_text, write_atomically
 from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS
@@ -99,9 +99,9 @@ def main() -> None:
     os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="1", OMP_NUM_THREADS="1")
     context = multiprocessing.get_context("spawn")
     cores = context.Queue()
-    for core in runtime.cores():
+    for core in machine.affinity():
         cores.put(core)
-    with context.Pool(len(runtime.cores()), take_a_core, [cores]) as pool:
+    with context.Pool(len(machine.affinity()), take_a_core, [cores]) as pool:
         rows = [*itertools.chain(*pool.imap(measure, [(job, workdir) for job in jobs()]))]
     write_atomically(OUT, csv_text(rows))
     for part in PARTS:

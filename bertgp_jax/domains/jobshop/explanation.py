@@ -9,6 +9,7 @@ import numpy as np
 
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import gantt
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
@@ -66,7 +67,7 @@ def reasons(language: Language, rules: Rules, jobs: Sequence[Job]) -> list[Reaso
     watched = Language(language.for_rules([rules]).terminals + _WHO, language.functions)
     trees = Trees.for_rules(watched.primitives, [rules])
 
-    @jax.jit
+    @Program
     def record(instance: Instance, genomes: Any) -> Any:
         keys = jax.random.split(jax.random.key(0), 1)
         return sample_decisions(keys, lambda key: instance, watched, trees, genomes, _SAMPLED, 2)
@@ -118,7 +119,7 @@ def _example_shop(task: Any) -> Shop:
     if (files := task.config.files).history:
         return read_shop(files.history, Options.among(files))
     with runtime.float64():
-        instance = jax.device_get(jax.jit(lambda n: task.numbered("test", n))(np.arange(1)))
+        instance = jax.device_get(Program(lambda n: task.numbered("test", n))(np.arange(1)))
     jobs = jobs_of(rows(instance, 0))
     part, jobs = f"the first {_DRAWN_JOBS} jobs of " * (len(jobs) > _DRAWN_JOBS), jobs[:_DRAWN_JOBS]
     return Shop(

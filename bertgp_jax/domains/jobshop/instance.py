@@ -115,7 +115,7 @@ def from_arrays(
 
 def from_jobs(jobs: Sequence[Job], machine_count: int | None = None) -> Instance:
     """A checked instance from jobs in order of release, with one row for each operation."""
-    return jax.tree.map(jnp.asarray, host_instance(jobs, machine_count))
+    return jax.device_put(host_instance(jobs, machine_count))
 
 
 def host_instance(jobs: Sequence[Job], machine_count: int | None = None) -> Instance:

@@ -83,15 +83,16 @@ class Language:
         return tuple(self.read(role, x, due_dates) for role, x in zip(ROLES, texts, strict=True))
 
 
-def language_of(config: ConfigDict) -> Language:
+def language_of(config: ConfigDict | None) -> Language:
     """Every built-in terminal and function, and the config's own."""
-    own = of_kind(config.plugins, Terminal)
+    plugins = config.plugins if config else ()
+    own = of_kind(plugins, Terminal)
     for name, _, _, dimension, signs in own.values():
         if dimension is not None and (type(dimension) is not tuple or len(dimension) != len(UNITS)):
             raise InputError(f"terminal {name!r}: its dimension must be a tuple for {UNITS}")
         if type(signs) is not tuple or len(signs) != 2 or not all(map(_are_signs, signs)):
             raise InputError(f"terminal {name!r}: its signs must be two texts, as ('0+', '-0+')")
-    functions = {**FUNCTIONS, **of_kind(config.plugins, Function)}
+    functions = {**FUNCTIONS, **of_kind(plugins, Function)}
     return Language(tuple({**TERMINALS, **LOOK_AHEAD, **own}.values()), tuple(functions.values()))
 
 

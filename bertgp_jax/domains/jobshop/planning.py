@@ -10,8 +10,9 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import fast_path, runtime
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import objectives as measures
 from bertgp_jax.domains.jobshop.due_dates import objectives_of
 from bertgp_jax.domains.jobshop.feasibility import Placement, violations
@@ -96,7 +97,7 @@ def export(
 def schedule_shop(config: ConfigDict, shop: Shop, texts: Sequence[str]) -> ShopSchedule:
     language, objectives = language_of(config), objectives_of(config, shop.has_due_dates)
     rules = language.read_pair(texts, shop.has_due_dates)
-    runtime.prepare()
+    fast_path.warn_if_lost()
     plan, values = schedule_jobs(language, [*objectives.values()], rules, shop.jobs)
     placements = list(zip(*(column.tolist() for column in plan), strict=True))
     for violation in violations(shop.jobs, placements):
@@ -110,10 +111,11 @@ def schedule_jobs(
 ) -> tuple[Schedule, np.ndarray]:
     """The schedule, in the jobs' order, and its objectives. A full queue gets more room."""
     trees = Trees.for_rules(language.for_rules([rules]).primitives, [rules])
+    names = [objective.name for objective in objectives]
+    is_packaged = language == language_of(None) and set(names) <= set(measures.OBJECTIVES)
     observer = together(RECORD_SCHEDULE, measures.tally(objectives))
 
-    @functools.partial(jax.jit, static_argnums=2)
-    def run(genomes: Any, instance: Instance, capacity: int) -> tuple[Any, ...]:
+    def run(capacity: int, genomes: Any, instance: Instance) -> tuple[Any, ...]:
         programs, layout = trees.assemble(rows(genomes, 0)), Layout(capacity)
         (plan, totals), overflow = run_pair(language, trees, programs, instance, observer, layout)
         return rows(plan, slice(-1)), measures.values(objectives, totals, instance), overflow
@@ -122,7 +124,10 @@ def schedule_jobs(
         genomes, instance = trees.encode([rules]), from_jobs(jobs)
         most = max(MAX_CELLS // instance.machine_count, 1)
         for capacity in (max(most // 50, 1), most):
-            plan, values, overflow = jax.device_get(run(genomes, instance, capacity))
+            facts = "schedule", trees.primitives.names, trees.max_depth, names, capacity
+            identity = repr(facts) if is_packaged else None
+            program = Program(functools.partial(run, capacity), identity, one_thread=True)
+            plan, values, overflow = jax.device_get(program(genomes, instance))
             if not overflow:
                 return plan, values
     raise InputError(f"machines × the longest queue may be at most {MAX_CELLS:,}")

@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.backend.batching import batched, rows
+from bertgp_jax.backend.batching import is_vectorised, rows
+from bertgp_jax.backend.threads import launch
 from bertgp_jax.domains.jobshop import objectives as measures
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.language import Language
@@ -21,7 +22,7 @@ from bertgp_jax.genomes.representation import Representation
 
 Program = Any
 BOUNDED_QUEUE = 32
-"""Under `vmap` a queue is this many lanes; the few runs that need more are repeated."""
+"""On an accelerator a queue holds this many; the few runs that need more are repeated."""
 
 
 def run_pair(
@@ -48,19 +49,22 @@ def measure(
     genomes: Genomes,
     instances: Instance,
     queue_limit: int | None = None,
-    vectorised: bool = False,
+    batching: str = "map",
 ) -> Array:
     """`[P, I, M]` A genome that lets a queue pass `queue_limit`, or cannot run, scores +inf."""
-    programs = batched(genome.assemble, vectorised)(genomes)
 
     def run(layout: Layout, pair: list[Program], instance: Instance) -> tuple[Array, Array]:
         observer = measures.tally(objectives)
         totals, overflow = run_pair(language, genome, pair, instance, observer, layout)
         return jnp.where(overflow, jnp.inf, measures.values(objectives, totals, instance)), overflow
 
-    if vectorised:
-        values = _side_by_side(run, programs, instances, queue_limit)
+    if batching == "threads":
+        programs = launch.for_each(genome.assemble, genomes)
+        values = _in_threads(run, programs, instances, queue_limit)
+    elif is_vectorised(batching):
+        values = _side_by_side(run, jax.vmap(genome.assemble)(genomes), instances, queue_limit)
     else:
+        programs = lax.map(genome.assemble, genomes)
         alone = functools.partial(run, Layout(queue_limit))
         values = _in_turn(alone, programs, instances, genome.originals(genomes), len(objectives))
     return jnp.where(genome.runnable(genomes)[:, None, None], values, jnp.inf)
@@ -93,7 +97,7 @@ def _side_by_side(
     instances: Instance,
     queue_limit: int | None,
 ) -> Array:
-    """The accelerator's way: all with bounded queues, then those that overflowed, exactly."""
+    """Under `vmap`: all with bounded queues, then those that overflowed, exactly."""
 
     def run_all(capacity: int | None, pairs: list[Program]) -> tuple[Array, Array]:
         layout = Layout(capacity, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
@@ -109,3 +113,20 @@ def _side_by_side(
 
     values, overflow = run_all(min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE), programs)
     return lax.while_loop(lambda carry: carry[1].any(), repeat, (values, overflow.any(axis=1)))[0]
+
+
+def _in_threads(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    queue_limit: int | None,
+) -> Array:
+    """The same with a GPU thread for each simulation. Short queues keep a thread's memory small."""
+    bounded = Layout(min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE), 1, 1)
+    values, overflow = launch.for_all_pairs(functools.partial(run, bounded), programs, instances)
+
+    def repeat(pair: list[Program], instance: Instance, value: Array, needed: Array) -> Array:
+        roomy = bounded._replace(capacity=queue_limit)
+        return lax.cond(needed, lambda: run(roomy, pair, instance)[0], lambda: value)
+
+    return launch.for_all_pairs(repeat, programs, instances, values, overflow)

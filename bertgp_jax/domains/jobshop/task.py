@@ -10,7 +10,8 @@ from jax import Array
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend import runtime
-from bertgp_jax.backend.batching import is_vectorised, rows
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import explanation, problem, sources
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates, objectives_of
@@ -134,8 +135,8 @@ class JobShop(Simulation):
     ) -> Array:
         wanted = [self._objectives[name] for name in objectives]
         limit = self.scenario.queue_limit if training else None
-        vectorised = training and is_vectorised(self.config.batching)
-        return problem.measure(self.language, wanted, genome, genomes, instances, limit, vectorised)
+        batching = self.config.batching if training else "map"
+        return problem.measure(self.language, wanted, genome, genomes, instances, limit, batching)
 
     def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
         return self.language.for_rules(individuals).primitives
@@ -179,7 +180,7 @@ class JobShop(Simulation):
         def sample(key: Array) -> Instance:
             return rows(self.numbered(split, jax.random.key_data(key)[:1] % 1000), 0)
 
-        @jax.jit
+        @Program
         def record(genomes: Genomes) -> list[Situations]:
             keys = jax.random.split(jax.random.key(0, impl="threefry2x32"), RUNS)
             return sample_decisions(keys, sample, self.language, trees, genomes, DECISIONS, 2)

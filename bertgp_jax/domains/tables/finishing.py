@@ -5,8 +5,7 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.special import expit, xlogy
+import scipy  # its subpackages load when they are used
 
 from bertgp_jax.analysis import algebra, lossy
 from bertgp_jax.domains.tables.formula_problem import EXACT
@@ -47,7 +46,9 @@ class Finisher:
             return np.nan_to_num(found, nan=1e9).clip(-1e9, 1e9)
 
         with np.errstate(all="ignore"):
-            fit = least_squares(residuals, start, x_scale="jac", max_nfev=5, ftol=1e-4)
+            fit = scipy.optimize.least_squares(
+                residuals, start, x_scale="jac", max_nfev=5, ftol=1e-4
+            )
         return min(formula, _with_constants(formula, fit.x), key=self.loss)
 
     def shortened(self, formula: Expression) -> Expression:
@@ -81,8 +82,9 @@ class Finisher:
         score, y = self.values(formula), self.target
         if not self.logistic:
             return score - y
+        xlogy = scipy.special.xlogy
         excess = np.logaddexp(0, score) - y * score + xlogy(y, y) + xlogy(1 - y, 1 - y)
-        return np.sign(expit(score) - y) * np.sqrt(2 * np.abs(excess))
+        return np.sign(scipy.special.expit(score) - y) * np.sqrt(2 * np.abs(excess))
 
 
 def _with_constants(formula: Expression, constants: np.ndarray) -> Expression:

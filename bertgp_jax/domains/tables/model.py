@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import log_expit, softmax
+import scipy  # its subpackages load when they are used
 
 from bertgp_jax.domains.tables import scores
 from bertgp_jax.domains.tables.columns import frame_of
@@ -45,7 +45,8 @@ class Model(Parts):
         if self.leaves:
             return np.array(self.leaves)[outputs[:, 0].astype(int)]
         odds = np.nan_to_num(outputs)
-        return softmax(log_expit(np.c_[-odds, odds] if len(self.classes) == 2 else odds), axis=1)
+        odds = np.c_[-odds, odds] if len(self.classes) == 2 else odds
+        return scipy.special.softmax(scipy.special.log_expit(odds), axis=1)
 
     def error_on(self, inputs: np.ndarray, truth: np.ndarray) -> float:
         """Its `error` on encoded rows. `truth` has numbers, or each class's place in `classes`."""

@@ -90,7 +90,7 @@ class TableTask(Task):
         """The rows are an argument of the program, so other tables of about this size share it."""
         free = dict.fromkeys(("files", "table", "features"))
         fit = config["fit"] | {"parsimony": None}
-        return config | free | {"fit": fit}, self.vocabulary.primitives
+        return config | free | {"fit": fit}, self.vocabulary.primitives.names, self.objectives
 
     def measure(
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]

@@ -103,8 +103,8 @@ class Trees(Representation):
     def encode(self, individuals: Sequence[Rules]) -> Tree:
         """`[P, roles, L]` genomes."""
         rules = [rule for each in individuals for rule in each]
-        trees = text.to_trees(self.primitives, rules, self.length)
-        return jax.tree.map(lambda field: field.reshape(len(individuals), self.roles, -1), trees)
+        trees = text.host_trees(self.primitives, rules, self.length)
+        return jax.device_put(Tree(*(x.reshape(len(individuals), self.roles, -1) for x in trees)))
 
     def holds(self, rule: Expression) -> bool:
         return self.space.holds(rule)

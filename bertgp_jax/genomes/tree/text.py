@@ -1,8 +1,9 @@
 """Padded prefix arrays to and from expressions and text."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 
 from bertgp_jax.errors import InputError
@@ -16,6 +17,13 @@ def to_trees(
     primitives: Primitives, expressions: Sequence[Expression], length: int | None = None
 ) -> Tree:
     """A `[T, L]` batch, padded to `length` (by default, to the longest)."""
+    return jax.device_put(host_trees(primitives, expressions, length))
+
+
+def host_trees(
+    primitives: Primitives, expressions: Sequence[Expression], length: int | None
+) -> Tree:
+    """`to_trees` as NumPy arrays."""
     tokens = {name: token for token, name in enumerate(primitives.names)}
     trees = [
         [
@@ -31,7 +39,8 @@ def to_trees(
     for number, nodes in enumerate(trees):
         table[:, number, : len(nodes)] = np.transpose(nodes)
     numbers, values, depths = table
-    return Tree(*map(jnp.asarray, (numbers.astype(np.int32), values, depths.astype(np.int32))))
+    fields: Any = numbers.astype(np.int32), values, depths.astype(np.int32)
+    return Tree(*fields)
 
 
 def to_expression(primitives: Primitives, tree: Tree) -> Expression:

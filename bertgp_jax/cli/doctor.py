@@ -1,0 +1,99 @@
+"""The command `doctor`: what a user pastes into a bug report."""
+
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import shutil
+import sys
+from argparse import Namespace
+from typing import Any
+
+import jax
+
+from bertgp_jax.backend import cache, fast_path, machine, runtime
+from bertgp_jax.cli.commands import Outcome
+from bertgp_jax.runs.config import get_config
+from bertgp_jax.runs.paths import Sample, Trial
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.version import __version__
+
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy")
+_VARIABLES = ("XLA_", "JAX_", "BERTGP_CACHE", "CUDA_VISIBLE", "PJRT_")
+_PATHS = {"host": "on the cores", "vmap": "by vmap", "threads": "in GPU threads"}
+
+
+def doctor(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
+    """Describe this machine, check and time the ways to simulate, and say what to change."""
+    sample = Sample(resolve(get_config(arguments.config or "gp", overrides)))
+    trials = {path: sample.trial(path) for path in _PATHS}
+    place, slowness = cache.folder(), fast_path.slowness()
+    facts: dict[str, Any] = {
+        "versions": {"bertgp_jax": __version__, "python": platform.python_version()}
+        | {name: importlib.metadata.version(name) for name in _PACKAGES},
+        "system": f"{platform.platform()}; {machine.processor()}",
+        "devices": [device.device_kind for device in jax.local_devices()],
+        "cores": machine.core_limits() | {"in use": len(runtime.host_devices())},
+        "memory": machine.memory_limits(),
+        "cache": place and {"folder": str(place), "bytes": sum(n for _, n in cache.entries(place))},
+        "environment": {k: x for k, x in sorted(os.environ.items()) if k.startswith(_VARIABLES)},
+        "fast_path": slowness < fast_path.LIMIT,
+        "simulations": sample.simulations,
+        "paths": {path: trial._asdict() for path, trial in trials.items()},
+    }
+    facts["advice"] = _advice(facts, trials)
+    return Outcome(facts, _text(facts, trials))
+
+
+def _advice(facts: dict[str, Any], trials: dict[str, Trial]) -> list[str]:
+    accelerated, threads = runtime.on_accelerator(), trials["threads"].fault or ""
+    faulty = [path for path, x in trials.items() if x.fault and path != "threads"]
+    has_nvidia = "GPU" not in threads and "simulation" not in threads
+    advice = {
+        "An NVIDIA driver is here, but JAX does not use it: install the extra `cuda`.": (
+            shutil.which("nvidia-smi") and not accelerated
+        ),
+        "GPU threads fail here. If the extra `cuda` is installed, please report this output.": (
+            threads and has_nvidia
+        ),
+        f"Please report this output: {' and '.join(faulty)} should work everywhere.": faulty,
+        "Event loops run kernel by kernel: check XLA_FLAGS, or install jax 0.12.2.": (
+            not facts["fast_path"]
+        ),
+        "Python 3.12 or later gets a newer jax, which simulates faster.": sys.version_info
+        < (3, 12),
+        "Without a cache each command compiles anew: set BERTGP_CACHE to a folder of yours.": (
+            not facts["cache"]
+        ),
+        "Some cores are idle: unset JAX_NUM_CPU_DEVICES.": (
+            facts["cores"]["in use"] < machine.cores()
+        ),
+        "A sweep's worker takes about 1 GB, so more memory would let all cores work.": (
+            machine.memory() < 1.2e9 * machine.cores()
+        ),
+    }
+    return [text for text, applies in advice.items() if applies]
+
+
+def _text(facts: dict[str, Any], trials: dict[str, Trial]) -> str:
+    def listed(values: dict[str, Any], form: str = "{} {}") -> str:
+        return ", ".join(form.format(*entry) for entry in values.items())
+
+    kept, devices = facts["cache"], facts["devices"]
+    rows = {
+        "versions": listed(facts["versions"]),
+        "system": facts["system"],
+        "devices": f"{len(devices)} × {devices[0]}",
+        "cores": listed(facts["cores"]),
+        "memory": listed({k: x / 1e9 for k, x in facts["memory"].items()}, "{} {:.1f} GB"),
+        "cache": f"{kept['folder']}, {kept['bytes'] / 1e6:.0f} MB" if kept else "off",
+        "environment": listed(facts["environment"], "{}={}"),
+        "event loops": "one function each" if facts["fast_path"] else "kernel by kernel",
+    }
+    lines = [f"{name:13}{text}" for name, text in rows.items()]
+    lines += ["", f"{facts['simulations']:,} simulations of random rules"]
+    for path, (seconds, fault) in trials.items():
+        agrees = "" if path == "host" else ", and agrees"
+        found = f"{1e3 * seconds:,.1f} ms{agrees}" if seconds else f"not used: {fault}"
+        lines.append(f"  {_PATHS[path]:16}{found}")
+    return "\n".join([*lines, "", *(facts["advice"] or ["Nothing needs to change."])])

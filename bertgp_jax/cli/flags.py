@@ -1,0 +1,63 @@
+"""Each command's flags."""
+
+import importlib.util
+from argparse import ArgumentParser
+
+from bertgp_jax.cli import doctor, experiments, rules
+from bertgp_jax.cli.commands import READING, Commands
+from bertgp_jax.runs import registry
+
+_SPLITS = ("files.train", "files.validation", "files.test")
+_PATHS = {"metavar": "PATH", "nargs": "+", "action": "extend"}
+
+
+def add_commands(parser: ArgumentParser) -> None:
+    commands = Commands(parser)
+
+    run = commands.add(experiments.run, "bert_ssgp")
+    run.add_argument("--workdir", required=True, metavar="DIR", help="the run's folder")
+    commands.add_rules(run, "rules to put in the first population")
+
+    evaluate = commands.add(rules.evaluate, "gp")
+    evaluate.add_argument("files", nargs="*", metavar="PATH", help="files or folders to test on")
+    evaluate.add_argument("--instances", type=int, metavar="N", help="use the set's first N")
+    evaluate.add_argument("--split", default="test", help="test (the default) or validation")
+    commands.add_rules(evaluate)
+
+    export = commands.add(rules.export, "gp")
+    export.add_argument("--format", help="python, sympy, latex, graphviz or json")
+    export.add_argument("--out", metavar="FILE", help="its suffix gives the format; default: print")
+    commands.add_rules(export)
+
+    explain = commands.add(rules.explain, "the run's own, or gp")
+    explain.add_argument("folder", nargs="?", metavar="DIR", help="a finished run's folder")
+    explain.add_argument("--out", metavar="HTML", help="default: report.html, in DIR or here")
+    commands.add_rules(explain, "other rules")
+
+    sweep = commands.add(experiments.sweep, "table1")
+    sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
+    sweep.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="add an axis")
+    sweep.add_argument("--dry-run", action="store_true", help="list the work, and do none")
+    sweep.add_argument("--workers", type=int, metavar="N", help="default: one a core or device")
+    sweep.add_argument("--shard", default="0/1", metavar="I/N", help="part I of N, from 0")
+    sweep.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster")
+
+    report = commands.add(experiments.report)
+    report.add_argument("folder", metavar="DIR", help="a sweep's folder")
+    report.add_argument("--reference", metavar="METHOD", help="compare with it (default: the last)")
+
+    attention = commands.add(experiments.attention)
+    attention.add_argument("folder", metavar="DIR", help="a finished run's folder")
+    attention.add_argument("--layer", type=int, metavar="N", help="default: the one that guided")
+
+    commands.add(doctor.doctor, "gp")
+
+    for each in (run, sweep):
+        each.add_argument("--quiet", action="store_true", help="show no progress")
+    commands.on_files += [run, evaluate, explain, sweep]
+    for each in commands.on_files:
+        commands.add_keys(each, "your own files, in place of a scenario", _SPLITS, **_PATHS)
+        commands.add_keys(each, "reading them", ("objective", *READING))
+    for domain in registry.modules("domains"):
+        if importlib.util.find_spec(f"{domain.__name__}.commands"):
+            importlib.import_module(f"{domain.__name__}.commands").add_to(commands)

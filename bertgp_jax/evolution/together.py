@@ -1,0 +1,54 @@
+"""Many seeds and generations as one program, which fills an accelerator as one run cannot."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.types import Info, Population, State
+
+CHUNK = 25
+"""The most generations of one call."""
+
+
+class Generation(NamedTuple):
+    """What a run's metrics need of one."""
+
+    fitness: Any  # [P]
+    sizes: Any  # [P]
+    champion: Population  # one row
+    info: Info
+
+
+def summary(size: Callable[[Any], Any], population: Population, info: Info) -> Generation:
+    """Of NumPy and JAX arrays alike."""
+    champion = rows(population, population.fitness.argmin())
+    return Generation(population.fitness, size(population.genomes), champion, info)
+
+
+def in_one_program(step: Callable[..., Any], size: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Gives `run(seeds, states, first, count)`, which takes `count` generations from `first` on.
+
+    It gives the batch of states, and `[seeds, CHUNK]` generations, of which `count` are real.
+    The count is an argument, so that one program serves chunks of any length.
+    """
+
+    @jax.jit
+    def take(seed: Array, state: State, number: Array) -> tuple[State, Generation]:
+        state, info = step(generation_key(seed, number), state)
+        return state, summary(size, state.population, info)
+
+    def one_seed(seed: Array, state: State, first: Array, count: Array) -> tuple[State, Any]:
+        shapes = take.eval_shape(seed, state, first)[1]
+        blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+
+        def turn(state: State, i: Array) -> tuple[State, Generation]:
+            return lax.cond(i < count, lambda: take(seed, state, first + i), lambda: (state, blank))
+
+        return lax.scan(turn, state, jnp.arange(CHUNK, dtype=first.dtype))
+
+    return jax.vmap(one_seed, (0, 0, None, None))

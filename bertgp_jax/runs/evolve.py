@@ -1,0 +1,85 @@
+"""Takes runs through their generations, and saves them on the way."""
+
+import time
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.together import CHUNK
+from bertgp_jax.io.progress import LINES, progress
+
+if TYPE_CHECKING:
+    from bertgp_jax.runs.run import Run
+
+
+def evolve(runs: list["Run"], stage: str | None = None) -> None:
+    """The runs share an engine, and have reached the same generation."""
+    config, start = runs[0].setup.config, len(runs[0].history)
+    label = f"stage {stage}" if stage else "resuming" if start else "evolving"
+    total, saved, pace = config.generations + 1, -np.inf, np.inf
+    shown = progress(label, start, total, "generation", runs[0].show, 0 if stage else LINES)
+    with shown as advance:
+        while (runs := _going(runs)) and (done := len(runs[0].history)) < total:
+            began, count = time.perf_counter(), 1
+            if not done:
+                _begin(runs)
+            elif _fit_one_program(runs):
+                between = min(config.checkpoint_seconds, config.time_limit or np.inf)
+                count = int(np.clip(between / pace, 1, min(CHUNK, total - done)))
+                _leap(runs, count)
+                pace = (time.perf_counter() - began) / count
+            else:
+                _step(runs)
+            runs[0].while_idle()
+            advance(count, f"best {min(run.history[-1]['best'] for run in runs):.4g}")
+            due = time.perf_counter() - saved >= config.checkpoint_seconds
+            if due or done + count == total or len(_going(runs)) < len(runs):
+                for run in runs:
+                    run.save()
+                saved = time.perf_counter()
+
+
+def _going(runs: list["Run"]) -> list["Run"]:
+    return [run for run in runs if not run.out_of_time and not run.stopped_early]
+
+
+def _key(run: "Run") -> jax.Array:
+    return generation_key(np.uint32(run.setup.config.seed), len(run.history))
+
+
+def _begin(runs: list["Run"]) -> None:
+    for run in runs:
+        run.advance(run.engine.init(_key(run), run.setup.task.data))
+        run.record({})
+
+
+def _step(runs: list["Run"]) -> None:
+    for run in runs:
+        for step in run.setup.recipe.during:
+            step(run)
+        state, info = run.engine.algorithm.step(_key(run), run.state)
+        run.advance(state)
+        run.record(info)
+
+
+def _fit_one_program(runs: list["Run"]) -> bool:
+    """Cores gain nothing from a larger batch, and a step on the host needs every generation."""
+    config, _, recipe, _ = runs[0].setup
+    on_host = recipe.during or recipe.stop or not runs[0].engine.algorithm.prepare
+    return len(runs) > 1 and config.batching in ("vmap", "threads") and not on_host
+
+
+def _leap(runs: list["Run"], count: int) -> None:
+    """Each generation gets an even share of the chunk's seconds."""
+    seeds = np.array([run.setup.config.seed for run in runs], np.uint32)
+    states = jax.tree.map(lambda *x: np.stack(x), *jax.device_get([run.state for run in runs]))
+    first = np.int32(len(runs[0].history))
+    states, generations = jax.device_get(runs[0].engine.many(seeds, states, first, np.int32(count)))
+    for k, run in enumerate(runs):
+        times = np.linspace(run.history[-1]["seconds"], run.seconds, count + 1).round(4).tolist()
+        for i in range(count):
+            run.add_row(rows(generations, (k, i)), times[i + 1])
+        run.advance(jax.device_put(rows(states, k)))

@@ -1,0 +1,142 @@
+"""Which way a run evaluates its population: on the host's cores, by `vmap`, or in GPU threads.
+
+On an accelerator none is always the fastest, so `batching=auto` times them on a sample of the run's
+own work. A path counts only if it gives what the cores give.
+"""
+
+import contextlib
+import json
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from bertgp_jax.backend import cache, machine, runtime
+from bertgp_jax.backend.batching import batched
+from bertgp_jax.backend.programs import Program, environment, sources
+from bertgp_jax.backend.sharding import Sharded
+from bertgp_jax.backend.threads import launch
+from bertgp_jax.backend.threads.code import ThreadError
+from bertgp_jax.errors import warn
+from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.io.locks import locked
+from bertgp_jax.io.progress import note
+from bertgp_jax.runs.compose import devices_of, problem_of
+from bertgp_jax.runs.engine import program_key
+from bertgp_jax.runs.setup import Setup
+
+SIMULATIONS, INSTANCE_BYTES = 16_384, 500_000
+"""A sample has no more simulations than this, and its instances are cut to about this size."""
+AGREEING = 0.9
+"""The share of the fitnesses that must be the cores'. A last digit can turn a near tie."""
+_CRASH = "it ended the process when it was last tried; delete the cache to try it again"
+
+
+class Trial(NamedTuple):
+    """The seconds that a path took for the sample, or why it cannot be used."""
+
+    seconds: float | None
+    fault: str | None = None
+
+
+def placed(setup: Setup, stored: str | None = None, seeds: int = 1, show: bool = False) -> Setup:
+    """The setup with a `batching` that works here. `stored` is what a resumed run chose before."""
+    asked, accelerated = setup.config.batching, runtime.on_accelerator()
+    wanted = stored if asked == "auto" and stored and accelerated else asked
+    if wanted == "threads" and (fault := remembered(setup, seeds, [wanted])[wanted].fault):
+        warn(f"the simulations cannot run as GPU threads, so they take another path: {fault}")
+        wanted = "auto"
+    if wanted == "auto" and accelerated:
+        trials = remembered(setup, seeds, ["host", "vmap", "threads"])
+        wanted = min(trials, key=lambda path: trials[path].seconds or np.inf)
+        if show:
+            found = (f"{path} {describe(trial)}" for path, trial in trials.items())
+            note(f"batching={wanted} is the fastest on a sample: {'; '.join(found)}")
+    return setup if wanted == asked else setup.changed({"batching": wanted})
+
+
+def describe(trial: Trial) -> str:
+    return f"{1e3 * trial.seconds:,.1f} ms" if trial.seconds else f"fails, as {trial.fault}"
+
+
+def remembered(setup: Setup, seeds: int, paths: Sequence[str]) -> dict[str, Trial]:
+    """`Sample.trial` of each path, measured once for this machine and this shape of work."""
+    hardware = runtime.default_device().device_kind, jax.local_device_count(), machine.cores()
+    shape = program_key(setup, also_free=["batching"]), jax.tree.map(np.shape, setup.task.data)
+    facts, sample = (environment(), sources(), hardware, shape, seeds), None
+    trials, place = {}, cache.folder()
+    # Workers that share a GPU take turns, or they would time each other.
+    with locked(place / "lock", wait=True) if place else contextlib.nullcontext():
+        for path in paths:
+            if fault := _unavailable(setup, path):
+                trials[path] = Trial(None, fault)
+            elif known := cache.read(name := cache.name_for(path, facts)):
+                trials[path] = Trial(*json.loads(known))
+            else:
+                sample = sample or Sample(setup, seeds)
+                # A kernel that fails can take the process along. Then this entry stays.
+                cache.write(name, json.dumps(Trial(None, _CRASH)).encode() * (path == "threads"))
+                try:
+                    trials[path] = sample.trial(path)
+                finally:
+                    passed = path in trials and trials[path].seconds
+                    cache.write(name, json.dumps(trials[path]).encode() if passed else b"")
+    return trials
+
+
+def _unavailable(setup: Setup, path: str) -> str | None:
+    if path != "threads":
+        return None
+    if "instances" not in setup.task.offers:
+        return "the task is no simulation"
+    return None if launch.has_gpu() else "JAX finds no NVIDIA GPU"
+
+
+class Sample:
+    """A first generation of all the seeds, on shortened instances, with the cores' fitnesses."""
+
+    def __init__(self, setup: Setup, seeds: int = 1) -> None:
+        key, config = generation_key(0, 0), setup.config
+        shapes = jax.tree.leaves(jax.eval_shape(lambda: _data(setup, key)))
+        size = sum(x.size * x.dtype.itemsize for x in shapes) / config.instances
+        shorter = setup.task.shortened(INSTANCE_BYTES / size) if size > INSTANCE_BYTES else {}
+        self._setup = setup = setup.changed(shorter)
+        count = min(config.population_size * seeds, max(SIMULATIONS // config.instances, 8))
+        self.simulations = count * config.instances
+        self._genomes = Program(batched(setup.recipe.sample))(jax.random.split(key, count))
+        self._data = Program(lambda key: _data(setup, key))(key)
+        self._host = self._timed("host")
+
+    def trial(self, path: str) -> Trial:
+        fault = _unavailable(self._setup, path)
+        try:
+            seconds, fitness = self._host if fault or path == "host" else self._timed(path)
+        except (ThreadError, jax.errors.JaxRuntimeError, NotImplementedError) as error:
+            return Trial(None, str(error).strip().partition("\n")[0][:200])
+        share = np.isclose(fitness, self._host[1], rtol=1e-3, equal_nan=True).mean()
+        if share < AGREEING:
+            fault = f"only {share:.0%} of its results are those of the cores"
+        return Trial(None, fault) if fault else Trial(seconds)
+
+    def _timed(self, path: str) -> tuple[float, np.ndarray]:
+        recipe = self._setup.changed({"batching": path}).recipe
+        problem = problem_of(recipe)
+
+        def score(genomes: Any, data: Any) -> Any:
+            improved = problem.improve(genomes, data) if problem.improve else genomes
+            return problem.evaluate(improved, data)[0]
+
+        evaluate, times = Sharded(score, devices_of(recipe)), [0.0]
+        fitness = jax.device_get(evaluate(self._genomes, self._data))  # this one compiles
+        while len(times) <= 5 and sum(times) < 0.5:
+            began = time.perf_counter()
+            jax.block_until_ready(evaluate(self._genomes, self._data))
+            times.append(time.perf_counter() - began)
+        return min(times[1:]), fitness
+
+
+def _data(setup: Setup, key: jax.Array) -> Any:
+    problem, own = problem_of(setup.recipe), setup.task.data
+    return problem.sample(key, problem.setting.init(key) if own is None else own)
