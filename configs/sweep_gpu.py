@@ -10,5 +10,6 @@ from bertgp_jax.sweeps.config import SWEEPS
 
 
 def get_config() -> Sweep:
-    # One seed is only 100 simulations a generation, so all thirty share each batch.
-    return dataclasses.replace(SWEEPS["table1"], accelerator="gpu", seeds_per_batch=30)
+    # A method's thirty seeds run as one program. Compiling, testing and plotting are the host's
+    # work, so six workers share each GPU.
+    return dataclasses.replace(SWEEPS["table1"], accelerator="gpu", devices_per_run=0.16)

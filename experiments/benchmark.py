@@ -1,6 +1,6 @@
 """Measures the ratios of docs/performance.md, and prints their table.
 
-    python -m experiments.benchmark [--only=simulator,deap,...]
+    python -m experiments.benchmark [--only=simulator,deap,...] [--against=CHECKOUT]
 
 It needs the `bench` extra, and Linux or macOS; only Linux can hold a process to one core.
 Each measurement has a fresh process. Those marked for the default device use a GPU or TPU if
@@ -17,11 +17,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import jax
 
 from bertgp_jax.backend import machine
 from bertgp_jax.reports.tables import markdown
+from experiments.benchmarks.startup import against
 from experiments.benchmarks.timing import Numbers
 
 GPJSS_SECONDS = 0.080
@@ -110,9 +112,6 @@ def commands() -> Rows:
             )
         yield [f"{preset}, first command", duration(first["wall"]), "", f"{first['memory']:.2f} GB"]
         yield share(f"{preset}, second command", second["wall"], first["wall"], "first")
-        yield share(
-            "of which XLA compiles or loads", second["compiling"], first["compiling"], "first"
-        )
 
 
 def scaling() -> Rows:
@@ -130,20 +129,40 @@ def scaling() -> Rows:
     ]
 
 
-def vmap() -> Rows:
-    m = measure("simulator.batchings", cpu=False)
-    yield share("HH simulation under vmap, default device", m["vmap"], m["map"], "lax.map")
-    yield share("the same, 8 seeds in one batch", m["eight_seeds"], m["vmap"], "one seed")
+def paths() -> Rows:
+    """On a GPU, this is all that docs/accelerators.md aims at."""
+    for scenario in ("HH", "large"):
+        m = measure("gpu.rates", scenario, cpu=False)
+        for path in (name for name in m if name != "wall"):
+            work, rate = f"{scenario}, batching={path}", m[path]
+            if isinstance(rate, str):
+                yield [work, "", "", rate]
+            else:
+                yield [
+                    work,
+                    f"{rate:,.0f} a second",
+                    "the cores",
+                    f"{rate / m['host']:.3g}× their rate",
+                ]
+    if measure("gpu.is_there", cpu=False)["gpu"]:
+        m = measure("gpu.table1", cpu=False)
+        yield [f"Table 1's sweep, {m['runs']} runs", duration(m["seconds"]), "", ""]
+
+
+def startup(release: Path) -> Rows:
+    for work, m in against(release).items():
+        yield share(work, m["ours"], m["theirs"], "that release")
 
 
 GROUPS: dict[str, Callable[[], Rows]] = {
-    group.__name__: group for group in (simulator, deap, cores, stages, commands, scaling, vmap)
+    group.__name__: group for group in (simulator, deap, cores, stages, commands, scaling, paths)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=",".join(GROUPS), help=f"some of {','.join(GROUPS)}")
+    parser.add_argument("--against", type=Path, help="another release's checkout, for start-up")
     parser.add_argument("--call", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.call:
@@ -151,12 +170,14 @@ def main() -> None:
         work = getattr(importlib.import_module(f"experiments.benchmarks.{module}"), function)
         print(json.dumps(work(*rest)))
         return
-    if not set(arguments.only.split(",")) <= set(GROUPS):
+    names = [*filter(None, arguments.only.split(","))]
+    if not set(names) <= set(GROUPS):
         parser.error(f"--only takes some of {','.join(GROUPS)}")
 
     table = [["work", "time", "compared with", "result"]]
-    for name in arguments.only.split(","):
-        for row in GROUPS[name]():
+    groups = [GROUPS[name]() for name in names]
+    for group in groups + ([startup(arguments.against)] if arguments.against else []):
+        for row in group:
             print(*row, sep=" | ", file=sys.stderr)
             table.append(row)
     print(f"{machine.processor()}, {len(machine.affinity())} cores; default device: ", end="")

@@ -34,7 +34,7 @@ NAMES = {
 
 @pytest.mark.parametrize("path", NAMES)
 def test_its_names_can_be_imported(path):
-    assert set(NAMES[path].split()) <= set(vars(importlib.import_module(f"bertgp_jax{path}")))
+    assert set(NAMES[path].split()) <= set(dir(importlib.import_module(f"bertgp_jax{path}")))
 
 
 def test_its_modules_are_attributes_and_no_others_are():

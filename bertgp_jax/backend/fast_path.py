@@ -14,8 +14,8 @@ from bertgp_jax.backend.indexing import index, take
 from bertgp_jax.backend.programs import Program, environment
 
 _EVENTS, _READS = 4000, 12
-LIMIT = 25
-"""On `slowness`. One function takes about 1, or 10 unoptimised; separate kernels 100 or more."""
+LIMIT = 35
+"""On `slowness`. One function takes 2 to 4, or 10 unoptimised; separate kernels about 100."""
 
 
 def slowness() -> float:

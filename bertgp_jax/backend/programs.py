@@ -47,8 +47,13 @@ class Program:
         devices: Sequence[Any] = (),
     ) -> None:
         functools.update_wrapper(self, function)
+
+        def bertgp(*arguments: Any) -> Any:
+            return function(*arguments)
+
+        bertgp.__name__ += f"_{getattr(function, '__name__', 'program')}"  # see `_stored`
         # Were unused arguments dropped, two different functions could lower to the same text.
-        self._jitted = jax.jit(function, keep_unused=True)
+        self._jitted = jax.jit(bertgp, keep_unused=True)
         self._identity, self._one_thread, self._devices = identity, one_thread, tuple(devices)
         self._begun: dict[Any, tuple[Any, Future[Any]]] = {}
         self._beginning = threading.Lock()
@@ -105,7 +110,11 @@ class Program:
 
 
 def _stored(lowered: Any, name: str) -> bytes | None:
-    compiled = lowered.compile()
+    """A program that came from JAX's cache cannot be stored again, so ours never enter that."""
+    with contextlib.ExitStack() as settings:
+        if jax.config.jax_compilation_cache_dir:
+            settings.enter_context(jax._src.config.persistent_cache_min_compile_time_secs(1e9))
+        compiled = lowered.compile()
     with contextlib.suppress(ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
         cache.write(name, stored := serialize(compiled)[0])
         return stored

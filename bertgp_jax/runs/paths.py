@@ -5,6 +5,7 @@ own work. A path counts only if it gives what the cores give.
 """
 
 import contextlib
+import functools
 import json
 import time
 from collections.abc import Sequence
@@ -99,26 +100,31 @@ class Sample:
 
     def __init__(self, setup: Setup, seeds: int = 1) -> None:
         key, config = generation_key(0, 0), setup.config
-        shapes = jax.tree.leaves(jax.eval_shape(lambda: _data(setup, key)))
-        size = sum(x.size * x.dtype.itemsize for x in shapes) / config.instances
+        self._whole, self._shapes = setup, jax.eval_shape(functools.partial(_data, setup), key)
+        size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._shapes))
+        size /= config.instances
         shorter = setup.task.shortened(INSTANCE_BYTES / size) if size > INSTANCE_BYTES else {}
-        self._setup = setup = setup.changed(shorter)
+        self._setup = setup = setup.changed(shorter) if shorter else setup
         count = min(config.population_size * seeds, max(SIMULATIONS // config.instances, 8))
         self.simulations = count * config.instances
         self._genomes = Program(batched(setup.recipe.sample))(jax.random.split(key, count))
-        self._data = Program(lambda key: _data(setup, key))(key)
+        self._data = Program(functools.partial(_data, setup))(key)
         self._host = self._timed("host")
 
     def trial(self, path: str) -> Trial:
-        fault = _unavailable(self._setup, path)
+        if fault := _unavailable(self._setup, path):
+            return Trial(None, fault)
         try:
-            seconds, fitness = self._host if fault or path == "host" else self._timed(path)
+            if path == "threads" and self._whole is not self._setup:  # it may need too much memory
+                whole = problem_of(self._whole.changed({"batching": path}).recipe)
+                jax.eval_shape(whole.evaluate, self._genomes, self._shapes)
+            seconds, fitness = self._host if path == "host" else self._timed(path)
         except (ThreadError, jax.errors.JaxRuntimeError, NotImplementedError) as error:
             return Trial(None, str(error).strip().partition("\n")[0][:200])
         share = np.isclose(fitness, self._host[1], rtol=1e-3, equal_nan=True).mean()
         if share < AGREEING:
-            fault = f"only {share:.0%} of its results are those of the cores"
-        return Trial(None, fault) if fault else Trial(seconds)
+            return Trial(None, f"only {share:.0%} of its results are those of the cores")
+        return Trial(seconds)
 
     def _timed(self, path: str) -> tuple[float, np.ndarray]:
         recipe = self._setup.changed({"batching": path}).recipe

@@ -6,8 +6,6 @@ import random
 import statistics
 import tempfile
 import time
-from collections import Counter
-from typing import Any
 
 import jax
 import numpy as np
@@ -105,20 +103,10 @@ def stages() -> Numbers:
 
 
 def command(preset: str) -> Numbers:
-    """A run in a new folder: its seconds of compiling, by phase, and its memory."""
-    phases: Counter[str] = Counter()
-
-    def note(event: str, duration_secs: float, **details: Any) -> None:
-        phases[event.rsplit("/", 1)[-1]] += duration_secs  # type: ignore[assignment]
-
-    jax.monitoring.register_event_duration_secs_listener(note)
+    """A run in a new folder. The caller times the whole process."""
     with tempfile.TemporaryDirectory() as workdir:
-        result = bertgp_jax.run(bertgp_jax.get_config(preset), workdir, progress=False)
-    return {
-        "compiling": phases["backend_compile_duration"],
-        "first_generation": result.history[0]["seconds"],
-        "memory": peak_gigabytes(),
-    }
+        bertgp_jax.run(bertgp_jax.get_config(preset), workdir, progress=False)
+    return {"memory": peak_gigabytes()}
 
 
 def big_population() -> Numbers:

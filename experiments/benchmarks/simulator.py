@@ -1,4 +1,4 @@
-"""The simulator: against Numba, under `vmap`, and at ten times the work."""
+"""The simulator: against Numba, and at ten times the work."""
 
 import functools
 import itertools
@@ -10,6 +10,7 @@ import numpy as np
 
 import bertgp_jax
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop.language import Language
 from bertgp_jax.domains.jobshop.terminals import TERMINALS
 from bertgp_jax.evolution.algorithm import generation_key
@@ -65,7 +66,7 @@ def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
     setup = setup_for(scenario)
     problem = problem_of(setup.recipe)
     data = jax.jit(problem.sample)(KEY, ())
-    ours = functools.partial(jax.jit(problem.evaluate), genomes, data)
+    ours = functools.partial(Program(problem.evaluate, one_thread=True), genomes, data)
     facts = (len(TERMINALS), scenario == "large", setup.task.scenario.queue_limit)
     numba = functools.partial(numba_simulator.evaluate, genomes, data, *facts)
     # On `large` the two round their sums differently, and float32 runs then drift apart.
@@ -86,21 +87,6 @@ def large_shop() -> Numbers:
         return _against_numba("large", rows(evolved(), slice(8)), 20) | {"timed_pair": False}
     genomes = repeated(parsed([bertgp_jax.read_rules(TIMED_PAIR)], 255), 8)
     return _against_numba("large", genomes, 20) | {"timed_pair": True}
-
-
-def batchings() -> Numbers:
-    """Seconds for a simulation on the default device, which may be an accelerator."""
-    times: Numbers = {}
-    for batching in ("map", "vmap"):
-        problem = problem_of(setup_for("HH", {"batching": batching}).recipe)
-        data = jax.jit(problem.sample)(KEY, ())
-        evaluate = functools.partial(jax.jit(problem.evaluate), evolved(), data)
-        times[batching] = fastest(3, work=evaluate)["work"] / 100
-    # The last problem is the vectorised one; give it the work of eight seeds at once.
-    many = jax.jit(jax.vmap(problem.sample))(jax.random.split(KEY, 8), ())
-    genomes = jax.tree.map(lambda x: np.stack([x] * 8), evolved())
-    together = functools.partial(jax.jit(jax.vmap(problem.evaluate)), genomes, many)
-    return times | {"eight_seeds": fastest(1, work=together)["work"] / 800}
 
 
 def scaling() -> Numbers:

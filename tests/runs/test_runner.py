@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import os
 import shutil
@@ -15,9 +16,11 @@ from flax.traverse_util import unflatten_dict
 import bertgp_jax
 from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
+from bertgp_jax.io.locks import locked
 from bertgp_jax.methods.encoder import ranker_of
-from bertgp_jax.runs import checkpoint, folder
+from bertgp_jax.runs import checkpoint
 from bertgp_jax.runs.setup import resolve
+from bertgp_jax.sweeps import store
 from tests.reference import words
 
 ROOT = Path(__file__).parents[2]
@@ -163,7 +166,6 @@ def test_a_run_that_fails_at_once_leaves_the_folder_free(tmp_path):
     assert not contents(tmp_path)
 
 
-@pytest.mark.slow
 def test_seeds_that_share_a_batch_give_their_own_runs(finished, tmp_path):
     bertgp_jax.run_seeds(config(), [5, 0], [tmp_path / "5", tmp_path / "0"], progress=False)
     assert essence(tmp_path / "0") == essence(finished)
@@ -173,7 +175,7 @@ def test_seeds_that_share_a_batch_give_their_own_runs(finished, tmp_path):
 
 def test_a_second_process_is_refused(copy):
     command = [sys.executable, "-m", "bertgp_jax", "run", *FLAGS, f"--workdir={copy}"]
-    with folder.locked(copy):
+    with locked(copy):
         second = subprocess.run(command, capture_output=True, text=True, check=False)
     assert second.returncode == 2
     assert second.stderr == f"bertgp: error: {copy}: another process is running in this folder\n"
@@ -209,3 +211,25 @@ def test_a_folder_that_lost_a_file_keeps_the_others(copy):
     with pytest.raises(InputError, match=r"metrics\.csv"):
         bertgp_jax.run(config(), copy, progress=False)
     assert contents(copy) == before
+
+
+def test_a_log_gets_a_few_whole_lines_and_quiet_none(tmp_path, capsys):
+    assert main(["run", *FLAGS, f"--workdir={tmp_path}", "--config.generations=60"]) == 0
+    log = capsys.readouterr().err
+    assert "\r" not in log and len(log.splitlines()) == 11 and "61/61 generations" in log
+    assert main(["run", *FLAGS, f"--workdir={tmp_path}", "--config.generations=61", "--quiet"]) == 0
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_without_locks_a_killed_job_goes_on_elsewhere(code, copy, monkeypatch):
+    def flock(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    for name in (".lock", ".manifest.lock"):
+        (copy / name).write_text("4242\nanother-host\n")
+    with pytest.warns(bertgp_jax.InputWarning, match="has no locks"):
+        assert bertgp_jax.run(config(generations=5), copy, progress=False).generations == 5
+        store.add_to_manifest(copy, entries := [store.Entry("GP", "HH", 0, "runs/0")])
+    assert store.read_manifest(copy) == entries

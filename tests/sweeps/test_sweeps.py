@@ -140,12 +140,19 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(files, local, tmp_
         assert json.loads(sweep.communicate()[0]) == {"finished": 3, "pending": [], "failed": []}
         assert outcomes(tmp_path) == outcomes(local[0])
 
-        from bertgp_jax.sweeps.cluster import ray_workers
+        from bertgp_jax.sweeps import cluster
 
-        for accelerator, message in (("gpu", "no node .*'GPU': 1"), ("cpu", "does not see /gone")):
-            plan = Sweep(methods={"GP": "gp"}, accelerator=accelerator)
-            with pytest.raises(InputError, match=message):
-                ray_workers(plan, None, address, tmp_path, ["/gone.py"]).__enter__()
+        with pytest.raises(InputError, match="does not see /gone"):
+            cluster.ray_workers(Sweep(methods={}), None, address, tmp_path, ["/gone"]).__enter__()
+
+        # No node has a GPU, as on a cluster that has yet to scale up.
+        monkeypatch.setattr(cluster, "WAITING_SECONDS", 0.1)
+        monkeypatch.setattr(cluster, "note", sys.exit)
+        plan = Sweep(methods={}, accelerator="gpu")
+        with cluster.ray_workers(plan, None, address, tmp_path, []) as team:
+            assert len(team) == cluster.SCALING_WORKERS
+            with pytest.raises(SystemExit, match=r"waiting for .*'GPU': 1.* no such node yet"):
+                team[0].perform(None)
 
 
 @pytest.mark.slow
@@ -225,6 +232,8 @@ def test_each_worker_sees_its_own_gpus(monkeypatch):
         return [each["CUDA_VISIBLE_DEVICES"] for each in device_variables("gpu", 3, per_run)]
 
     assert (shown(1), shown(2), shown(0.5)) == (["4", "5", "7"], ["4,5"], ["4", "5", "7"] * 2)
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "true")
+    assert device_variables("gpu", 3, 1)[0]["XLA_PYTHON_CLIENT_PREALLOCATE"] == "true"
 
 
 def test_a_seed_that_always_kills_its_worker_fails_without_its_batch():

@@ -7,6 +7,7 @@ import pytest
 
 from bertgp_jax import Terminal, get_config
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
 from bertgp_jax.domains.jobshop.problem import measure
@@ -29,15 +30,15 @@ def measured(pairs, instances, **options):
     return np.asarray(run(parse(pairs), instances))[..., 0]
 
 
-@pytest.mark.parametrize("vectorised", [False, True], ids=["map", "vmap"])
-def test_both_batchings_equal_the_reference_even_beyond_the_bounded_queue(vectorised):
+@pytest.mark.parametrize("batching", ["map", "vmap"])
+def test_both_batchings_equal_the_reference_even_beyond_the_bounded_queue(batching):
     rng = random.Random(3)
     pairs = [(reference.random_rule(rng, 4), reference.random_rule(rng, 4)) for _ in range(5)]
     pairs += [CONGESTING, ("1", "(- 0 PT)"), ("(- 0 WIQ)", "SLACK"), ("WIQ", "PT")]
     pairs += [pairs[1], ("(* -1 WIQ)", "PT"), ("(* 1 WIQ)", "PT")]  # a copy, and near copies
     with jax.enable_x64(True):
         instances = shops("HH", utilisation=2.0, jobs=90)
-        found = measured(pairs, instances, vectorised=vectorised)
+        found = measured(pairs, instances, batching=batching)
     longest = []
     for number in range(2):
         jobs = reference.jobs_of(rows(jax.device_get(instances), number))
@@ -53,7 +54,7 @@ def test_both_batchings_agree_in_float32_and_stop_at_the_queue_limit():
     instances = shops("large", jobs=600)
     pairs = [("WIQ", "WSPT"), CONGESTING, ("CT", "(- 0 TIS)")]
     looped, vectorised = (
-        measured(pairs, instances, queue_limit=40, vectorised=choice) for choice in (False, True)
+        measured(pairs, instances, queue_limit=40, batching=each) for each in ("map", "vmap")
     )
     np.testing.assert_array_equal(looped, vectorised)
     assert np.isinf(looped).tolist() == [[False] * 2, [True] * 2, [False] * 2]
@@ -81,7 +82,7 @@ class TestCompiledAsOneFunction:
             recipe.genome.encode([task.read(("WIQ", "PT"))] * 3),
         )
         shop = jax.jit(problem.sample)(jax.random.key(0))
-        compiled = jax.jit(problem.evaluate).lower(genomes, shop).compile()
+        compiled = Program(problem.evaluate, one_thread=True).compiled(genomes, shop)
         options = jax.profiler.ProfileOptions()
         options.python_tracer_level = 0
         with jax.profiler.trace(folder, profiler_options=options):
