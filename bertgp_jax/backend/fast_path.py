@@ -48,7 +48,7 @@ def holds() -> bool:
 def warn_if_lost() -> None:
     if options.too_late:
         cause = "JAX was running before bertgp_jax was imported; import it first"
-    elif not jax.config.jax_disable_jit and not holds():
+    elif not runtime.settings.jax_disable_jit and not holds():
         cause = (
             f"jax {jax.__version__} runs an event loop kernel by kernel here; check XLA_FLAGS, or "
             "install jax 0.12.2"

@@ -72,7 +72,7 @@ class Program:
     def _begin(self, arguments: Any) -> tuple[Any, Future[Any]]:
         leaves, structure = jax.tree.flatten(arguments)
         devices = self._devices or (runtime.default_device(),)
-        key = structure, tuple(map(_kind, leaves)), devices, jax.config.jax_enable_x64
+        key = structure, tuple(map(_kind, leaves)), devices, runtime.settings.jax_enable_x64
         with self._beginning:
             if key not in self._begun:
                 self._begun[key] = self._find(shapes_of(arguments), devices)
@@ -112,7 +112,7 @@ class Program:
 def _stored(lowered: Any, name: str) -> bytes | None:
     """A program that came from JAX's cache cannot be stored again, so ours never enter that."""
     with contextlib.ExitStack() as settings:
-        if jax.config.jax_compilation_cache_dir:
+        if runtime.settings.jax_compilation_cache_dir:
             settings.enter_context(jax._src.config.persistent_cache_min_compile_time_secs(1e9))
         compiled = lowered.compile()
     with contextlib.suppress(ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
@@ -123,7 +123,7 @@ def _stored(lowered: Any, name: str) -> bytes | None:
 
 def is_traced(arguments: Any) -> bool:
     """Whether JAX itself must take the call: inside a trace, or when it is set up for debugging."""
-    if jax.config.jax_disable_jit or jax.config.jax_debug_nans:
+    if runtime.settings.jax_disable_jit or runtime.settings.jax_debug_nans:
         return True
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
 
@@ -164,7 +164,7 @@ def sources() -> str:
 
 def recalled(shelf: str, key: Any, make: Callable[[], T], room: int = 2) -> T:
     """What `make` gave for an equal key, if it is among the last `room` that were used."""
-    recent, key = _shelves.setdefault(shelf, []), (key, jax.config.jax_enable_x64)
+    recent, key = _shelves.setdefault(shelf, []), (key, runtime.settings.jax_enable_x64)
     found = next((made for known, made in recent if known == key), None) or make()
     recent[:] = [*(entry for entry in recent if entry[1] is not found), (key, found)][-room:]
     return found
@@ -172,7 +172,7 @@ def recalled(shelf: str, key: Any, make: Callable[[], T], room: int = 2) -> T:
 
 def in_background(work: Callable[[], T], pool: ThreadPoolExecutor | None = None) -> Future[T]:
     """Starts work on another core, with this thread's precision and default device."""
-    wide, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+    wide, device = runtime.settings.jax_enable_x64, runtime.settings.jax_default_device
 
     def alike() -> T:
         with jax.enable_x64(wide), jax.default_device(device):

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+settings: Any = jax.config  # whose attributes have no types
 _making_a_client = threading.Lock()
 
 
@@ -17,13 +18,13 @@ class SlowPathWarning(RuntimeWarning):
 
 
 def default_device() -> Any:
-    chosen = jax.config.jax_default_device
+    chosen = settings.jax_default_device
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
 def on_accelerator() -> bool:
     """Whether what is traced now will run on one."""
-    if jax.config.jax_default_device is None:
+    if settings.jax_default_device is None:
         return jax.default_backend() != "cpu"
     return default_device().platform != "cpu"
 
