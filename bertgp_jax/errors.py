@@ -1,6 +1,7 @@
 """The error that marks a user's mistake, and the warning that tells how input was taken."""
 
 import difflib
+import logging
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -16,6 +17,11 @@ class InputWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def tell(message: str) -> None:
+    """Says how a file was read. The commands show it; in Python, set the logger's level to INFO."""
+    logging.getLogger("bertgp_jax").info("%s", message)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

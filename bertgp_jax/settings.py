@@ -173,5 +173,5 @@ def _literal(text: str) -> Any:
     """A number or a quoted string; any other text as it is."""
     try:
         return ast.literal_eval(text) if len(text) < 100 else text
-    except (ValueError, SyntaxError, TypeError):
+    except (ValueError, SyntaxError, TypeError, MemoryError):
         return text

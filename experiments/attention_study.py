@@ -18,7 +18,8 @@ from bertgp_jax.evolution.selection import best, tournament
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.genomes.tree import text
 from bertgp_jax.genomes.tree.tree import Tree, graft, member, subtree_end, with_member
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.methods.guidance import Scored, guided_crossover, guided_mutation, unguided
 from bertgp_jax.runs.setup import Setup, resolve

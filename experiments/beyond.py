@@ -15,7 +15,8 @@ from typing import Any
 
 import bertgp_jax
 from bertgp_jax import Method, Sweep
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import comparison
 from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS, complete, recorded

@@ -12,7 +12,8 @@ import jax
 import numpy as np
 
 import bertgp_jax
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.runs.setup import resolve
 from experiments.broods import Brood, broods, mean_and_error, snapshots

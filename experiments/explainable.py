@@ -14,7 +14,8 @@ import numpy as np
 from bertgp_jax import Method, Result, Sweep
 from bertgp_jax.domains.jobshop.language import Language
 from bertgp_jax.genomes.tree.dimensions import clashes
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import statistics
 from bertgp_jax.reports.tables import markdown
 from bertgp_jax.sweeps.store import read_manifest

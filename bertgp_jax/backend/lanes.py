@@ -6,11 +6,13 @@ accelerator takes a whole bounded queue in one pass. The result does not depend 
 
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.backend.indexing import index
+from bertgp_jax.backend.threads.steps import Slot, flattened
 
 LAST = np.uint32(2**32 - 1)
 """The tie-breaker that loses to every other."""
@@ -91,3 +93,31 @@ def total(values: Callable[[Array], Array], count: Array, lanes: int, width: int
         return start + lanes, result
 
     return lax.while_loop(lambda carry: carry[0] < count, block, (index(0), jnp.zeros(())))[1]
+
+
+PROBE = 13
+"""A number of lanes that no other axis of a probe has."""
+
+
+def mixes_lanes(function: Callable[[Array], Array]) -> bool:
+    """Whether a function of `PROBE` lanes lets one lane's result depend on another.
+
+    It would see only one block of a decision's candidates, padding included.
+    """
+
+    def lanes_of(slots: list[Slot]) -> int:
+        return max((slot.aval.shape.count(PROBE) for slot in slots), default=0)
+
+    closed = jax.make_jaxpr(function)(jax.ShapeDtypeStruct((PROBE,), jnp.float32))
+    for step in flattened(closed, [*map(Slot, closed.in_avals)])[0]:
+        reorders = step.name in ("sort", "rev", "iota", "scan") or step.name.startswith("cum")
+        axis = step.params.get("dimension", step.params.get("axis", step.params.get("dimensions")))
+        axes = np.ravel(0 if axis is None else axis) if reorders else ()
+        if any(step.outputs[0].aval.shape[k : k + 1] == (PROBE,) for k in axes):
+            return True
+        sizes = step.params.get("slice_sizes", ())
+        reads_a_lane = step.name == "gather" and lanes_of(step.inputs[:1]) and PROBE not in sizes
+        reads_a_lane = reads_a_lane and not step.params["dimension_numbers"].operand_batching_dims
+        if reads_a_lane or lanes_of(step.outputs) < lanes_of(step.inputs):
+            return True
+    return False

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import jax
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
-from bertgp_jax.backend import cache, runtime
+from bertgp_jax.backend import cache, clock, runtime
 
 T = TypeVar("T")
 
@@ -63,11 +63,15 @@ class Program:
 
     def compiled(self, *arguments: Any) -> Callable[..., Any]:
         """What runs it on arguments like these."""
-        return self._jitted if is_traced(arguments) else self._begin(arguments)[1].result()
+        if is_traced(arguments):
+            return self._jitted
+        with clock.compiling():
+            return self._begin(arguments)[1].result()
 
     def start(self, *arguments: Any) -> Any:
         """Begins compiling for such arrays or shapes on another core. Gives the results' shapes."""
-        return self._begin(arguments)[0]
+        with clock.compiling():
+            return self._begin(arguments)[0]
 
     def _begin(self, arguments: Any) -> tuple[Any, Future[Any]]:
         leaves, structure = jax.tree.flatten(arguments)

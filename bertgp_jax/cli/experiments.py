@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from bertgp_jax.cli.commands import Outcome
-from bertgp_jax.cli.rules import given_rules, has_rules
+from bertgp_jax.cli.rules import config_of, given_rules, has_rules
 from bertgp_jax.errors import InputError
 from bertgp_jax.reports.attention import shares
 from bertgp_jax.reports.tables import aligned, result_text
 from bertgp_jax.runs.attention import champion_attention, write_attention
-from bertgp_jax.runs.config import get_config
 from bertgp_jax.runs.registry import task_class
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.runner import run_setups
@@ -24,7 +23,7 @@ from bertgp_jax.sweeps.store import Entry
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Evolve rules for a shop, a table or your own task, or resume that run."""
-    config = get_config(arguments.config or "bert_ssgp", overrides)
+    config = config_of(arguments, overrides, "bert_ssgp")
     if has_rules(arguments):
         config.initial_rules += (given_rules(arguments, task_class(config).roles),)
     config, task, *_ = setup = resolve(config)
@@ -41,7 +40,8 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     lines += [
         f"\nMean over {task.test_set(config)}",
         aligned([["rules", result.objective], *table]),
-        f"\n{result.simulations:,} simulations in {result.seconds:.1f} s; see {arguments.workdir}",
+        f"\n{result.simulations:,} simulations in {result.seconds:.1f} s, of which "
+        f"{result.compile_seconds:.1f} s compiling; see {arguments.workdir}",
     ]
     return Outcome(result.summary(), "\n".join(lines))
 

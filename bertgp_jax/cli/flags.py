@@ -52,8 +52,6 @@ def add_commands(parser: ArgumentParser) -> None:
 
     commands.add(doctor.doctor, "gp")
 
-    for each in (run, sweep):
-        each.add_argument("--quiet", action="store_true", help="show no progress")
     commands.on_files += [run, evaluate, explain, sweep]
     for each in commands.on_files:
         commands.add_keys(each, "your own files, in place of a scenario", _SPLITS, **_PATHS)

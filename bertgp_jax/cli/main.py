@@ -2,11 +2,14 @@
 
 import argparse
 import ast
+import atexit
 import contextlib
 import functools
 import gc
 import importlib
 import io
+import logging
+import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,7 +19,7 @@ from typing import Any, NoReturn
 from bertgp_jax.errors import InputError
 from bertgp_jax.version import __version__
 
-_OVERRIDE = "--config."
+_OVERRIDE, _NOTES = "--config.", 8
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,6 +70,7 @@ def split_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
     gc.set_threshold(100_000)  # tracing makes many objects; the default spends a second on them
+    atexit.register(gc.freeze)  # and a last collection would only delay the exit
     if isinstance(sys.stdout, io.TextIOWrapper):  # a job's name must not trip a narrow terminal
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -78,22 +82,58 @@ def main(argv: Sequence[str] | None = None) -> int:
             if name.startswith("config.") and value is not None:
                 overrides[name.removeprefix("config.")] = value
         # Whatever a user's config prints must not mix with the command's own output.
-        with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
-            warnings.showwarning = functools.partial(_show_warning, set())
+        with contextlib.redirect_stdout(sys.stderr), _messages(arguments.quiet):
             outcome = arguments.command(arguments, overrides)
-    except InputError as error:
-        print(f"bertgp: error: {error}", file=sys.stderr)
+        _show(outcome, arguments)
+    except (InputError, OSError, MemoryError) as error:
+        print(f"bertgp: error: {_cause(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("\nbertgp: interrupted; the same command resumes a run or a sweep", file=sys.stderr)
         return 130
-    from bertgp_jax.io.files import json_text  # late, for the sake of `--help`
-
-    print(json_text(outcome.content).rstrip() if arguments.json else outcome.text)
     return outcome.status
 
 
-def _show_warning(shown: set[str], message: Any, *_: Any, **__: Any) -> None:
-    if str(message) not in shown:
-        shown.add(str(message))
-        print(f"bertgp: warning: {message}", file=sys.stderr)
+def _show(outcome: Any, arguments: argparse.Namespace) -> None:
+    from bertgp_jax.io.files import json_text  # late, for the sake of `--help`
+
+    is_taken = getattr(arguments, "out", None) in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+    text = json_text(outcome.content).rstrip() if arguments.json else outcome.text
+    try:
+        print(text, file=sys.stderr if is_taken else sys.stdout, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries again as it exits
+        raise InputError(f"cannot write to standard output ({error.strerror})") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename!s:.400}: {error.strerror}"
+    return str(error) or "out of memory"
+
+
+@contextlib.contextmanager
+def _messages(quiet: bool) -> Iterator[None]:
+    """Shows each warning once, and the first notes on how files were read."""
+    shown: dict[str, set[str]] = {"warning": set(), "note": set()}
+
+    def show(kind: str, message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in shown[kind] and (kind == "warning" or len(shown[kind]) < _NOTES):
+            shown[kind].add(str(message))
+            print(f"bertgp: {kind}: {message}", file=sys.stderr)
+
+    def note(record: logging.LogRecord) -> bool:
+        show("note", record.getMessage())
+        return False
+
+    logger = logging.getLogger("bertgp_jax")
+    level = logger.level
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    logger.addFilter(note)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = functools.partial(show, "warning")
+            yield
+    finally:
+        logger.removeFilter(note)
+        logger.setLevel(level)

@@ -8,13 +8,15 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from bertgp_jax.cli.commands import Outcome
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, warn
 from bertgp_jax.genomes.export import SUFFIXES
-from bertgp_jax.io.files import refuse_overwriting, split_part, write_atomically
+from bertgp_jax.io.files import split_part
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import aligned, result_text
 from bertgp_jax.runs import evaluation, folder
-from bertgp_jax.runs.config import get_config
+from bertgp_jax.runs.config import PRESETS, flatten, get_config, split_name
 from bertgp_jax.runs.explain import explain as explained
+from bertgp_jax.runs.protection import check_output, files_of
 from bertgp_jax.runs.registry import task_class
 from bertgp_jax.runs.rule_files import FIRST_ROLES, read_rules
 
@@ -24,7 +26,11 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if arguments.files:
         overrides |= {f"files.{split}": () for split in ("train", "validation")}
         overrides |= {"files.history": None, "files.test": arguments.files}
+        if arguments.config and Path(arguments.config).is_dir():  # its own shops give way
+            overrides = {"scenario": "files", "test_instances": None} | overrides
     config, texts = _config_and_rules(arguments, overrides)
+    if arguments.rules and not (arguments.config or arguments.files):
+        _warn_of_another_task(split_part(arguments.rules)[0], config)
     count, split = arguments.instances, arguments.split
     found = evaluation.evaluate(config, *texts, instances=count, split=split)
     table = [["objective", "mean", "standard error"]]
@@ -46,19 +52,20 @@ def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Write rules, or a fitted model, as Python, SymPy, LaTeX, Graphviz or JSON."""
     config, texts = _config_and_rules(arguments, overrides)
     task = task_class(config)
-    return write_export(arguments, lambda kind: task.export(config, texts, kind), arguments.rules)
+    return write_export(arguments, lambda kind: task.export(config, texts, kind))
 
 
 def write_export(
-    arguments: Namespace, text_of: Callable[[str], str], source: str | None
+    arguments: Namespace, text_of: Callable[[str], str], source: str | None = None
 ) -> Outcome:
     out = arguments.out
     kind = arguments.format or (SUFFIXES.get(Path(out).suffix.lower()) if out else "python")
     if kind is None:
         raise InputError(f"{out}: give --format, or end the name in {', '.join(SUFFIXES)}")
+    if out:
+        check_output(out, source, *inputs_of(arguments))
     text = text_of(kind.lower())
     if out:
-        refuse_overwriting(out, source, (arguments.config or "").partition(":")[0])
         write_atomically(Path(out), text)
     return Outcome({"format": kind, "text": text}, f"written to {out}" if out else text.rstrip())
 
@@ -74,6 +81,7 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     out = arguments.out or str(Path(run or "", f"report{f'-{point}' * bool(point)}.html"))
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the page's name must end in .html")
+    check_output(out, *inputs_of(arguments, config))
     found = explained(config, *texts, workdir=run)
     found.save(out)
     lines = [f"{role:10}  {text}" for role, text in found.formulas.items()]
@@ -82,6 +90,19 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     lines.append(f"\n{sizes}, and the test's {before} became {after}; see {out}")
     content = {key: value for key, value in found.summary().items() if key != "html"}
     return Outcome(content | {"page": out}, "\n".join(lines))
+
+
+def config_of(arguments: Namespace, overrides: dict[str, Any], default: str) -> ConfigDict:
+    """`--config` names a preset, a file, or a run's folder."""
+    name = arguments.config or default
+    if split_name(name)[0] not in PRESETS and Path(name, folder.CONFIG).is_file():
+        return folder.stored_config(Path(name), overrides)
+    return get_config(name, overrides)
+
+
+def inputs_of(arguments: Namespace, config: ConfigDict | None = None) -> list[Any]:
+    named = [arguments.rules, split_name(arguments.config or "")[0]]
+    return named + (files_of(config) if config else [])
 
 
 def has_rules(arguments: Namespace) -> bool:
@@ -109,5 +130,18 @@ def _config_and_rules(
     if arguments.rules and not arguments.config and (run / folder.RESULT).exists():
         roles = folder.read_json(run / folder.RESULT).get("roles", [*FIRST_ROLES])
         config = folder.stored_config(run, overrides) if stored or roles != [*FIRST_ROLES] else None
-    config = config or get_config(arguments.config or "gp", overrides)
+    config = config or config_of(arguments, overrides, "gp")
     return config, given_rules(arguments, task_class(config).roles)
+
+
+def _warn_of_another_task(run: Path, config: ConfigDict) -> None:
+    run = run.parent if run.name == folder.RESULT else run
+    if not (run / folder.CONFIG).is_file():
+        return
+    trained, tested = flatten(folder.Record.load(run).config), flatten(folder.plain(config))
+    keys = ["scenario", *task_class(config).config_keys()]
+    if other := [f"{k}={trained[k]}" for k in keys if trained.get(k, tested[k]) != tested[k]]:
+        warn(
+            f"{run} was trained with {', '.join(other)}, but this tests on {config.scenario}; "
+            f"for its own test, add --config={run}"
+        )

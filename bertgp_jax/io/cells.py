@@ -4,7 +4,6 @@ A table's cells are read together: one that can be read in only one way settles 
 others. What still reads two ways is refused, with the option that settles it.
 """
 
-import contextlib
 import datetime as dt
 import math
 import re
@@ -12,21 +11,10 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import dateutil.parser
-
-from bertgp_jax.errors import InputError
+from bertgp_jax.io import dates
 from bertgp_jax.io.tables import Table
 
 DECIMALS = ("point", "comma")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
-UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
-"""Each unit of time, in seconds."""
-
-_UNIT_NAMES = {
-    spelling: unit
-    for unit, short in zip(UNITS, ("s sec secs", "min mins", "h hr hrs", "d"), strict=True)
-    for spelling in (unit, unit[:-1], *short.split())
-}
 _NUMBERS = {
     decimal: re.compile(
         rf"[-+]?(?:(?:[1-9][0-9]{{0,2}}(?:[{group} '\u2019][0-9]{{3}})+|[0-9]+)(?:[{mark}][0-9]*)?"
@@ -34,10 +22,7 @@ _NUMBERS = {
     )
     for decimal, mark, group in (("point", ".", ","), ("comma", ",", "."))
 }
-_WITH_UNIT = re.compile(r"(.*[0-9]) ?([A-Za-z]+)\.?")
-_CLOCK = re.compile(r"([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9]))?")
-_NUMERIC_DATE = re.compile(r"([0-9]{1,4})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{1,4})\.?(?:[T ,]+(.+))?")
-_MONTH_NAME = re.compile(r"(?i)(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
 
 Cells = Iterable[tuple[int, Any]]
 """(line, cell) pairs."""
@@ -51,16 +36,11 @@ def first_lines(cells: Cells) -> dict[Any, int]:
     return lines
 
 
-def unit_named(text: str) -> str | None:
-    """The key of `UNITS` for a spelling such as `min`, or None."""
-    return _UNIT_NAMES.get(text.strip().casefold())
-
-
 def identifier(cell: Any) -> str:
     """A cell as a name. A workbook's 7.0 is 7, and accents and spaces have one form."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    return " ".join(unicodedata.normalize("NFC", str(cell).translate(_INVISIBLE)).split())
 
 
 def whole(name: str) -> str:
@@ -71,21 +51,6 @@ def whole(name: str) -> str:
 def likeness(name: str) -> str:
     """The same for names that differ only in case, width, or a final `.` or `.0`."""
     return whole(unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
-
-
-def split_unit(cell: Any) -> tuple[Any, str | None]:
-    """`5 min` as ("5", "minutes"); a duration or `1:30` in seconds; anything else as it is."""
-    if isinstance(cell, dt.time):
-        cell = dt.datetime.combine(dt.date.min, cell) - dt.datetime.min
-    if isinstance(cell, dt.timedelta):
-        return cell.total_seconds(), "seconds"
-    if isinstance(cell, str) and not cell.isdigit():
-        text = _plain(cell)
-        if match := _CLOCK.fullmatch(text):
-            return 3600 * int(match[1]) + 60 * int(match[2]) + int(match[3] or 0), "seconds"
-        if (match := _WITH_UNIT.fullmatch(text)) and unit_named(match[2]):
-            return match[1], unit_named(match[2])
-    return cell, None
 
 
 def number_reader(table: Table, cells: Cells, decimal: str | None) -> Callable[[Any], float | None]:
@@ -102,9 +67,15 @@ def number_reader(table: Table, cells: Cells, decimal: str | None) -> Callable[[
     def read(cell: Any) -> float | None:
         if isinstance(cell, str):
             return readings[cell][way] if cell in readings else _number(cell, way)
-        return float(cell) if type(cell) in (int, float) and abs(cell) < 1e308 else None
+        return as_number(cell, way)
 
     return read
+
+
+def as_number(cell: Any, decimal: str) -> float | None:
+    if isinstance(cell, str):
+        return _number(cell, decimal)
+    return float(cell) if type(cell) in (int, float) and abs(cell) < 1e308 else None
 
 
 def is_number(cell: Any) -> bool:
@@ -114,22 +85,12 @@ def is_number(cell: Any) -> bool:
     return type(cell) in (int, float)
 
 
-def is_date(cell: Any) -> bool:
-    """Whether the cell is meant as a date, valid or not."""
-    if not isinstance(cell, str):
-        return isinstance(cell, dt.date)
-    if len(cell) < 6 or len(cell) > 60 or cell.isdigit():
-        return False
-    text = _plain(cell)
-    return bool(_NUMERIC_DATE.fullmatch(text) or _MONTH_NAME.search(text))
-
-
 def read_dates(table: Table, cells: Cells, order: str | None) -> dict[Any, dt.datetime]:
     """The moment of each cell. A day without a time is its first instant."""
     lines = first_lines(cells)
-    ways = DATE_ORDERS if order is None else (order,)
-    readings = {cell: {way: moment(cell, way) for way in ways} for cell in lines}
-    way = order or _settle(table, lines, readings, "--dates", None) or ways[0]
+    ways = dates.ORDERS if order is None else (order,)
+    readings = {cell: {way: dates.moment(cell, way) for way in ways} for cell in lines}
+    way = order or _settle(table, lines, readings, "--dates", _usual_order(readings)) or ways[0]
     moments = {}
     for cell, line in lines.items():
         found = readings[cell][way]
@@ -139,39 +100,16 @@ def read_dates(table: Table, cells: Cells, order: str | None) -> dict[Any, dt.da
     return moments
 
 
-def moment(cell: Any, order: str) -> dt.datetime | None:
-    """One date, with its numbers in this order unless a long year comes first; or None."""
-    if isinstance(cell, dt.date):
-        return cell if isinstance(cell, dt.datetime) else dt.datetime.combine(cell, dt.time())
-    text = _plain(cell)
-    if match := _NUMERIC_DATE.fullmatch(text):
-        fields = dict(zip("ymd" if len(match[1]) > 2 else order, match.group(1, 3, 4), strict=True))
-        if len(fields["y"]) not in (2, 4) or len(fields["d"]) > 2:
-            return None
-        year = int(fields["y"]) + 2000 * (len(fields["y"]) == 2)
-        try:
-            day = dt.date(year, int(fields["m"]), int(fields["d"]))
-        except ValueError:
-            return None
-        text = f"{day} {match[5] or ''}".strip()
-    with contextlib.suppress(ValueError):
-        return dt.datetime.fromisoformat(text)
-    try:
-        # Two defaults show whether the text itself gives the year, the month and the day.
-        first, second = (
-            dateutil.parser.parse(text, default=dt.datetime(1999 + n, n, n), tzinfos=_zone)
-            for n in (1, 3)
-        )
-    except (ValueError, OverflowError):
-        return None
-    return first if first == second else None
+def _usual_order(readings: dict[Any, dict[str, Any]]) -> str | None:
+    """`31-Mar-25` has its day first, unless the other way keeps the dates closer together."""
 
+    def span(way: str) -> int:
+        days = [each[way].toordinal() for each in readings.values() if each.get(way)]
+        return max(days, default=0) - min(days, default=0)
 
-def _zone(name: str | None, offset: int | None) -> dt.tzinfo | None:
-    """Refuses a zone's abbreviation, which can mean several offsets."""
-    if name not in (None, "UTC", "Z", "GMT") and offset is None:
-        raise ValueError(name)
-    return None if offset is None else dt.timezone(dt.timedelta(seconds=offset))
+    doubtful = [cell for cell, each in readings.items() if len({*each.values()} - {None}) > 1]
+    named = doubtful and all(map(dates.names_its_month, doubtful))
+    return "dmy" if named and span("dmy") <= max(span("ymd"), 366) else None
 
 
 def _settle(
@@ -205,21 +143,10 @@ def _readable(readings: dict[str, Any]) -> list[str]:
     return [way for way, value in readings.items() if value is not None]
 
 
-def _plain(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\u2212", "-")
-
-
 def _number(text: str, decimal: str) -> float | None:
-    text = _plain(text)
+    text = dates.plain(text)
     if not _NUMBERS[decimal].fullmatch(text):
         return None
     mark, group = ".," if decimal == "point" else ",."
     value = float(re.sub(f"[{group} '\u2019]", "", text).replace(mark, "."))
     return value if math.isfinite(value) else None
-
-
-def checked_unit(text: str) -> str:
-    unit = unit_named(text)
-    if unit is None:
-        raise InputError(f"unknown unit {text!r} (known: {', '.join(UNITS)})")
-    return unit

@@ -1,5 +1,6 @@
-"""Reading and writing files: clear errors, atomic writes, and CSV cells that stay text."""
+"""Reading files with clear errors, and the text of JSON and CSV files, whose cells stay text."""
 
+import codecs
 import csv
 import datetime as dt
 import io
@@ -17,7 +18,9 @@ from bertgp_jax.errors import InputError, warn
 
 T = TypeVar("T")
 
-_PLAIN_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+_ENCODINGS = ("utf-8", "windows-1252")
+_PLAIN_NUMBER = re.compile(r"[-+][$€£¥]?[.,]?[0-9][0-9., ']*([eE][-+]?[0-9]+)? ?[%$€£¥]?")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def split_part(name: str | Path) -> tuple[Path, str]:
@@ -40,15 +43,17 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
     """Text without its byte-order mark: by default Unicode, or else Windows-1252."""
-    unicode = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    read = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=list(_ENCODINGS))
+    text, used = read.unicode_markup or "", read.original_encoding or "utf-8"
     try:
-        text = data.decode(encoding or unicode)
-    except LookupError:
+        fits = codecs.lookup(used) == codecs.lookup(encoding or used)
+    except (LookupError, ValueError):
         raise InputError(f"unknown encoding {encoding!r}; try cp1250 or cp932") from None
-    except UnicodeError:
-        if encoding or unicode != "utf-8":
-            raise InputError(f"{source}: not {encoding or unicode} text") from None
-        text = decode(data, source, "cp1252")
+    if data and not (fits and (encoding or used.startswith(("utf", *_ENCODINGS)))):
+        raise InputError(f"{source}: not {encoding or 'Unicode or Windows-1252'} text")
+    if used == "windows-1252" and not encoding:
         warn(f"{source}: not UTF-8, so read as Windows-1252")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -82,32 +87,6 @@ def versioned_json(text: str, source: object, newest: int) -> dict[str, Any]:
     return content
 
 
-def refuse_overwriting(out: str, *inputs: str | None) -> None:
-    """The inputs are files, their parts, or run folders."""
-    for name in filter(None, inputs):
-        path = split_part(name)[0]
-        source = path / "result.json" if path.is_dir() else path
-        if Path(out).exists() and source.exists() and Path(out).samefile(source):
-            raise InputError(f"writing {out} would overwrite the input {source}")
-
-
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Whenever the process dies, `path` holds either its old content or all of the new."""
-    data = content.encode() if isinstance(content, str) else content
-    try:
-        if path.exists() and not path.is_file():  # such as /dev/stdout
-            path.write_bytes(data)
-            return
-        partial = path.with_name(f".{path.name}.partial")
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write ({error.strerror})") from None
-
-
 def json_text(content: Any) -> str:
     """Strict JSON: a number that is not finite becomes null."""
 
@@ -121,6 +100,11 @@ def json_text(content: Any) -> str:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(finite(content), indent=2) + "\n"
+
+
+def xml_safe(text: str) -> str:
+    """Without the characters that keep an SVG picture or a workbook from opening."""
+    return _NOT_XML.sub("\ufffd", text)
 
 
 def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> str:

@@ -1,23 +1,19 @@
 """Tables from CSV and xlsx files, as people save them: finds the header, and yields the rows."""
 
-import contextlib
 import csv
 import io
 import itertools
 import re
 import unicodedata
-import warnings
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.io import workbooks
 from bertgp_jax.io.files import decode, read_bytes
 
 MAX_BYTES = 200_000_000
-"""The limit on a file, and on an xlsx file's unpacked content."""
-MAX_COLUMNS = 16_384
 HEADER_ROWS = 50
 """The header must be among this many first rows that are not blank."""
 
@@ -26,7 +22,14 @@ Row = tuple[int, list[Any]]
 ScoreFn = Callable[[list[str]], float]
 """How much a row looks like the header. The first row with the highest score is taken."""
 
-_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})([0-9]{1,7}):\1([0-9]{1,7})"')
+_GAP = 50
+"""A heading that stands this many columns beyond the others is a stray."""
+_ESCAPE = re.compile(r"_x(00[0-9A-F]{2})_")
+_ERROR = re.compile(r"#(N/A|NV|[A-Z/0_]{3,12}[!?]|GETTING_DATA|#{3,})|Err:5[0-9]{2}")
+_TOTAL = re.compile(
+    r"(.*\s)?((sub|sub-|grand |zwischen|gesamt)?(totals?|sum|summe|ergebnis)|gesamt)(\W*|\W.*)",
+    re.IGNORECASE,
+)
 
 
 class Table(NamedTuple):
@@ -37,13 +40,31 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[Row]
     delimiter: str  # empty for a workbook
+    passed_over: Sequence[int] = ()  # the lines of comments, rules and repeated headers
 
     def error(self, line: int, cause: object) -> InputError:
         return InputError(f"{self.source}, line {line}: {cause}")
 
+    def refuse_errors(self, column: int, allowed: Collection[str] = ()) -> None:
+        """A spreadsheet's error value is no name, and a formula without its value no blank."""
+        suspects = {row[column] for _, row in self.rows} - {*allowed}
+        errors = {x for x in suspects if type(x) is str and _ERROR.fullmatch(x)}
+        for line, row in self.rows if errors else ():
+            if (cell := row[column]) in errors:
+                from openpyxl.utils import get_column_letter
 
-def is_workbook(data: bytes) -> bool:
-    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+                cause = f"the spreadsheet's error {cell}; correct it there"
+                if cell == workbooks.UNCOMPUTED:
+                    cause = (
+                        "a formula without its value; open the file in a spreadsheet and save it"
+                    )
+                place = f"{get_column_letter(min(column, 18_000) + 1)}{line}"
+                raise self.error(line, f"cell {place} ({self.header[column]:.40}) holds {cause}")
+
+    def omissions(self) -> str:
+        """For a note on how the table was read."""
+        above = f"; the header is on line {self.header_line}" * (self.header_line > 1)
+        return above + (f"; passed over {listing(self.passed_over)}" if self.passed_over else "")
 
 
 def heading(name: str) -> str:
@@ -51,32 +72,46 @@ def heading(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def is_total(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell) < 200 and bool(_TOTAL.fullmatch(cell))
+
+
+def listing(lines: Sequence[int]) -> str:
+    shown = ", ".join(map(str, lines[:8])) + f" and {len(lines) - 8:,} more" * (len(lines) > 8)
+    return f"line{'s' * (len(lines) > 1)} {shown}"
+
+
 def read_table(
-    path: Path, score: ScoreFn, sheet: str | None = None, encoding: str | None = None
+    path: Path,
+    score: ScoreFn,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    every_row: bool = False,
 ) -> Table:
-    """The table of a CSV file, or of the sheet whose header fits best, unless one is named."""
+    """The table of a CSV file, or of the sheet whose header fits best, unless one is named.
+
+    With `every_row`, empty rows, rules and comments between the others count as rows too.
+    """
     data = read_bytes(path, MAX_BYTES)
-    if not is_workbook(data):
-        return text_table(decode(data, path, encoding), str(path), score)
-    with _workbook(data, path) as book:
-        names = [page.title for page in book.worksheets if page.sheet_state == "visible"]
-        if sheet is not None and sheet not in book.sheetnames:
-            raise InputError(f"{path}: {unknown('sheet', sheet, book.sheetnames)}")
-        fits = {
-            name: _header(_sheet_rows(book[name]), score)[0]
-            for name in (names if sheet is None else [sheet])
-        }
-        best = max(fits, key=fits.__getitem__)
-        rivals = [name for name, fit in fits.items() if fit == fits[best] > 0]
+    if not workbooks.is_workbook(data):
+        return text_table(decode(data, path, encoding), str(path), score, every_row)
+    with workbooks.opened(data, path) as book:
+        if sheet is not None and sheet not in book.names:
+            raise InputError(f"{path}: {unknown('sheet', sheet, book.names)}")
+        names = book.visible if sheet is None else [sheet]
+        found = {name: _header(map(_tidied, book.rows(name)), score) for name in names}
+        best = max(found, key=lambda name: found[name][0])
+        rivals = [name for name, (fit, _) in found.items() if fit == found[best][0] > 0]
         if len(rivals) > 1:
             raise InputError(f"{path}: the sheets {rivals} fit alike; choose one with --sheet")
-        source = f"{path}, sheet {best!r}" if len(book.sheetnames) > 1 else str(path)
-        return _table(source, list(_unmerged(book[best])), score, "")
+        source = f"{path}, sheet {best!r}" if len(book.names) > 1 else str(path)
+        rows = [*map(_tidied, book.whole_rows(best, _width(found[best][1][1]) + _GAP // 5))]
+    return _table(source, rows, score, "", every_row)
 
 
-def text_table(text: str, source: str, score: ScoreFn) -> Table:
+def text_table(text: str, source: str, score: ScoreFn, every_row: bool = False) -> Table:
     delimiter = best_delimiter(text, score)[1]
-    return _table(source, list(_text_rows(text, source, delimiter)), score, delimiter)
+    return _table(source, list(_text_rows(text, source, delimiter)), score, delimiter, every_row)
 
 
 def best_delimiter(text: str, score: ScoreFn) -> tuple[float, str]:
@@ -96,29 +131,54 @@ def best_delimiter(text: str, score: ScoreFn) -> tuple[float, str]:
 
 
 def _header(rows: Iterable[Row], score: ScoreFn) -> tuple[float, Row]:
-    first = itertools.islice(rows, HEADER_ROWS)
-    scored = [(score([str(cell) for cell in row[1]]), row) for row in first]
+    first = itertools.islice((row for row in rows if not _is_blank(row[1])), HEADER_ROWS)
+    scored = [(score([str(cell) for cell in row[1][: _width(row[1])]]), row) for row in first]
     return max(scored, key=lambda entry: entry[0], default=(0, (0, [])))
 
 
-def _table(source: str, rows: list[Row], score: ScoreFn, delimiter: str) -> Table:
+def _width(header: list[Any]) -> int:
+    filled = [i for i, cell in enumerate(header) if cell != ""]
+    strays = (i for i, later in itertools.pairwise(filled) if later - i > _GAP)
+    return next(strays, filled[-1] if filled else -1) + 1
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    """A rule such as `---` counts."""
+    return all(isinstance(cell, str) and not cell.strip("-=") for cell in cells)
+
+
+def _tidied(row: Row) -> Row:
+    """Without the escapes that spreadsheets leave in text: `_x000D_` and `="007"`."""
+
+    def tidy(text: str) -> str:
+        text = _ESCAPE.sub(lambda x: chr(int(x[1], 16)), text) if "_x" in text else text
+        return (text[2:-1] if text.startswith('="') and text.endswith('"') else text).strip()
+
+    return row[0], [tidy(cell) if type(cell) is str else cell for cell in row[1]]
+
+
+def _table(source: str, rows: list[Row], score: ScoreFn, delimiter: str, every_row: bool) -> Table:
     _, (line, header) = _header(rows, score)
     if not header:
         raise InputError(f"{source}: the file is empty")
-    width = max(i for i, cell in enumerate(header) if cell != "") + 1
-    table = Table(source, line, [str(cell) for cell in header[:width]], [], delimiter)
-    beside = []
+    width, beside, passed = _width(header), list[int](), list[int]()
+    table = Table(source, line, [str(cell) for cell in header[:width]], [], delimiter, passed)
+    last = max(number for number, cells in rows if cells)
     for number, cells in rows:
-        if number <= line or cells == header:  # printed reports repeat their header
+        if not line < number <= last or not (cells or width == 1 or not delimiter):
             continue
-        if cells[0] != "" and str(cells[0]).startswith("#") and not any(cells[1:]):
+        is_comment = cells and str(cells[0]).startswith("#") and not any(cells[1:])
+        is_comment = is_comment and not _ERROR.fullmatch(cells[0])
+        # Printed reports repeat their header.
+        if cells == header or (not every_row and (is_comment or _is_blank(cells))):
+            passed += [number] * any(cells)
             continue
         if any(cell != "" for cell in cells[width:]):
             # In text that means that a cell has split, and the later ones are out of place.
             if delimiter and len(cells) > len(header):
                 raise table.error(number, f"the row has {len(cells)} cells, the header {width}")
             beside.append(number)
-        if any(cell != "" for cell in cells[:width]):
+        if every_row or any(cell != "" for cell in cells[:width]):
             table.rows.append((number, cells[:width] + [""] * (width - len(cells))))
     if beside:
         warn(f"{source}, line {beside[0]}: ignored the cells beyond the header's last column")
@@ -128,67 +188,28 @@ def _table(source: str, rows: list[Row], score: ScoreFn, delimiter: str) -> Tabl
 def _text_rows(text: str, source: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    line, start = 1, 0
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            # An unclosed quote swallows the rest of the file without a complaint.
-            spans = strict and reader.line_num > line
-            if spans and lines.tell() == len(text) and text.count('"') % 2:
-                raise csv.Error("a quote is never closed")
-            if any(cell.strip("-=") for cell in cells):
-                yield line, cells
-            line = reader.line_num + 1
+            if strict and reader.line_num > line:
+                _check_quotes(text[start : lines.tell()], len(row), delimiter)
+            yield _tidied((line, row))
+            line, start = reader.line_num + 1, lines.tell()
     except csv.Error as error:
         raise InputError(f"{source}, line {line}: {error}") from None
 
 
-@contextlib.contextmanager
-def _workbook(data: bytes, path: Path) -> Iterator[Any]:
-    import openpyxl  # slow to import, and most commands read no workbook
-
+def _check_quotes(record: str, width: int, delimiter: str) -> None:
+    """A cell may span lines. But a stray quote also swallows the rows up to the next one."""
+    lines = record.splitlines()
+    rows = sum(line.count(delimiter) >= width - 1 > 1 for line in lines)
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"{path}: it unpacks to more than {MAX_BYTES:,} bytes")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            yield openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its parsers raise
-        raise InputError(
-            f"{path}: not a readable xlsx workbook ({type(error).__name__}); "
-            "save it as .xlsx or CSV, without a password"
-        ) from error
-
-
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state them wrongly
-    for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
-        if number > 1_048_576 or len(row) > MAX_COLUMNS:
-            raise ValueError("beyond a sheet's limits")
-        last = max((i for i, cell in enumerate(row) if cell is not None), default=-1)
-        cells = ["" if c is None else c.strip() if type(c) is str else c for c in row[: last + 1]]
-        if any(cell != "" for cell in cells):
-            yield number, cells
-
-
-def _unmerged(sheet: Any) -> Iterator[Row]:
-    """The rows, with a cell that is merged downwards repeated in each of its rows."""
-    from openpyxl.utils import column_index_from_string
-
-    spans: dict[int, list[tuple[int, int]]] = {}
-    with sheet._get_source() as xml:  # a streamed sheet does not report its merged cells
-        for letters, top, bottom in _MERGED_DOWN.findall(xml.read()):
-            column = column_index_from_string(letters.decode()) - 1
-            spans.setdefault(int(top), []).append((column, int(bottom)))
-    carried: dict[int, tuple[int, Any]] = {}
-    for number, cells in _sheet_rows(sheet):
-        for column, (bottom, value) in carried.items():
-            if number <= bottom:
-                cells += [""] * (column + 1 - len(cells))
-                cells[column] = value
-        for column, bottom in spans.get(number, ()):
-            carried[column] = bottom, cells[column] if column < len(cells) else ""
-        yield number, cells
+        list(
+            csv.reader(
+                io.StringIO(record, ""), delimiter=delimiter, skipinitialspace=True, strict=True
+            )
+        )
+    except csv.Error:
+        rows = 2
+    if rows > 1:
+        raise csv.Error(f"a quote is never closed, and swallows {len(lines) - 1:,} further lines")

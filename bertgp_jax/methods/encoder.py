@@ -35,7 +35,16 @@ class TrainedEncoder(SearchMethod):
     memory: int = setting(0, "generations that a kept encoder learns from; 0 starts anew", 0, 1000)
 
     def apply(self, recipe: Recipe) -> Recipe:
-        return recipe.add(models={"encoder": ranker_of(recipe).model()}, after=self._save)
+        size, tokens = recipe.config.population_size, recipe.genome.roles * recipe.genome.length
+        weights = self.layers * self.width * (4 * self.width + 2 * self.feed_forward)
+        memory = {
+            "the encoder's size × its batch_size": 4 * weights * (min(self.batch_size, size) + 4),
+            "the encoder's attention over a genome": 4 * self.layers * self.heads * tokens**2,
+            "config.encoder.memory × config.population_size": 8 * self.memory * size * tokens,
+            "config.encoder.steps × config.population_size": 8 * self.steps * size,
+        }
+        model = ranker_of(recipe).model()
+        return recipe.add(models={"encoder": model}, after=self._save, memory=memory)
 
     def _save(self, run: Run, chosen: Choice) -> Choice:
         fitted = learned(run.state.breeder, "encoder")

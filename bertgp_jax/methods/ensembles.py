@@ -5,10 +5,11 @@ An ensemble adds its members' scores, so it is itself a rule: their sum.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.analysis.choice import growing_ensemble
@@ -120,13 +121,46 @@ class Bagging(Ensemble):
         cycle, sample = -(-(recipe.horizon() + 1) // self.members), recipe.sample
         settings = recipe.config.instances, cycle, self.boosts
 
-        def members(run: Run) -> Choice:
-            best = run.champions()
-            return ensemble_of([best[i : i + cycle][-1] for i in range(0, len(best), cycle)])
-
+        cycles = _Cycles(cycle, self.members)
+        if recipe.config.time_limit is not None:
+            recipe = recipe.add(during=cycles.cut)
         return recipe.replace(
-            per_case=True, organise=lambda make: restarting(make(), sample, cycle), choose=members
+            per_case=True,
+            organise=lambda make: restarting(make(), sample, cycle),
+            choose=cycles.ensemble,
+            time_up=cycles.time_up,
         ).add(around_problem=lambda problem: in_cycles(problem, *settings))
+
+
+class _Cycles(NamedTuple):
+    """A cycle ends after its generations, or when its share of a time limit is used."""
+
+    length: int
+    members: int
+
+    def ends(self, run: Run) -> list[int]:
+        """The last generation of each cycle so far, the current one too."""
+        cuts, ends = run.memory.get("cuts", np.zeros(0, int)).tolist(), [-1]
+        for last in (*cuts, len(run.history) - 1):
+            ends += [*range(ends[-1] + self.length, last, self.length), last]
+        return ends[1:]
+
+    def cut(self, run: Run) -> None:
+        if (begun := len(self.ends(run))) < self.members and run.has_used(begun / self.members):
+            cuts = run.memory.get("cuts", np.zeros(0, int))
+            run.memory["cuts"] = np.append(cuts, len(run.history) - 1)
+            _, breeder, setting = state = run.state
+            last = {"age": jax.device_put(np.array(self.length - 1, setting["age"].dtype))}
+            run.advance(state._replace(breeder=breeder | last, setting=setting | last))
+
+    def time_up(self, run: Run) -> bool:
+        ends = [-1, *self.ends(run)]
+        is_whole = "cuts" in run.memory and ends[-1] - ends[-2] == self.length
+        return len(ends) > self.members and (is_whole or run.has_used(1))
+
+    def ensemble(self, run: Run) -> Choice:
+        best = run.champions()
+        return ensemble_of([best[end] for end in self.ends(run)])
 
 
 class Boosting(Bagging):

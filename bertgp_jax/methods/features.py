@@ -41,7 +41,10 @@ class _Selection(SearchMethod):
     def first_stages(self, run: Run) -> tuple[list[Run], list[Rules]]:
         """They, and their voters."""
 
-    def stage(self, run: Run, number: int, changes: dict[str, Any]) -> Run:
+    def stage(self, run: Run, number: int, count: int, changes: dict[str, Any]) -> Run:
+        """The `count` first stages share half of any time limit."""
+        if (limit := run.setup.config.time_limit) is not None:
+            changes |= {"time_limit": limit / (2 * count)}
         seed = np.random.SeedSequence([run.setup.config.seed, number]).generate_state(1)[0] >> 1
         changes |= {"seed": seed, "generations": self.generations}
         changes |= {"features.selection": "none", "ensemble.method": "none"}
@@ -63,6 +66,8 @@ class _Selection(SearchMethod):
             dropped = set(config.trees.terminals) - set(selected)
             adapted = [tuple(map(str, importance.without(rules, dropped))) for rules in carried]
             run.setup = setup.changed(changes | {"initial_rules": tuple(dict.fromkeys(adapted))})
+        # Voting cannot be cut short, and the run proper must still get its half.
+        run.untimed = max(run.seconds - (config.time_limit or np.inf) / 2, 0)
 
 
 class Voting(_Selection):
@@ -71,7 +76,7 @@ class Voting(_Selection):
     name = "voting"
 
     def first_stages(self, run: Run) -> tuple[list[Run], list[Rules]]:
-        stages = [self.stage(run, number, {}) for number in range(self.voters)]
+        stages = [self.stage(run, number, self.voters, {}) for number in range(self.voters)]
         return stages, [stage.ranked()[0][1] for stage in stages]
 
 
@@ -83,7 +88,7 @@ class TwoStage(_Selection):
 
     def first_stages(self, run: Run) -> tuple[list[Run], list[Rules]]:
         shorter = run.setup.task.shortened(self.job_share)
-        stage = self.stage(run, 0, {"niching.method": "clearing", **shorter})
+        stage = self.stage(run, 0, 1, {"niching.method": "clearing", **shorter})
         return [stage], stage.distinct()[: self.voters]
 
 

@@ -34,7 +34,9 @@ class Preselection(SearchMethod):
             describe = bound(behaviour, context)
             return screening.screened(breeder, model, describe, keep, self.oversample)
 
-        return recipe.add(around_breeder=screen)
+        brood = self.oversample * recipe.config.population_size
+        held = "config.screening.oversample × config.population_size", 2 * brood
+        return recipe.add(around_breeder=screen, genomes_held=held)
 
 
 class NearestNeighbours(SearchMethod):

@@ -155,6 +155,8 @@ class Equalisation(_Control):
 
     def apply(self, recipe: Recipe) -> Recipe:
         settings = recipe.complexity, self.bin_width, self.bins, self.oversample
+        brood = self.oversample * recipe.config.population_size
+        recipe = recipe.add(genomes_held=("config.size.oversample × config.population_size", brood))
         return recipe.add(around_breeder=lambda breeder: equalised(breeder, *settings))
 
 

@@ -38,7 +38,8 @@ def summarise(runs: Sequence[Row], reference: str) -> list[dict[str, Any]]:
         row |= {"mean": mean, "sd": sd, "median": float(np.median(values[cell]))}
         for cost in ("nodes", "simulations"):
             row[cost] = float(np.mean([run[cost] for run in group]))
-        row["median_seconds"] = float(np.median([run["seconds"] for run in group]))
+        seconds = [run["seconds"] - run.get("compile_seconds", 0) for run in group]
+        row["median_seconds"] = float(np.median(seconds))
         if cell in tests:
             test = tests[cell]
             row |= {"reference": reference, "mark": test.mark(), "p": test.p, "a12": test.a12}

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bertgp_jax.io.files import xml_safe
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -37,7 +39,7 @@ def png(figure: "Figure") -> bytes:
 
 def literal(text: str) -> str:
     """Text that Matplotlib will not read as mathematics."""
-    return text.replace("$", r"\$")
+    return xml_safe(text).replace("$", r"\$")
 
 
 def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str) -> bytes:

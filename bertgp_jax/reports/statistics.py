@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 LEVEL = 0.05
+EXACT_RUNS, EXACT_BLOCKS = 20, 30
+"""With fewer runs of a method, or fewer blocks, the usual approximations are not used."""
 
 
 class Comparison(NamedTuple):
@@ -32,7 +34,23 @@ def compare(method: Sequence[float], reference: Sequence[float]) -> Comparison:
 
     test = stats.mannwhitneyu(method, reference, alternative="two-sided")
     p = 1.0 if math.isnan(test.pvalue) else float(test.pvalue)
+    if min(len(method), len(reference)) < EXACT_RUNS:
+        p = _exact_p(stats.rankdata([*method, *reference]), len(method))
     return Comparison(p, float(test.statistic) / (len(method) * len(reference)))
+
+
+def _exact_p(ranks: np.ndarray, count: int) -> float:
+    """Counts the ways to give the first `count` places their ranks. SciPy's count ignores ties."""
+    if np.isnan(ranks).any():
+        return 1.0
+    doubled = np.rint(2 * ranks).astype(int)  # the rank of a tie can end in a half
+    own = min(doubled[:count], doubled[count:], key=len)
+    ways = np.zeros((len(own) + 1, len(own) * doubled.max() + 1))  # by how many, and their sum
+    ways[0, 0] = 1
+    for rank in doubled:
+        ways[1:, rank:] += ways[:-1, :-rank].copy()
+    tail = min(ways[-1, : own.sum() + 1].sum(), ways[-1, own.sum() :].sum())
+    return min(2 * tail / ways[-1].sum(), 1.0)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -58,7 +76,17 @@ def friedman(blocks: Sequence[Sequence[float]]) -> Ranking:
     p = None
     if ranks.shape[1] >= 3 and len(ranks) >= 2:
         p = float(stats.friedmanchisquare(*ranks.T).pvalue) if np.ptp(ranks) else 1.0
+        if len(ranks) < EXACT_BLOCKS and np.ptp(ranks):
+            # Exact, where the blocks have no more orders than there are resamples.
+            settings: Any = {"n_resamples": 19_999, "rng": np.random.default_rng(0)}
+            settings |= {"permutation_type": "samples", "alternative": "greater"}
+            p = float(stats.permutation_test([*ranks.T], _spread, **settings).pvalue)
     return Ranking(ranks.mean(axis=0).tolist(), len(ranks), p)
+
+
+def _spread(*ranks: np.ndarray, axis: int) -> np.ndarray:
+    """It rises with Friedman's statistic."""
+    return np.sum([own.sum(axis) ** 2 for own in ranks], axis=0)
 
 
 def mean_and_sd(values: Sequence[float]) -> tuple[float, float]:

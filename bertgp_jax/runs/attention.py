@@ -4,17 +4,28 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import msgspec
 import numpy as np
 
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.primitives import CONSTANT, PAD
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text, typed
 from bertgp_jax.io.locks import locked
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import attention as pictures
 from bertgp_jax.runs import checkpoint, folder
+from bertgp_jax.runs.config import flatten
 from bertgp_jax.runs.result import Result
 from bertgp_jax.surrogates.sequences import Sequence
+
+
+class _Header(msgspec.Struct):
+    tokens: list[str]
+    width: int
+    layers: int
+    heads: int
+    feed_forward: int
 
 
 def champion_attention(workdir: str | Path, layer: int | None = None) -> pictures.Attention:
@@ -37,7 +48,9 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     if not (path / folder.ENCODER).exists():
         raise InputError(f"{path}: this run trained no encoder; bert_ssgp and quick do")
     weights, header = checkpoint.load(path / folder.ENCODER)
-    layer = config["guidance"]["layer"] if layer is None else layer
+    typed(header, _Header, path / folder.ENCODER, "an encoder")
+    if layer is None:
+        layer = typed(flatten(config).get("guidance.layer"), int, path / folder.CONFIG, "a config")
     if not -header["layers"] <= layer < header["layers"]:
         raise InputError(f"no layer {layer}: the encoder has {header['layers']}, counted from 0")
 

@@ -7,6 +7,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,16 +16,38 @@ import msgspec
 import numpy as np
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import typed, versioned_json, write_atomically
+from bertgp_jax.io.files import typed, versioned_json
+from bertgp_jax.io.outputs import write_atomically
 
 FORMAT_VERSION = 2
 _HEADER, _MEMORY = "header.json", "memory/"
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
-class _Progress(msgspec.Struct):
+class Progress(msgspec.Struct):
     history: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
     untimed: float = 0.0
+    compile_seconds: float = 0.0
+
+
+class _Row(msgspec.Struct):
+    generation: int
+    seconds: float
+    simulations: int
+    best: float
+    median: float
+    mean_nodes: float
+    champion_nodes: int
+
+
+def check_rows(rows: list[Any], roles: Sequence[str], source: Path) -> None:
+    """Those of a history, from a checkpoint or from metrics.csv."""
+    for number, row in enumerate(rows):
+        what = f"a run's history, at generation {number}"
+        typed(row, dict[str, int | float | str], source, what)
+        typed([row.get(role) for role in roles], list[str], source, what)
+        if typed(row, _Row, source, what).generation != number:
+            raise InputError(f"{source}: not {what}")
 
 
 def save(path: Path, state: Any, header: dict[str, Any], memory: Any = ()) -> None:
@@ -49,15 +72,21 @@ def load(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     return arrays, versioned_json(text, path, FORMAT_VERSION)
 
 
-def load_run(path: Path, shapes: Any, data: Any) -> tuple[Any, dict[str, np.ndarray], Any]:
-    """A run's state, its memory and its (history, untimed seconds). A task's data is not stored."""
+def progress_of(header: dict[str, Any], roles: Sequence[str], path: Path) -> Progress:
+    progress = typed(header, Progress, path, "a run's checkpoint")
+    check_rows(progress.history, roles, path)
+    return progress
+
+
+def load_run(path: Path, shapes: Any, task: Any) -> tuple[Any, dict[str, np.ndarray], Progress]:
+    """A run's state, its memory and its progress. A task's data is not stored."""
     arrays, header = load(path)
-    progress = msgspec.structs.astuple(typed(header, _Progress, path, "a run's checkpoint"))
+    progress = progress_of(header, task.roles, path)
     memory = {k.removeprefix(_MEMORY): x for k, x in arrays.items() if k.startswith(_MEMORY)}
-    if data is None:
+    if task.data is None:
         return restore(shapes, arrays, path), memory, progress
     state = restore(shapes._replace(setting=()), arrays, path)
-    return state._replace(setting=data), memory, progress
+    return state._replace(setting=task.data), memory, progress
 
 
 def restore(template: Any, arrays: dict[str, np.ndarray], source: Path) -> Any:
@@ -65,7 +94,7 @@ def restore(template: Any, arrays: dict[str, np.ndarray], source: Path) -> Any:
     leaves, unnested = [], {_unnested(name): array for name, array in arrays.items()}
     for name, leaf in _named_leaves(template):
         array = arrays.get(name, unnested.get(_unnested(name)))
-        if array is None or array.shape != leaf.shape:
+        if array is None or array.shape != leaf.shape or array.dtype.kind not in "biuf":
             raise InputError(f"{source}: it does not fit this config (at {name})")
         leaves.append(jax.numpy.asarray(array.astype(leaf.dtype)))
     return jax.tree.unflatten(jax.tree.structure(template), leaves)

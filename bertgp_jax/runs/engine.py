@@ -7,6 +7,7 @@ from typing import Any
 import jax
 from jax import Array
 
+from bertgp_jax.backend.clock import compiling
 from bertgp_jax.backend.programs import Program, recalled
 from bertgp_jax.evolution.together import in_one_program
 from bertgp_jax.evolution.types import Algorithm, State
@@ -27,7 +28,8 @@ class Engine:
         """Those of a state. Its programs begin to compile, side by side."""
         if self.algorithm.prepare:
             return self.algorithm.prepare(key, data)
-        return jax.eval_shape(self._init, key, data)
+        with compiling():
+            return jax.eval_shape(self._init, key, data)
 
     def init(self, key: Array, data: Any = None) -> State:
         if self.algorithm.prepare:

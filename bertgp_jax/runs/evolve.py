@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.clock import compiling
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.together import CHUNK
 from bertgp_jax.io.progress import LINES, progress
@@ -47,7 +48,8 @@ def _going(runs: list["Run"]) -> list["Run"]:
 
 
 def _key(run: "Run") -> jax.Array:
-    return generation_key(np.uint32(run.setup.config.seed), len(run.history))
+    with compiling():  # in its first call
+        return generation_key(np.uint32(run.setup.config.seed), len(run.history))
 
 
 def _begin(runs: list["Run"]) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.backend import fast_path
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import infix, nodes
-from bertgp_jax.io.files import write_atomically
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.io.pages import render
 from bertgp_jax.reports import attention, plots, trees
 from bertgp_jax.reports.tables import result_text
@@ -95,7 +96,7 @@ def _page(
     curves = {"pruned": [(nodes(rules), value) for rules, value in found.steps]}
     if front:
         rules = (task.read([point[role] for role in task.roles]) for point in front)
-        values = (point["test_objective"] for point in front)
+        values = (math.inf if (x := point["test_objective"]) is None else x for point in front)
         curves["front"] = list(zip(map(nodes, rules), values, strict=True))
     if workdir and Path(workdir, folder.ENCODER).exists():
         seen = champion_attention(workdir)

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from bertgp_jax.analysis.choice import hypervolume
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import plots
 from bertgp_jax.runs import folder
 from bertgp_jax.runs.result import Result
@@ -34,7 +35,8 @@ def finish(run: Run) -> Result:
         out_of_time=run.out_of_time,
         stopped_early=run.stopped_early,
         simulations=run.simulations,
-        seconds=run.seconds,
+        seconds=run.clock.total,
+        compile_seconds=run.clock.compiling,
         history=run.history,
         unsimplified=task.write(chosen.unsimplified) if chosen.unsimplified else None,
         members=list(map(task.write, chosen.members)),

@@ -14,7 +14,8 @@ import jax
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import json_text, read_text, typed, versioned_json, write_atomically
+from bertgp_jax.io.files import json_text, read_text, typed, versioned_json
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.config import flatten, with_overrides
 from bertgp_jax.version import __version__
@@ -23,7 +24,7 @@ FORMAT_VERSION = 1
 CONFIG, CHECKPOINT, RESULT = "config.json", "checkpoint.npz", "result.json"
 METRICS, POPULATION, ENCODER = "metrics.csv", "population.csv", "encoder.npz"
 PLOT, FRONT, FRONT_PLOT, STAGES = "convergence.png", "front.csv", "front.png", "stages"
-_FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT, FRONT, FRONT_PLOT)
+FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT, FRONT, FRONT_PLOT)
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "chex", "numpy", "ml_collections")
 _AFFECT_RESULTS = ("jax", "device", "float64")
 
@@ -58,7 +59,7 @@ class Record:
         return record
 
     def save(self, folder: Path) -> None:
-        versions = (self.load(folder) if (folder / CONFIG).exists() else self).versions
+        versions = (self.load(folder) if first_output(folder) else self).versions
         write_json(folder / CONFIG, vars(self) | {"versions": versions})
 
 
@@ -90,10 +91,19 @@ def _versions() -> dict[str, str]:
     return {"bertgp_jax": __version__} | others
 
 
+def settings_of(stored: dict[str, Any]) -> dict[str, Any]:
+    """By dotted key. One that came with a later release had its default when the run was made."""
+    return _defaults() | flatten(stored)
+
+
+@functools.cache
+def _defaults() -> dict[str, Any]:
+    return flatten(plain(with_overrides(None, {})))
+
+
 def refuse_changes(folder: Path, stored: dict[str, Any], config: dict[str, Any]) -> None:
     """Raises if the config differs from the folder's in more than further generations."""
-    # A key that came with a later release had its default when the run was made.
-    before, now = flatten(plain(with_overrides(None, {}))) | flatten(stored), flatten(config)
+    before, now = settings_of(stored), flatten(config)
     changed = [
         f"{key} was {before.get(key)} and is now {now.get(key)}"
         for key in sorted(before | now)
@@ -108,7 +118,7 @@ def refuse_changes(folder: Path, stored: dict[str, Any], config: dict[str, Any])
 
 def first_output(folder: Path) -> str | None:
     """The name of a file that a run has written there, if there is one."""
-    names = (*_FILES, f"{STAGES}/1/{METRICS}")
+    names = (*FILES, f"{STAGES}/1/{METRICS}")
     return next((name for name in names if (folder / name).exists()), None)
 
 
@@ -118,7 +128,9 @@ def check(folder: Path, now: Record) -> None:
         if name := first_output(folder):
             raise InputError(f"{folder}: it holds {name} but no {CONFIG}; choose a new folder")
         return
-    stored = Record.load(folder)
+    stored = Record.load(folder)  # another program's config.json is refused here
+    if first_output(folder) is None:
+        return
     refuse_changes(folder, stored.config, now.config)
     if stored.methods is not None and bool(stored.algorithm) != bool(now.algorithm):
         how = "with" if stored.algorithm else "without"

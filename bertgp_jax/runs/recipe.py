@@ -80,8 +80,13 @@ class Recipe:
     before: tuple[Callable[[Any], None], ...] = ()
     during: tuple[Callable[[Any], None], ...] = ()
     stop: Callable[[list[dict[str, Any]]], bool] | None = None
+    time_up: Callable[[Any], bool] | None = None  # where a method shares the time limit out
     choose: Callable[[Any], Choice] | None = None
     after: tuple[Callable[[Any, Choice], Choice], ...] = ()
+
+    # For the estimate of its memory, by the keys that they grow with: genomes, and other bytes.
+    genomes_held: tuple[tuple[str, float], ...] = ()
+    memory: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     def replace(self, **slots: Any) -> "Recipe":
         return dataclasses.replace(self, **slots)

@@ -1,5 +1,6 @@
 """What a run found, and its file `result.json`."""
 
+import contextlib
 import csv
 import dataclasses
 import io
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import read_text, typed
-from bertgp_jax.runs import folder
+from bertgp_jax.io.files import csv_text, read_text, typed
+from bertgp_jax.io.outputs import write_atomically
+from bertgp_jax.runs import checkpoint, folder
 from bertgp_jax.runs.rule_files import FIRST_ROLES
 
 
@@ -41,7 +43,8 @@ class Result(WithRules):
         named_rules: The same for the task's baselines.
         simulations: Those that training and selection used.
         seconds: The time taken, compilation and test included, summed over resumptions.
-        history: The rows of metrics.csv, one for each generation.
+        compile_seconds: The part of it that was spent compiling or loading programs.
+        history: The rows of metrics.csv, one for each generation. Their seconds leave that out.
         methods: Those that made the search.
         out_of_time: Whether the time limit ended the run, after `generations`.
         stopped_early: Whether a method ended it, as on finding an exact formula.
@@ -60,6 +63,7 @@ class Result(WithRules):
     generations: int
     simulations: int
     seconds: float
+    compile_seconds: float = 0.0
     history: list[dict[str, Any]] = dataclasses.field(repr=False)
     methods: list[str] = dataclasses.field(default_factory=list)
     out_of_time: bool = False
@@ -99,8 +103,35 @@ class Result(WithRules):
             content["named_rules"] = {name: _unbounded(value) for name, value in named.items()}
         rules = {role: content.get(role) for role in roles}
         result = typed(content | {"rules": rules, "history": []}, cls, path, what)
-        history = _read_metrics(path.with_name(folder.METRICS), roles)
+        for each in (*result.front, *result.members, *filter(None, [result.unsimplified])):
+            typed([each.get(role) for role in roles], list[str], path, what)
+        for point in result.front:
+            typed(point, _Point, path, what)
+        history = _history(path.with_name(folder.METRICS), roles, result.generations)
         return dataclasses.replace(result, history=history[: result.generations + 1])
+
+
+@dataclasses.dataclass
+class _Point:
+    point: int
+    complexity: float
+    test_objective: float | None
+
+
+def _history(path: Path, roles: list[str], generations: int) -> list[dict[str, Any]]:
+    """From metrics.csv. If that is missing, it is rebuilt from the checkpoint."""
+    if not path.exists() and (source := path.with_name(folder.CHECKPOINT)).exists():
+        rows = checkpoint.progress_of(checkpoint.load(source)[1], roles, source).history
+        with contextlib.suppress(InputError):  # a read-only folder still opens
+            write_atomically(path, csv_text(rows))
+        return rows
+    try:
+        checkpoint.check_rows(rows := _read_metrics(path, roles), roles, path)
+        if not 0 <= generations < len(rows):
+            raise InputError(f"{path}: it has {len(rows)} rows, for {generations} generations")
+    except InputError as error:
+        raise InputError(f"{error}; delete it to have it rebuilt from the checkpoint") from None
+    return rows
 
 
 def _unbounded(value: Any) -> Any:
@@ -111,10 +142,12 @@ def _unbounded(value: Any) -> Any:
 def _read_metrics(path: Path, roles: list[str]) -> list[dict[str, Any]]:
     def value(column: str, cell: str) -> Any:
         if column in roles:
-            return cell
+            return cell.removeprefix("'")
         return int(cell) if cell.lstrip("-").isdigit() else float(cell)
 
-    reader = csv.DictReader(io.StringIO(read_text(path, 2_000_000_000)))
+    reader = csv.DictReader(io.StringIO(text := read_text(path, 2_000_000_000)))
+    if not text.endswith(("\n", "\r")):
+        raise InputError(f"{path}: its last line is cut")
     try:
         return [{key: value(key, cell) for key, cell in row.items() if cell} for row in reader]
     except (ValueError, AttributeError, csv.Error):

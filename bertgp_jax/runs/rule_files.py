@@ -68,6 +68,8 @@ def _ecj(text: str, path: Path, roles: Sequence[str]) -> dict[str, str]:
     """The last best individual: that of the run, or of an unfinished run's last generation."""
     start = max((heading.end() for heading in _ECJ_HEADING.finditer(text)), default=0)
     trees = [(number, " ".join(rule.split())) for number, rule in _ECJ_TREE.findall(text, start)]
+    if [number for number, _ in trees] == ["0"] * len(roles):  # a subpopulation for each role
+        trees = [(str(number), rule) for number, (_, rule) in enumerate(trees)]
     numbered = {str(number): role for number, role in enumerate(roles[::-1])}  # as the GPJSS does
     if [number for number, _ in trees] != [*numbered]:
         line = text.count("\n", 0, start) + 1

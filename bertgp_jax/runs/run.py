@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import time
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,14 @@ import numpy as np
 
 from bertgp_jax.analysis import choice
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.clock import Clock
 from bertgp_jax.backend.programs import in_background
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.together import Generation, summary
 from bertgp_jax.evolution.types import Info, State
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import plots
 from bertgp_jax.runs import checkpoint, folder
 from bertgp_jax.runs.engine import Engine, engine_for, evaluator_for
@@ -32,7 +33,6 @@ class Run:
 
     Attributes:
         setup: A step `before` the search may replace it.
-        began: On the clock of `time.perf_counter`.
         memory: NumPy arrays by name, in which host steps keep what they must remember.
         untimed: Seconds at the start that the time limit does not count.
         notes_champions: Whether the history has each generation's best rules, which takes time.
@@ -41,7 +41,7 @@ class Run:
     setup: Setup
     path: Path | None = None
     show: bool = False
-    began: float = dataclasses.field(default_factory=time.perf_counter)
+    clock: Clock = dataclasses.field(default_factory=Clock)
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     memory: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     selected_terminals: tuple[str, ...] = ()
@@ -58,7 +58,8 @@ class Run:
 
     @property
     def seconds(self) -> float:
-        return round(time.perf_counter() - self.began, 4)
+        """Those of its work so far, without compiling."""
+        return self.clock.working
 
     @property
     def simulations(self) -> int:
@@ -71,7 +72,13 @@ class Run:
         config = self.setup.config
         if config.time_limit is None or not 0 < len(self.history) <= config.generations:
             return False
-        return self.history[-1]["seconds"] - self.untimed >= config.time_limit
+        time_up = self.setup.recipe.time_up
+        return time_up(self) if time_up else self.has_used(1)
+
+    def has_used(self, share: float) -> bool:
+        """Whether it has a time limit, and its last generation ended after this share of it."""
+        limit = self.setup.config.time_limit
+        return limit is not None and self.history[-1]["seconds"] - self.untimed >= share * limit
 
     @property
     def stopped_early(self) -> bool:
@@ -91,14 +98,15 @@ class Run:
     def resume(self) -> None:
         if self.path and (source := self.path / folder.CHECKPOINT).exists():
             shapes = self.engine.shapes(generation_key(0, 0), self.setup.task.data)
-            state, self.memory, progress = checkpoint.load_run(source, shapes, self.setup.task.data)
+            state, self.memory, progress = checkpoint.load_run(source, shapes, self.setup.task)
             self.advance(state)
-            (self.history, self.untimed), self.evaluator.simulations = progress, 0
-            self.began -= self.history[-1]["seconds"]
+            self.history, self.untimed = progress.history, progress.untimed
+            self.clock = self.clock.carry(self.history[-1]["seconds"], progress.compile_seconds)
+            self.evaluator.simulations = 0
 
     def while_idle(self) -> None:
         """Once the search has compiled, another core can compile the test and load the plotting."""
-        if self.test_to_prepare and len(self.history) > 1:
+        if self.test_to_prepare and len(self.history) > 1 and not self.setup.config.time_limit:
             self.test_to_prepare = False
             self.evaluator.test_set.baselines  # noqa: B018 (it starts their thread)
             if self.path:
@@ -109,7 +117,8 @@ class Run:
             # The table first: a run that dies between the two writes repeats them both.
             write_atomically(self.path / folder.METRICS, csv_text(self.history))
             state = self.state if self.setup.task.data is None else self.state._replace(setting=())
-            header = {"history": self.history, "untimed": self.untimed}
+            header: dict[str, Any] = {"history": self.history, "untimed": self.untimed}
+            header["compile_seconds"] = self.clock.compiling
             checkpoint.save(self.path / folder.CHECKPOINT, state, header, self.memory)
 
     def stage(self, name: str, setup: Setup) -> "Run":

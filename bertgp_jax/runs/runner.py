@@ -1,13 +1,13 @@
 """Runs a config to its end, in a folder that it claims or resumes."""
 
 import contextlib
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend import fast_path
+from bertgp_jax.backend.clock import Clock, compiling
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Algorithm
 from bertgp_jax.io.locks import locked
@@ -16,6 +16,7 @@ from bertgp_jax.runs.config import with_overrides
 from bertgp_jax.runs.engine import Engine
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.finish import finish
+from bertgp_jax.runs.memory import check_memory
 from bertgp_jax.runs.paths import placed
 from bertgp_jax.runs.recipe import Choice
 from bertgp_jax.runs.result import Result
@@ -77,14 +78,15 @@ def run_setups(
     progress: bool = True,
     algorithm: Algorithm | None = None,
 ) -> list[Result]:
-    began, own = time.perf_counter(), plugins.describe_algorithm(algorithm) if algorithm else None
-    if not setups[0].task.sizes.get("train", 1):
-        raise InputError("there is nothing to train on: give --train too")
-    if not setups[0].task.sizes.get("test", 1):
-        raise InputError("there is nothing to test on: hold some of the data out")
+    clock, own = Clock(), plugins.describe_algorithm(algorithm) if algorithm else None
     if algorithm and setups[0].recipe.before:
         raise InputError("feature selection builds its own algorithms; it cannot take yours")
-    fast_path.warn_if_lost()
+    if not all(path and Path(path, folder.RESULT).exists() for path in workdirs):
+        setups[0].task.check_training()  # a finished run opens, whatever it was trained on
+        with compiling():
+            check_memory(setups[0])
+    with compiling():
+        fast_path.warn_if_lost()
     with contextlib.ExitStack() as locks:
         entries: list[Run | Result] = []
         groups: dict[tuple[Engine, int], list[Run]] = {}
@@ -97,9 +99,10 @@ def run_setups(
                 continue
             if not algorithm:
                 stored = folder.stored_batching(path) if path else None
-                chosen = placed(setup, stored, len(setups), progress and not groups)
+                with compiling():
+                    chosen = placed(setup, stored, len(setups), progress and not groups)
                 setup, record.batching = chosen, chosen.config.batching
-            each = Run(setup, path, progress, began, test_to_prepare=True)
+            each = Run(setup, path, progress, clock, test_to_prepare=True)
             if algorithm:
                 each.engine = Engine(algorithm._replace(prepare=None))
             if path and not folder.first_output(path):
@@ -118,7 +121,7 @@ def _claim(locks: contextlib.ExitStack, path: Path, record: folder.Record) -> Re
     """Locks the folder for this run. Returns its result, if it is finished already."""
     locks.enter_context(locked(path))
     folder.check(path, record)
-    if not (path / folder.CONFIG).exists():
+    if folder.first_output(path) is None:
         record.save(path)
     locks.callback(_release_if_empty, path)
     result = Result.load(path) if (path / folder.RESULT).exists() else None

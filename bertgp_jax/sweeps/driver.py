@@ -78,6 +78,7 @@ def sweep(
     finished, pending, to_do = [], [], []
     for number, cell in enumerate(cells):
         config = resolve(cell.config()).config
+        _check_other_seeds(path, cell, config, seeds)
         # Dealt out in turn, so that every shard gets its share of the slow methods.
         mine = seeds[(part - number * len(seeds)) % parts :: parts]
         left = [seed for seed in mine if not _is_done(path, cell, config, seed, plan.curve_every)]
@@ -185,6 +186,20 @@ def _entry(cell: Cell, seed: int) -> Entry:
     return Entry(cell.method, cell.problem, seed, cell.path(seed))
 
 
+def _check_other_seeds(workdir: Path, cell: Cell, config: ConfigDict, seeds: list[int]) -> None:
+    """A report takes one mean over a cell, so the seeds that are there already must be alike."""
+    ours, now = {workdir / cell.path(seed) for seed in seeds}, folder.plain(config)
+    for path in sorted(set((workdir / cell.path(0)).parent.glob("seed-*")) - ours):
+        if folder.first_output(path) and (path / folder.CONFIG).exists():
+            stored = folder.Record.load(path).config
+            folder.refuse_changes(path, stored | {"seed": now["seed"]}, now)
+            if stored["generations"] != now["generations"]:
+                raise InputError(
+                    f"{path} has {stored['generations']} generations, and this sweep "
+                    f"{now['generations']}; to go further, include all the folder's seeds"
+                )
+
+
 def _is_done(workdir: Path, cell: Cell, config: ConfigDict, seed: int, curve_every: int) -> bool:
     """Whether the run is complete. A run that is there with another config stops the sweep."""
     path, config.seed = workdir / cell.path(seed), seed
@@ -192,7 +207,8 @@ def _is_done(workdir: Path, cell: Cell, config: ConfigDict, seed: int, curve_eve
         stored = folder.Record.load(path).config
     except InputError:
         return False  # not begun; or damaged, which that run alone will report
-    folder.refuse_changes(path, stored, folder.plain(config))
+    if folder.first_output(path):
+        folder.refuse_changes(path, stored, folder.plain(config))
     try:
         result = Result.load(path)
         curve = store.read_curve(path)

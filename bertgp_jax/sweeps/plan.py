@@ -88,7 +88,7 @@ class Cell(NamedTuple):
 
 def seeds_of(sweep: Sweep) -> list[int]:
     seeds = range(sweep.seeds) if isinstance(sweep.seeds, int) else sweep.seeds
-    if not isinstance(seeds, Sequence) or not 0 < len(seeds) <= MAX_RUNS:
+    if not isinstance(seeds, Sequence) or not 0 < len(seeds[: MAX_RUNS + 1]) <= MAX_RUNS:
         raise InputError(f"a sweep needs 1 to {MAX_RUNS:,} seeds, not {sweep.seeds!r:.60}")
     if not all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds):
         raise InputError(f"seeds must be whole numbers in 0..{2**32 - 1:,}")

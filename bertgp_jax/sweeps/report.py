@@ -4,9 +4,10 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.locks import locked
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import comparison, tables
 from bertgp_jax.reports.curves import plot_curves
 from bertgp_jax.reports.statistics import Ranking
@@ -106,28 +107,51 @@ def report(workdir: str | Path, *, reference: str | None = None) -> Report:
 
 def _collect(workdir: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]], list[Entry]]:
     """A row for each finished run, a row for each point of its curve, and the other runs."""
-    runs, points, missing = [], [], []
+    finished, runs, points, missing = [], [], [], []
     for entry in store.read_manifest(workdir):
         path = workdir / entry.path
         try:
             result, curve = Result.load(path), store.read_curve(path)
-            whole = result.completes(folder.Record.load(path).config["generations"])
-        except InputError:
+            config = folder.settings_of(folder.Record.load(path).config)
+            config["seed"] = None
+            whole = result.completes(config["generations"])
+        except InputError as error:
             whole = False
-        if not whole:
+            if (path / folder.RESULT).exists():
+                warn(str(error))
+        if whole:
+            finished.append((entry, result, curve, config))
+        else:
             missing.append(entry)
-            continue
-        who = {"method": entry.method, "problem": entry.problem, "seed": entry.seed}
+    unlike = _unlike_keys([(entry, config) for entry, _, _, config in finished])
+    for entry, result, curve, config in finished:
+        own = "".join(f" {key}={config.get(key)}" for key in unlike[entry.method, entry.problem])
+        who = {"method": entry.method + own, "problem": entry.problem, "seed": entry.seed}
         who["objective"] = result.objective
-        costs = ("test_objective", "nodes", "simulations", "seconds")
+        costs = ("test_objective", "nodes", "simulations", "seconds", "compile_seconds")
         ran = {"made_of": " + ".join(result.methods)}
         runs.append(who | {name: getattr(result, name) for name in costs} | result.rules | ran)
         points += [
             who
             | {"generation": g, "seconds": result.history[g]["seconds"], "test_objective": value}
             for g, value in curve.items()
+            if 0 <= g < len(result.history)
         ]
     return runs, points, missing
+
+
+def _unlike_keys(runs: list[tuple[Entry, dict[str, Any]]]) -> dict[tuple[str, str], list[str]]:
+    """For each cell, the keys in which its runs differ. No mean is taken over such runs."""
+    cells: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for entry, config in runs:
+        cells.setdefault((entry.method, entry.problem), []).append(config)
+    unlike = {}
+    for (method, problem), (first, *others) in cells.items():
+        keys = [key for key in first if any(other.get(key) != first[key] for other in others)]
+        if keys:
+            warn(f"the runs of {method} on {problem} differ in {', '.join(keys)}: they stand apart")
+        unlike[method, problem] = keys
+    return unlike
 
 
 def _ranks_table(methods: list[str], rankings: dict[str, Ranking]) -> comparison.Table:
@@ -153,8 +177,8 @@ def _markdown(result: Report, sections: dict[str, comparison.Table], curves: boo
         "Results": tables.markdown_text(result.legend),
         "Tests against the reference": "Holm's adjustment spans this whole table. A12 is the "
         "chance that a run of the reference beats a run of the method.",
-        "Rule sizes and costs": "Nodes are those of all the rules. Seconds include the test; the "
-        "median passes over the runs that compiled.",
+        "Rule sizes and costs": "Nodes are those of all the rules. Seconds include the test, but "
+        "not compiling.",
     }
     parts = ["# Sweep report", f"**{result.caveat}**" * bool(result.missing)]
     for title, table in sections.items():

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import csv_text, read_text, typed, write_atomically
+from bertgp_jax.io.files import csv_text, read_text, typed
 from bertgp_jax.io.locks import locked
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.runs import folder
 
 MANIFEST, CURVE = "sweep.json", "curve.csv"
@@ -38,7 +39,7 @@ def read_manifest(workdir: Path) -> list[Entry]:
     )
     entries = [Entry(*msgspec.structs.astuple(each)) for each in stored]
     parts = [PurePosixPath(entry.path).parts for entry in entries]
-    if any(part[:1] != ("runs",) or ".." in part for part in parts):
+    if any(part[:1] != ("runs",) or ".." in part or "\0" in "".join(part) for part in parts):
         raise InputError(f"{path}: a run's path leads out of the folder")
     return entries
 

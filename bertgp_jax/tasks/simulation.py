@@ -14,11 +14,12 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.backend import runtime, streams
 from bertgp_jax.backend.batching import batched, is_vectorised, running_sum
+from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.types import Genomes, Problem
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.genomes.primitives import ARITHMETIC, FUNCTIONS, Function, Primitives
+from bertgp_jax.genomes.primitives import ARITHMETIC, FUNCTIONS, MAX_ARITY, Function, Primitives
 from bertgp_jax.genomes.representation import Representation, Vocabulary
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks.held_out import held_out
@@ -51,6 +52,9 @@ class Simulation(Task):
         config.objective = config.objective or self.objectives[0]
         looked_up("config.objective", [config.objective], dict.fromkeys(self.objectives))
         own = {f.name: f for f in config.plugins if isinstance(f, Function)}
+        for name, arity, apply in own.values():
+            if 0 < arity <= MAX_ARITY and mixes_lanes(lambda x, f=apply, n=arity: f(*[x] * n)):  # type: ignore[misc]
+                raise InputError(f"function {name!r} must work element by element")
         functions, trees = {**FUNCTIONS, **own}, config.trees
         if trees.terminals is None:
             trees.terminals = tuple(self.terminals)

@@ -93,6 +93,13 @@ class Task(Settings):
     ) -> np.ndarray:
         """`[individuals, count, objectives]` on a split's first instances, in float64."""
 
+    def check_training(self) -> None:
+        """Refuses data that rules can be evaluated on, but not evolved on."""
+        if not self.sizes.get("train", 1):
+            raise InputError("there is nothing to train on: give --train too")
+        if not self.sizes.get("test", 1):
+            raise InputError("there is nothing to test on: hold some of the data out")
+
     def program_key(self, config: dict[str, Any]) -> Any:
         """The part of the config that the compiled search depends on."""
         return config

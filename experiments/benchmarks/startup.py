@@ -1,6 +1,7 @@
 """Whole commands, side by side with those of another release."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,13 +31,18 @@ def against(release: Path) -> dict[str, Numbers]:
             )
             return time.perf_counter() - began
 
-        def best(repeats: int, *words: str) -> Numbers:
-            turns = [{who: seconds(who, *words) for who in roots} for _ in range(repeats)]
+        def best(repeats: int, *words: str, cold: bool = False) -> Numbers:
+            turns = []
+            for turn in range(repeats):
+                for who in roots if cold else ():
+                    shutil.rmtree(Path(scratch, who))
+                own = [word.format(turn=turn + 1) for word in words]
+                turns.append({who: seconds(who, *own) for who in roots})
             return {who: min(turn[who] for turn in turns) for who in roots}
 
         return {
             "bertgp --help": best(3, "--help"),
-            "run, empty cache": best(1, *RUN, "--workdir=first"),
-            "another seed, warm cache": best(1, *RUN, "--workdir=second", "--config.seed=1"),
-            "schedule, warm cache": best(3, *SCHEDULE),
+            "run, empty cache": best(2, *RUN, "--workdir=first", cold=True),
+            "another seed, warm cache": best(2, *RUN, "--workdir={turn}", "--config.seed=1"),
+            "schedule, warm cache": best(4, *SCHEDULE),
         }

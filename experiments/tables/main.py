@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.backend import machine
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS
 from experiments.tables import explainers, regression

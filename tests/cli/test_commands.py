@@ -70,6 +70,7 @@ def test_a_mistake_ends_with_status_2_and_one_line(words, message, capsys):
     assert [path.name for path in Path().iterdir()] == ["orders.csv"]
 
 
+@pytest.mark.slow
 def test_parts_from_a_users_own_file_run_through_config(output):
     config = f"--config={EXAMPLES / 'own_parts.py'}"
     only_adopt = ["--config.rates.adopt=1"]

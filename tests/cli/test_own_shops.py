@@ -131,6 +131,7 @@ def test_training_on_files_with_a_validated_champion_and_a_given_rule(output, ca
     assert "files.digest was" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_training_on_a_history_starts_from_the_given_pair(output):
     book = Path(__file__).parents[2] / "examples" / "order_book"
     shop = [f"--history={book / 'orders.csv'}", f"--routings={book / 'routings.csv'}"]

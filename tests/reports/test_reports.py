@@ -1,7 +1,6 @@
-import math
-
 import numpy as np
 import pytest
+from scipy import stats
 
 from bertgp_jax.reports import attention, comparison, statistics, tables
 
@@ -15,14 +14,22 @@ def test_the_rank_sum_test_by_hand():
     assert statistics.compare([1, 3, 5], [2, 4, 6]).mark() == "≈"
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_small_samples_with_ties_get_the_exact_p(seed):
+    assert statistics.compare([2, 2, 2], [1, 1, 1]).p == pytest.approx(0.1)
+    first, second = np.split(np.random.default_rng(seed).integers(4, size=9), [5])
+    counted = stats.mannwhitneyu(first, second, method=stats.PermutationMethod())
+    assert statistics.compare(first, second).p == pytest.approx(counted.pvalue)
+
+
 def test_holm_by_hand():
     assert statistics.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
 def test_friedman_on_the_papers_table():
     means = [[831, 794, 729], [346, 306, 290], [1847, 1684, 1662], [779, 698, 725]]
-    # The statistic is 6.5, with two degrees of freedom.
-    assert statistics.friedman(means) == ([3, 1.75, 1.25], 4, pytest.approx(math.exp(-3.25)))
+    # Of the 6^4 ways to rank the blocks, 54 reach the statistic of 6.5.
+    assert statistics.friedman(means) == ([3, 1.75, 1.25], 4, pytest.approx(54 / 6**4))
     assert statistics.friedman([[1, 2], [2, 1]]).p is None
     assert statistics.friedman([[1, 1, 1]] * 2).p == 1
 

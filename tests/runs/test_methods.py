@@ -31,6 +31,7 @@ def front(tmp_path_factory):
     return path, bertgp_jax.run(cases.config_of("typed"), path, progress=False)
 
 
+@pytest.mark.slow
 def test_a_guided_typed_pareto_run_gives_a_front_whose_points_are_rules(front):
     path, result = front
     assert Result.load(path) == result and (path / "front.png").exists()
@@ -48,6 +49,7 @@ def test_a_guided_typed_pareto_run_gives_a_front_whose_points_are_rules(front):
         bertgp_jax.read_rules(f"{path}#99")
 
 
+@pytest.mark.slow
 def test_explain_writes_one_page_that_needs_nothing_else(front, capsys):
     path, result = front
     assert main(["explain", str(path), "--json"]) == 0

@@ -129,6 +129,7 @@ def stock(tmp_path_factory):
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
+@pytest.mark.slow
 def test_a_piece_changes_the_search_is_recorded_and_resumes(
     piece, settings, label, stock, tmp_path
 ):

@@ -54,6 +54,7 @@ def essence(result):
     return [row | {"seconds": 0} for row in result.history], result.test_objective
 
 
+@pytest.mark.slow
 def test_auto_takes_the_fastest_says_so_remembers_and_resumes(
     accelerator, monkeypatch, tmp_path, capsys
 ):
@@ -154,7 +155,8 @@ def test_without_a_gpu_threads_give_the_usual_run(monkeypatch):
     assert essence(result) == essence(bertgp_jax.run(packing(), progress=False))
 
 
-@pytest.mark.parametrize("batching", ["threads", pytest.param("vmap", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("batching", ["threads", "vmap"])
+@pytest.mark.slow
 def test_seeds_in_one_program_give_their_own_resumable_runs(batching, monkeypatch, tmp_path):
     host_threads.use(monkeypatch)
     leap, chunks = evolve._leap, []

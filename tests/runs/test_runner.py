@@ -58,7 +58,7 @@ def essence(path):
     result = Result.load(path)
     arrays, _ = checkpoint.load(path / "checkpoint.npz")
     return (
-        result.summary() | {"seconds": 0},
+        result.summary() | {"seconds": 0, "compile_seconds": 0},
         [row | {"seconds": 0} for row in result.history],
         {name: array.tobytes() for name, array in arrays.items()},
         (path / "population.csv").read_text(),
@@ -118,7 +118,7 @@ def test_attention_shows_the_scores_that_guided_the_run(copy, capsys):
 
 def test_a_run_without_a_folder_is_the_same_run(finished):
     result = bertgp_jax.run(config(), progress=False)
-    assert result.summary() | {"seconds": 0} == essence(finished)[0]
+    assert result.summary() | {"seconds": 0, "compile_seconds": 0} == essence(finished)[0]
 
 
 def test_a_finished_run_is_shown_again_and_left_alone(copy, capsys):
@@ -170,7 +170,7 @@ def test_seeds_that_share_a_batch_give_their_own_runs(finished, tmp_path):
     bertgp_jax.run_seeds(config(), [5, 0], [tmp_path / "5", tmp_path / "0"], progress=False)
     assert essence(tmp_path / "0") == essence(finished)
     alone = bertgp_jax.run(config(seed=5), progress=False)
-    assert essence(tmp_path / "5")[0] == alone.summary() | {"seconds": 0}
+    assert essence(tmp_path / "5")[0] == alone.summary() | {"seconds": 0, "compile_seconds": 0}
 
 
 def test_a_second_process_is_refused(copy):
@@ -205,19 +205,18 @@ def test_a_time_limit_ends_a_run_for_good(tmp_path):
     assert bertgp_jax.run(config(time_limit=0), tmp_path, progress=False) == result
 
 
-def test_a_folder_that_lost_a_file_keeps_the_others(copy):
-    (copy / "metrics.csv").unlink()
+def test_a_folder_that_lost_its_metrics_is_whole_again(copy):
     before = contents(copy)
-    with pytest.raises(InputError, match=r"metrics\.csv"):
-        bertgp_jax.run(config(), copy, progress=False)
+    (copy / "metrics.csv").unlink()
+    bertgp_jax.run(config(), copy, progress=False)
     assert contents(copy) == before
 
 
 def test_a_log_gets_a_few_whole_lines_and_quiet_none(tmp_path, capsys):
-    assert main(["run", *FLAGS, f"--workdir={tmp_path}", "--config.generations=60"]) == 0
+    assert main(["run", *FLAGS, f"--workdir={tmp_path}", "--config.generations=29"]) == 0
     log = capsys.readouterr().err
-    assert "\r" not in log and len(log.splitlines()) == 11 and "61/61 generations" in log
-    assert main(["run", *FLAGS, f"--workdir={tmp_path}", "--config.generations=61", "--quiet"]) == 0
+    assert "\r" not in log and len(log.splitlines()) == 11 and "30/30 generations" in log
+    assert main(["run", *FLAGS, f"--workdir={tmp_path}", "--config.generations=30", "--quiet"]) == 0
     assert capsys.readouterr().err == ""
 
 

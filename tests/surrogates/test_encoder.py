@@ -53,6 +53,7 @@ def unpadded():
 
 
 @pytest.mark.parametrize("chunk", [1, 3])
+@pytest.mark.slow
 def test_padding_changes_no_score_attention_loss_or_gradient(unpadded, chunk):
     params, fitness, (loss, (scores, maps)), gradient = unpadded
     ranker, genomes = dataclasses.replace(RANKER, chunk=chunk), parse(PAIRS, 255)

@@ -10,9 +10,9 @@ import pytest
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.genomes.tree.sampling import TreeSpace
-from bertgp_jax.methods.proposer import Proposer
 from bertgp_jax.surrogates.archive import empty_archive
 from bertgp_jax.surrogates.encoder import Encoder
+from bertgp_jax.surrogates.proposer import Proposer
 from bertgp_jax.surrogates.ranker import Ranker
 from bertgp_jax.surrogates.ranking import pairwise_accuracy
 from bertgp_jax.surrogates.screening import Described, remembering_neighbours

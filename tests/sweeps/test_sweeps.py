@@ -78,7 +78,10 @@ def busy_worker(files, sweep):
 
 def outcomes(workdir):
     paths = [workdir / e.path for e in store.read_manifest(workdir) if e.method != "broken"]
-    return [(Result.load(p).summary() | {"seconds": 0}, store.read_curve(p)) for p in paths]
+    return [
+        (Result.load(p).summary() | {"seconds": 0, "compile_seconds": 0}, store.read_curve(p))
+        for p in paths
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +107,10 @@ def test_failed_runs_fail_alone_and_are_listed_with_their_cause(local):
 def test_a_sweeps_run_is_the_run_alone(files, local):
     config = bertgp_jax.get_config(files / "method.py", {"seed": 2})
     summary, curve = outcomes(local[0])[2]
-    assert summary == bertgp_jax.run(config, progress=False).summary() | {"seconds": 0}
+    assert summary == bertgp_jax.run(config, progress=False).summary() | {
+        "seconds": 0,
+        "compile_seconds": 0,
+    }
     assert (list(curve), curve[3]) == ([0, 2, 3], summary["test_objective"])
 
 

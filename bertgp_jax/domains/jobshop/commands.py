@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from bertgp_jax.cli.commands import READING, Commands, Outcome
-from bertgp_jax.cli.rules import given_rules
+from bertgp_jax.cli.rules import config_of, given_rules, inputs_of
 from bertgp_jax.domains.jobshop import planning
 from bertgp_jax.domains.jobshop.formats.schedules import check_schedule_path
 from bertgp_jax.domains.jobshop.gantt import check_gantt_path
 from bertgp_jax.domains.jobshop.language import ROLES
 from bertgp_jax.domains.jobshop.task import JobShop, ShopFiles
-from bertgp_jax.io.files import refuse_overwriting
 from bertgp_jax.reports.tables import aligned
-from bertgp_jax.runs.config import get_config
+from bertgp_jax.runs.protection import check_output
 
 _LATE_SHOWN = 20
 
@@ -37,17 +36,14 @@ def add_to(commands: Commands) -> None:
 
 def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Schedule an orders table or a benchmark instance with two rules."""
-    config = get_config(arguments.config or "gp", overrides)
+    config = config_of(arguments, overrides, "gp")
     routing, sequencing = JobShop.counted(given_rules(arguments, ROLES), ROLES)
     for out, check in ((arguments.out, check_schedule_path), (arguments.gantt, check_gantt_path)):
         if out:
-            refuse_overwriting(out, arguments.file, arguments.rules, config.files.routings)
             check(Path(out))
+            check_output(out, arguments.file, *inputs_of(arguments, config))
     plan = planning.schedule(arguments.file, routing, sequencing, config=config)
-    if arguments.out:
-        plan.save(arguments.out)
-    if arguments.gantt:
-        plan.save_gantt(arguments.gantt)
+    plan.save(arguments.out, arguments.gantt)
     shop, count = plan.shop, len(plan.placements)
     parts = [aligned([[name, f"{value:,.3f}"] for name, value in plan.objectives.items()])]
     if shop.clock:

@@ -12,11 +12,11 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import gantt
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
-from bertgp_jax.domains.jobshop.formats.reading import read_shop
-from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
+from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.instance import Instance, Job, from_jobs, jobs_of
 from bertgp_jax.domains.jobshop.language import Language
 from bertgp_jax.domains.jobshop.planning import schedule_shop
+from bertgp_jax.domains.jobshop.sources import HISTORY
 from bertgp_jax.domains.jobshop.terminals import Terminal
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.tree import Trees
@@ -115,9 +115,7 @@ def _reason(language: Language, rules: Rules, role: int, inputs: dict[str, np.nd
 def _example_shop(task: Any) -> Shop:
     """The first test file; a history as it happened; or the first generated test shop."""
     if task.shops:
-        return task.shops["test"][0]
-    if (files := task.config.files).history:
-        return read_shop(files.history, Options.among(files))
+        return (task.shops.get(HISTORY) or task.shops["test"])[0]
     with runtime.float64():
         instance = jax.device_get(Program(lambda n: task.numbered("test", n))(np.arange(1)))
     jobs = jobs_of(rows(instance, 0))

@@ -11,8 +11,7 @@ import numpy as np
 from bertgp_jax.domains.jobshop.feasibility import Placement
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.cells import UNITS
-from bertgp_jax.io.files import write_atomically
+from bertgp_jax.io.durations import UNITS
 from bertgp_jax.io.pages import render
 from bertgp_jax.reports import plots
 
@@ -30,16 +29,14 @@ def check_gantt_path(path: Path) -> None:
         raise InputError(f"{path}: a Gantt chart is written as {', '.join(SUFFIXES)}")
 
 
-def write_gantt(
+def gantt_file(
     path: Path, shop: Shop, placements: Sequence[Placement], late: Collection[str]
-) -> None:
-    """Writes the page or a picture, by the path's suffix. `late` holds names of jobs."""
+) -> bytes | str:
+    """The page or a picture, by the path's suffix. `late` holds names of jobs."""
     check_gantt_path(path)
-    kind = path.suffix.lower().removeprefix(".")
-    if kind == "html":
-        write_atomically(path, render(_PAGE, shop=shop, chart=chart(shop, placements, late)))
-    else:
-        write_atomically(path, _picture(shop, placements, late, kind))
+    if (kind := path.suffix.lower().removeprefix(".")) == "html":
+        return render(_PAGE, shop=shop, chart=chart(shop, placements, late))
+    return _picture(shop, placements, late, kind)
 
 
 def chart(shop: Shop, placements: Sequence[Placement], late: Collection[str]) -> dict[str, Any]:

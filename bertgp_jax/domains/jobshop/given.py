@@ -22,6 +22,8 @@ SHARES = {"train": 0.6, "validation": 0.2, "test": 0.2}
 BLOCK = 10
 """A resample is made of runs of this many consecutive orders, which keeps bursts together."""
 MIN_PERIOD = 5
+RESOLUTION = 20
+"""Training must be able to tell this many parts of a typical operation's time apart."""
 RESAMPLES = 200
 """The size of a history's validation set and test set."""
 
@@ -148,6 +150,33 @@ def _check_padded(shops: Sequence[Jobs]) -> None:
             "the set is too large: shops × the most operations × the most candidates, and "
             f"jobs × machines, may each be at most {MAX_CELLS:,}"
         )
+
+
+def check_precision(jobs: Jobs, names: Sequence[str], resampled: bool = False) -> None:
+    """Refuses training jobs whose times span so much that float32 would lose their operations."""
+    times = np.array([time for job in jobs for step in job.operations for _, time in step])
+    release = np.array([job.release for job in _near_zero(jobs)])
+    gaps, overdue = np.diff(release, prepend=release[0]), [job.release - job.due for job in jobs]
+    # A resample is about as long as 200 orders, and may meet a long gap more than once.
+    span = 2 * gaps.max() + 200 * gaps.mean() if resampled else release[-1]
+    reach = max(
+        span + times.max(), *(late for late, job in zip(overdue, jobs, strict=True) if job.due)
+    )
+    typical = np.median(times[times > 0]) if times.any() else np.inf
+    is_exact = reach < 2**24 and not (np.r_[times, release] % 1).any()
+    if is_exact or 1e-25 < typical >= RESOLUTION * reach / 2**23:
+        return
+    longest = [max(time for step in job.operations for _, time in step) for job in jobs]
+    after = int(gaps.argmax())
+    causes = {
+        f"the release of job {names[after - (2 * after <= len(jobs))]!r}": gaps.max(),
+        f"the due date of job {names[int(np.argmax(overdue))]!r}": max(overdue) - release[-1],
+        f"a time of job {names[int(np.argmax(longest))]!r}": max(longest),
+    }
+    raise InputError(
+        f"its times span {reach:.3g}, so training in float32 would lose steps of {typical:.3g}. "
+        f"Furthest out is {max(causes, key=causes.__getitem__)}; correct it, or split the file"
+    )
 
 
 def _near_zero(jobs: Jobs) -> Jobs:

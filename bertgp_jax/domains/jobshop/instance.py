@@ -14,10 +14,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bertgp_jax.backend.lanes import ranks
+from bertgp_jax.domains.jobshop.checks import MAX_TIME, check_arrays, check_instance
 from bertgp_jax.errors import InputError
 
-MAX_TIME = 1e15
-"""The largest time, due date or weight. Their sums stay finite even in float32."""
 MAX_CELLS = 50_000_000
 """The limit on the entries of one of a shop's arrays."""
 
@@ -76,10 +75,13 @@ def from_arrays(
         weight: [J], or one for all.
         counted: [J] which jobs enter the objectives. The run ends when they have finished.
     """
+    machines, times = jnp.asarray(machines), jnp.asarray(times, float)
+    check_arrays(
+        machines, times, machine_count, release=release, due=due, weight=weight, counted=counted
+    )
     jobs, steps, width = machines.shape
     real = machines >= 0
     candidates = sum(jnp.unstack(real.astype(int), axis=-1), jnp.zeros((), int))  # [J, O]
-    times = jnp.asarray(times, float)
     if times.shape[-1] == 1:
         median = times[..., 0]
     elif width == 2:  # the common case, without the ranking
@@ -96,7 +98,7 @@ def from_arrays(
         lambda a, b: (a + b, a + b), jnp.zeros(jobs), median.T, reverse=True
     )
     after = (candidates > 0).sum(axis=1, keepdims=True) - 1 - jnp.arange(steps)
-    return Instance(
+    instance = Instance(
         release=jnp.asarray(release, float),
         due=jnp.asarray(due, float),
         weight=jnp.broadcast_to(jnp.asarray(weight, float), (jobs,)),
@@ -111,6 +113,9 @@ def from_arrays(
         operations_after=jnp.maximum(after, 0).ravel().astype(jnp.uint32),
         machine_count=machine_count,
     )
+    if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(instance)):
+        check_instance(instance)
+    return instance
 
 
 def from_jobs(jobs: Sequence[Job], machine_count: int | None = None) -> Instance:

@@ -2,13 +2,16 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
 
+from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates
+from bertgp_jax.domains.jobshop.instance import Job, from_jobs
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.domains.jobshop.terminals import (
     ALIASES,
@@ -92,8 +95,27 @@ def language_of(config: ConfigDict | None) -> Language:
             raise InputError(f"terminal {name!r}: its dimension must be a tuple for {UNITS}")
         if type(signs) is not tuple or len(signs) != 2 or not all(map(_are_signs, signs)):
             raise InputError(f"terminal {name!r}: its signs must be two texts, as ('0+', '-0+')")
+    for name in (name for name, terminal in own.items() if _looks_across(terminal.value)):
+        raise InputError(
+            f"terminal {name!r} compares a decision's candidates, but sees only a few at a time. "
+            "Compute it from one candidate and the whole shop, as in c.queue_work.min()"
+        )
     functions = {**FUNCTIONS, **of_kind(plugins, Function)}
     return Language(tuple({**TERMINALS, **LOOK_AHEAD, **own}.values()), tuple(functions.values()))
+
+
+@functools.lru_cache(256)
+def _looks_across(value: Callable[[Candidates], Array]) -> bool:
+    def of_lanes(times: Array) -> Array:
+        places, machines = times.astype(jnp.uint32), jnp.ones(1)
+        shop = from_jobs([Job([[(0, 1.0)]])])
+        fields: list[Any] = [jnp.ones(()), places, places, times, times, *[machines] * 3, shop]
+        return value(Candidates(*fields))
+
+    try:
+        return mixes_lanes(of_lanes)
+    except Exception:  # any other fault shows when it runs, on a real shop and with its traceback
+        return False
 
 
 def _are_signs(text: str) -> bool:

@@ -19,7 +19,7 @@ from bertgp_jax.domains.jobshop.feasibility import Placement, violations
 from bertgp_jax.domains.jobshop.formats import schedules
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
-from bertgp_jax.domains.jobshop.gantt import write_gantt
+from bertgp_jax.domains.jobshop.gantt import gantt_file
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance, Job, from_jobs
 from bertgp_jax.domains.jobshop.language import ROLES, Language, language_of
 from bertgp_jax.domains.jobshop.problem import run_pair
@@ -29,7 +29,9 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.export import exported
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.tree import Trees
+from bertgp_jax.io.outputs import write_together
 from bertgp_jax.runs.config import checked
+from bertgp_jax.runs.protection import check_output
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,7 @@ class ShopSchedule:
     objectives: dict[str, float]
     shop: Shop = dataclasses.field(repr=False)
     placements: list[Placement] = dataclasses.field(repr=False)
+    inputs: tuple[Any, ...] = dataclasses.field(default=(), repr=False, compare=False)
 
     @functools.cached_property
     def operations(self) -> list[schedules.ScheduledOperation]:
@@ -50,13 +53,22 @@ class ShopSchedule:
         """The latest first."""
         return schedules.late_jobs(self.shop, self.placements)
 
-    def save(self, path: str | Path) -> None:
-        """Writes `job,operation,machine,start,end`, as a workbook if the path ends in `.xlsx`."""
-        schedules.write_schedule(Path(path), self.operations, self.late_jobs, self.objectives)
+    def save(self, path: str | Path | None = None, gantt: str | Path | None = None) -> None:
+        """Writes `job,operation,machine,start,end` as CSV or `.xlsx`, and a chart: both or none."""
+        files = {}
+        if path:
+            table = self.operations, self.late_jobs, self.objectives
+            files[Path(path)] = schedules.schedule_file(Path(path), *table)
+        if gantt:
+            late = {each.job for each in self.late_jobs}
+            files[Path(gantt)] = gantt_file(Path(gantt), self.shop, self.placements, late)
+        for each in files:
+            check_output(each, *self.inputs)
+        write_together(files)
 
     def save_gantt(self, path: str | Path) -> None:
         """Draws the schedule as `.html`, `.png`, `.svg` or `.pdf`."""
-        write_gantt(Path(path), self.shop, self.placements, {late.job for late in self.late_jobs})
+        self.save(gantt=path)
 
 
 def schedule(
@@ -78,7 +90,8 @@ def schedule(
     config = checked(config, {f"files.{key}": value for key, value in options.items()})
     language_of(config).read_pair((routing, sequencing))  # a bad rule fails before a long read
     shop = read_shop(path, Options.among(config.files))
-    return schedule_shop(config, shop, (routing, sequencing))
+    plan = schedule_shop(config, shop, (routing, sequencing))
+    return dataclasses.replace(plan, inputs=(path, config.files.routings))
 
 
 def export(

@@ -5,9 +5,11 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 from ml_collections import ConfigDict
 
 from bertgp_jax.domains.jobshop import given
+from bertgp_jax.domains.jobshop.checks import check_instance
 from bertgp_jax.domains.jobshop.formats.reading import read_shop, read_shops
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario, Scenario
@@ -22,7 +24,7 @@ Sets = Mapping[str, list[Shop]]
 
 
 def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
-    """The scenario, and its fixed shops by split, if it has any.
+    """The scenario, and any shops that were read: by split, or under `HISTORY`.
 
     Where files are read, it sets the config's `scenario` and `files.digest`, so that a folder
     refuses to resume on changed data.
@@ -58,7 +60,16 @@ def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
     if False in dated:
         objective = "mean_flowtime" if kind == HISTORY else "makespan"
         scenario = scenario._replace(due_dates=False, objective=objective)
-    return scenario, sets if kind == FILES else {}
+    return scenario, sets
+
+
+def check_precision(sets: Sets) -> None:
+    for split, shop in ((name, shop) for name in ("train", HISTORY) for shop in sets.get(name, ())):
+        jobs = given.periods(shop.jobs)["train"] if split == HISTORY else shop.jobs
+        try:
+            given.check_precision(jobs, shop.job_names, resampled=split == HISTORY)
+        except InputError as error:
+            raise InputError(f"{shop.name}: {error}") from None
 
 
 def generators(config: ConfigDict) -> dict[str, Callable[..., Scenario]]:
@@ -70,6 +81,11 @@ def _generated(config: ConfigDict) -> Scenario:
     scenario = _made(config, generators(config)[config.scenario], "config.shop")
     if not isinstance(scenario, Scenario):
         raise InputError(f"scenario {config.scenario!r}: `make` must return a Scenario")
+    if config.scenario not in SCENARIOS:  # later draws are traced, and so cannot be checked
+        try:
+            check_instance(scenario.sample(jax.random.key(0, impl="threefry2x32")))
+        except InputError as error:
+            raise InputError(f"scenario {config.scenario!r}: {error}") from None
     return scenario
 
 

@@ -48,6 +48,10 @@ class ShopFiles(Settings):
     unit: str | None = setting(None, "of the durations: seconds, minutes, hours or days")
     start: str | None = setting(None, "the date of time 0; by default the first release date")
     dates: str | None = setting(None, "dmy, mdy or ymd, where dates read in more than one way")
+    due: str | None = setting(None, "start-of-day or end-of-day, for due dates without a time")
+    zero_time: str | None = setting(
+        None, "queue or skip, for the steps of orders that take no time"
+    )
 
 
 class ShopTerminals(Settings):
@@ -109,6 +113,10 @@ class JobShop(Simulation):
             self._reference = self.read([config.screening[f"reference_{role}"] for role in ROLES])
         except InputError as error:
             raise InputError(f"config.screening.reference_{error}") from None
+
+    def check_training(self) -> None:
+        super().check_training()
+        sources.check_precision(self.shops)
 
     def read(self, texts: Sequence[str]) -> Rules:
         return self.language.read_pair(self.counted(texts, ROLES), self.scenario.due_dates)

@@ -137,8 +137,13 @@ def warn_of_spellings(owner: str, labels: Sequence[Any]) -> None:
 
 
 def schema_of(frame: Frame, nominal: Collection[str | int] = ()) -> Schema:
-    """Text is nominal, as are the columns that `nominal` gives by name or number."""
-    chosen = {_name(frame, each) for each in ([nominal] if isinstance(nominal, str) else nominal)}
+    """Text is nominal, as are the columns that `nominal` gives by name, number or mask."""
+    given = [nominal] if isinstance(nominal, str) else list(nominal)
+    if any(isinstance(each, bool | np.bool_) for each in given):
+        if [np.asarray(each).dtype for each in given] != [np.dtype(bool)] * len(frame.names):
+            raise InputError(f"a mask for `nominal` needs {len(frame.names)} truth values")
+        given = [name for name, chosen in zip(frame.names, given, strict=True) if chosen]
+    chosen = {_name(frame, each) for each in given}
     columns = []
     for name, values in zip(frame.names, frame.values, strict=True):
         if name in chosen or values.dtype == object:

@@ -1,6 +1,5 @@
 """The commands on data tables."""
 
-import os
 import textwrap
 from argparse import Namespace
 from pathlib import Path
@@ -16,10 +15,13 @@ from bertgp_jax.domains.tables.examples import Target
 from bertgp_jax.domains.tables.fit import FitSettings, TreeSettings
 from bertgp_jax.domains.tables.model import Model
 from bertgp_jax.domains.tables.reading import read_data
-from bertgp_jax.domains.tables.store import load_model, save_front
-from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import csv_text, refuse_overwriting, split_part, write_atomically
+from bertgp_jax.domains.tables.store import load_model, save_front, target_of
+from bertgp_jax.errors import InputError, tell
+from bertgp_jax.io.files import csv_text, split_part
+from bertgp_jax.io.outputs import is_stream, write_atomically
+from bertgp_jax.io.tables import heading
 from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.protection import check_output
 from bertgp_jax.runs.runner import search
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.settings import fields
@@ -52,10 +54,7 @@ def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if "table.target" not in overrides:
         raise InputError("give the column to predict with --target")
     setup = resolve(with_overrides(config, overrides | {"files.train": [arguments.file]}))
-    out = arguments.out or f"{split_part(arguments.file)[0].stem}.model.json"
-    refuse_overwriting(out, arguments.file)
-    if Path(out).is_dir() or not os.access(Path(out).parent, os.W_OK):
-        raise InputError(f"{out}: cannot write there")
+    out = _model_path(arguments, setup.task.examples.target.name)
     front, (_, classes, name) = search(setup).details, setup.task.examples.target
     save_front(Path(out), front, name)
 
@@ -83,15 +82,16 @@ def predict(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Apply a model from `fit` to a table."""
     model = load_model(arguments.model)
     if arguments.out:
-        refuse_overwriting(arguments.out, arguments.file, arguments.model)
+        check_output(arguments.out, arguments.file, arguments.model)
         if Path(arguments.out).suffix.lower() in (".xlsx", ".xls"):
             raise InputError(f"{arguments.out}: predictions are written as CSV")
     files = with_overrides(None, overrides).files
-    data = read_data(arguments.file, [column.name for column in model.schema.columns], files)
+    data = read_data(arguments.file, [x.name for x in model.schema.columns], files, every_row=True)
     own = {name: data.named(name) for name in model.columns}
     numeric = [own[c.name] for c in model.schema.columns if c.name in own and c.categories is None]
     frame = data.frame([*own.values()], numeric)._replace(names=[*own])
     frame = frame if own else Frame([""], [np.zeros(len(data.table.rows))])  # a constant model
+    tell(f"{data.table.source}: {frame.height:,} rows of {', '.join(own)}{data.table.omissions()}")
     added = {"prediction": model.predict(frame).tolist()}
     if model.classes:
         chances = zip(model.classes, model.predict_proba(frame).T.tolist(), strict=True)
@@ -117,6 +117,19 @@ def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if rules.has_rules(arguments):
         raise InputError("give either rules or --model")
     return rules.write_export(arguments, load_model(arguments.model).export, arguments.model)
+
+
+def _model_path(arguments: Namespace, target: str) -> str:
+    """A model replaces only a model of the same target. By default, another gets a longer name."""
+    stem = split_part(arguments.file)[0].stem
+    longer = f"{stem}.{heading(target)[:50]}.model.json"
+    for out in [arguments.out] if arguments.out else [f"{stem}.model.json", longer]:
+        check_output(path := Path(out), arguments.file)
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
+            raise InputError(f"{out}: a model is written as JSON")
+        if is_stream(path) or not path.exists() or target_of(path) in (target, ""):
+            return out
+    raise InputError(f"{out} holds something other than a model of {target!r}; give another --out")
 
 
 def _scores(model: Model, frame: Frame, target: Target) -> dict[str, float]:

@@ -14,7 +14,7 @@ from bertgp_jax.domains.tables.columns import (
     warn_of_spellings,
 )
 from bertgp_jax.domains.tables.reading import read_data
-from bertgp_jax.errors import InputError, warn
+from bertgp_jax.errors import InputError, tell, warn
 
 MAX_CLASSES = 64
 
@@ -35,6 +35,8 @@ class Target(NamedTuple):
 def numeric_target(values: np.ndarray) -> Target:
     if not (np.abs(values) <= MAX_MAGNITUDE).all():
         raise InputError(f"the target holds NaN, infinity or a number beyond {MAX_MAGNITUDE}")
+    if 0 < np.ptp(values) < 1 / MAX_MAGNITUDE:
+        raise InputError(f"the target varies by less than {1 / MAX_MAGNITUDE:g}; rescale it")
     return Target(values.astype(float))
 
 
@@ -70,7 +72,7 @@ def read_examples(config: ConfigDict, classes: bool) -> tuple[Frame, Target, lis
     files, table = config.files, config.table
     if len(files.train) != 1 or table.target is None:
         raise InputError("give one table with --train, and the column to predict with --target")
-    data = read_data(files.train[0], [table.target], files)
+    data = read_data(files.train[0], [table.target], files).without_totals()
 
     def listed(entries: Iterable[str]) -> list[str]:
         words = ([entry] if entry in data.table.header else entry.split(",") for entry in entries)
@@ -102,4 +104,10 @@ def read_examples(config: ConfigDict, classes: bool) -> tuple[Frame, Target, lis
         target = numeric_target(values)
     else:
         target = class_target(values.astype(int) if name in numeric else values)
+    kinds = {"numbers": [n for n in names if n in numeric]}
+    kinds["categories"] = [n for n in names if n not in numeric]
+    inputs = "; ".join(f"{kind}: {', '.join(own):.300}" for kind, own in kinds.items() if own)
+    what = f"{len(target.classes)} classes" if target.classes else "a number"
+    read = f"{frame.height:,} rows; the target {name!r} is {what}; {inputs}"
+    tell(f"{data.table.source}: {read}{data.table.omissions()}")
     return frame, target._replace(name=name), [n for n in nominal if n in names]

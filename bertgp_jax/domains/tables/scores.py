@@ -6,7 +6,7 @@ import numpy as np
 def r_squared(truth: np.ndarray, predicted: np.ndarray) -> float:
     """The share of the variance that is explained; for a constant truth, 1 or 0."""
     error = squared_error(truth, predicted)
-    if not np.ptp(truth):
+    if not np.ptp(truth) or not truth.var():
         return float(np.allclose(truth, predicted, rtol=1e-6))
     return 1 - error / float(truth.var())
 

@@ -13,14 +13,8 @@ from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Expression
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.primitives import Primitives
-from bertgp_jax.io.files import (
-    json_text,
-    read_text,
-    split_part,
-    typed,
-    versioned_json,
-    write_atomically,
-)
+from bertgp_jax.io.files import json_text, read_text, split_part, typed, versioned_json
+from bertgp_jax.io.outputs import write_atomically
 
 FORMAT_VERSION = 1
 MAX_BYTES = 50_000_000
@@ -62,6 +56,15 @@ def load_model(path: str | Path) -> Model:
         return _model(Schema(stored.columns), stored.classes, points[point])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def target_of(path: Path) -> str | None:
+    """That of a model file; empty for an empty file, and None for any other."""
+    try:
+        text = read_text(path, MAX_BYTES)
+        return text and versioned_json(text, path, FORMAT_VERSION).get("target")
+    except InputError:
+        return None
 
 
 def _model(schema: Schema, classes: tuple[object, ...], point: _Point) -> Model:

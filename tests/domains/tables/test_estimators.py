@@ -96,6 +96,7 @@ def test_a_time_limit_ends_a_search():
     assert regressor(generations=10**6, time_limit=0).fit(TABLE, TABLE["noise"] ** 3).model_.size
 
 
+@pytest.mark.slow
 def test_permutation_selects_the_features_that_matter():
     X = RNG.normal(size=(120, 15))
     y = X[:, 4] * X[:, 11] + 0.05 * RNG.normal(size=120)

@@ -5,6 +5,7 @@ one of its numbers finds a place in it. Machines keep the file's numbers as thei
 does not matter whether those count from 0 or from 1.
 """
 
+import contextlib
 import dataclasses
 import re
 import unicodedata
@@ -13,11 +14,15 @@ from typing import NamedTuple
 
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, tell
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NAME = re.compile(r"^\W*instance\s+(\S+)\s*$", re.IGNORECASE)
 _MATRIX_LABEL = re.compile(r"(processing )?times\s*:?|machines\s*:?", re.IGNORECASE)
+_BOUND = re.compile(r"(?i)[a-z ]*(optim|makespan|bound|best|\b[lu]b\b|\bopt\b)[a-z ]*[:=]?[0-9. ]+")
+_COUNTS = re.compile(
+    r"(?i)#\s*num of (total )?jobs: *([0-9]+)\s+#\s*num of (total )?machines: *([0-9]+)"
+)
 
 Route = list[list[tuple[int, float]]]
 
@@ -46,6 +51,14 @@ class _Misfit(InputError):
         self.progress = progress
 
 
+def unlabelled(text: str) -> str:
+    """D-Wave's table as a classic one. Its counts are in comments, and its rows are numbered."""
+    if not (found := _COUNTS.match(text.lstrip())):
+        return text
+    lines = (re.fullmatch(r"\s*[0-9]+(\s+[0-9].*)", line) for line in text.splitlines()[1:])
+    return "\n".join([f"{found[2]} {found[4]}", *(row[1] if row else "#" for row in lines)])
+
+
 def blocks(text: str, source: str) -> list[Block]:
     """The instances of a file. Those that have no name are named by their number, from 1."""
     found: list[Block] = []
@@ -67,7 +80,11 @@ def blocks(text: str, source: str) -> list[Block]:
             name, inside, gap = "", True, False
         elif inside and _MATRIX_LABEL.fullmatch(line):
             found[-1].labelled = True
-        elif inside and (2 * len(strays) <= len(words) or words[0] not in strays):
+        elif (
+            inside
+            and not _BOUND.fullmatch(line[:200])
+            and (2 * len(strays) <= len(words) or words[0] not in strays)
+        ):
             cause = f"line {number}: {strays[0][:40]!r} is not a number"
             found[-1].fault = found[-1].fault or cause
         else:
@@ -92,6 +109,12 @@ def read_block(block: Block, name: str, formats: list[str]) -> Shop:
         raise InputError(
             f"{block.source}, line {header.number}: expected the numbers of jobs and machines"
         )
+    jobs, last = header.values[0], block.lines[-1]
+    if len(last.values) == 1 and len(block.lines) - 2 in (jobs, 2 * jobs):
+        with contextlib.suppress(InputError):
+            shop = read_block(dataclasses.replace(block, lines=block.lines[:-1]), name, formats)
+            tell(f"{block.source}: passed over the lone number on line {last.number}, as a bound")
+            return shop
     if len(formats) > 1 and block.labelled:
         formats = ["taillard"]
     elif len(formats) > 1 and len(header.values) == 3:
@@ -111,6 +134,7 @@ def read_block(block: Block, name: str, formats: list[str]) -> Shop:
         raise InputError(f"{block.source}: it reads in more than one way; give {choices}")
     used = sorted({machine for route in routes for step in route for machine, _ in step})
     place = {machine: i for i, machine in enumerate(used)}
+    tell(f"{name}: a {next(iter(readings))} instance of {len(routes)} jobs on {len(used)} machines")
     return Shop(
         name=name,
         jobs=[Job([[(place[m], time) for m, time in step] for step in route]) for route in routes],

@@ -1,11 +1,10 @@
 """Which column of an orders or routings table holds what."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
-from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.io.cells import unit_named
+from bertgp_jax.domains.jobshop.formats.units import Unit, split_heading, unit_of
+from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.io.tables import Table, heading
 
 NAMES = {
@@ -19,11 +18,15 @@ NAMES = {
     "product": "productid productcode",
     "quantity": "qty",
     "rate": "",
-    "unit_time": "timeperunit",
+    "unit_time": "timeperunit timeperpiece cycletime",
+    "start": "starttime startdate starttimestamp begin started",
+    "end": "endtime enddate endtimestamp finish finishtime finished complete completetimestamp",
 }
 """Each role, with the other headings that stand for it where its own name is absent."""
 
-_REMARK = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
+DURATIONS = ("time", "rate", "unit_time")
+_FITTING = {"quantity": ("quantity", "mass"), "weight": ()} | {role: (role,) for role in DURATIONS}
+"""The kinds of unit that a role can have; by default a time."""
 
 
 def mapping(given: Sequence[Any]) -> dict[str, str]:
@@ -42,7 +45,7 @@ def mapping(given: Sequence[Any]) -> dict[str, str]:
 def matches(header: list[str], mapped: dict[str, str]) -> dict[str, list[int]]:
     """For each role that the header has, the columns that fit it best."""
     whole = [heading(name) or name for name in header]
-    bare = [heading(found[1]) if (found := _REMARK.fullmatch(name)) else "" for name in header]
+    bare = [heading(split_heading(name)[0]) for name in header]
     taken = {heading(name) or name for name in mapped.values() if name}
     fits = {}
     for role, others in NAMES.items():
@@ -66,7 +69,28 @@ class Columns:
 
     def __init__(self, table: Table, mapped: dict[str, str]) -> None:
         self.table, self._fits = table, matches(table.header, mapped)
-        self._used: set[int] = set()
+        self.notes, self.mapped, self._used = list[str](), {*mapped}, dict[int, str]()
+        self.found = {*self._fits}
+        for role in [role for role in ("weight", *DURATIONS) if role in self]:
+            name = table.header[self.place(role)]
+            kind = unit_of(split_heading(name)[1]).kind
+            if role == "weight" and kind == "mass" and role not in mapped:
+                warn(f"{table.source}: {name!r} is a mass, so it is not taken as the priority")
+                del self._fits[role]
+            elif kind in DURATIONS[1:] and kind != role and kind not in self:  # time (min/pc)
+                self._fits[kind] = self._fits.pop(role)
+                self.mapped |= {kind} if role in mapped else set()
+
+    def place(self, role: str) -> int:
+        if role not in self:
+            raise self.lacks(role)
+        return self._fits[role][0]
+
+    def add(self, role: str, name: str, cells: list[Any]) -> None:
+        """A column that follows from others."""
+        rows = [(line, [*row, x]) for (line, row), x in zip(self.table.rows, cells, strict=True)]
+        self._fits[role] = [len(self.table.header)]
+        self.table = self.table._replace(header=[*self.table.header, name], rows=rows)
 
     def __contains__(self, role: str) -> bool:
         return role in self._fits
@@ -82,13 +106,33 @@ class Columns:
         at, *others = self._fits[role]
         if others:
             raise self.table.error(self.table.header_line, f"two columns are named {role}")
-        self._used.add(at)
+        if at not in self._used:
+            self.table.refuse_errors(at)
+        self._used[at] = role
         return [(line, row[at]) for line, row in self.table.rows]
 
-    def unit(self, role: str) -> str | None:
-        """The unit that a heading such as `time (min)` states."""
-        found = role in self and _REMARK.fullmatch(self.table.header[self._fits[role][0]])
-        return unit_named(found[2]) if found else None
+    def unit(self, role: str, numeric: bool = False) -> Unit:
+        """What its heading states. A column of `numeric` cells must have a unit that suits it."""
+        name = self.table.header[self.place(role)] if role in self else ""
+        unit = unit_of(remark := split_heading(name)[1])
+        if role == "quantity" and remark.strip() == "m":
+            unit = Unit("quantity", goods="m")
+        fitting = _FITTING.get(role, ("time",)) + ("time",) * (role == "unit_time")
+        if unit.kind in ("none", *fitting):
+            return unit
+        if numeric and not (role == "weight" and role in self.mapped):
+            cause = f"{remark!r} in the heading {name!r} is no known unit for {role}"
+            raise self.table.error(self.table.header_line, f"{cause}; convert or rename the column")
+        return Unit("none")
+
+    def described(self) -> str:
+        """Which column became what."""
+        header, used = self.table.header, sorted(self._used.items())
+        roles = (
+            role if heading(header[i]) == role else f"{role} = {header[i]!r}" for i, role in used
+        )
+        notes = "".join(f"; {note}" for note in self.notes)
+        return f"{len(self.table.rows):,} rows of {', '.join(roles)}{self.table.omissions()}{notes}"
 
     def lacks(self, *roles: str) -> InputError:
         present = ", ".join(filter(None, self.table.header[:20]))[:300]

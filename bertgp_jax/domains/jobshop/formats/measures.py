@@ -4,11 +4,14 @@ import datetime as dt
 from collections.abc import Callable
 from typing import Any
 
-from bertgp_jax.domains.jobshop.formats.columns import Columns
+from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns
 from bertgp_jax.domains.jobshop.formats.shop import Clock, Options
+from bertgp_jax.domains.jobshop.formats.units import Unit
 from bertgp_jax.domains.jobshop.instance import MAX_TIME
 from bertgp_jax.errors import InputError
 from bertgp_jax.io import cells
+from bertgp_jax.io.dates import ORDERS, is_date, moment
+from bertgp_jax.io.durations import UNITS, checked_unit, split_unit, unit_for
 
 MOMENTS = ("release", "due")
 _TIMES = ("time", "unit_time", *MOMENTS)
@@ -31,18 +34,25 @@ class Measures:
         numbers, dates = [], []
         for role in roles:
             for cell, line in cells.first_lines(columns.cells(role)).items():
-                if role in MOMENTS and cells.is_date(cell):
+                if role in MOMENTS and is_date(cell):
                     dates.append((line, cell))
                 else:
-                    numbers += [(line, cells.split_unit(part)[0]) for part in listed(cell)]
+                    numbers += [(line, split_unit(part)[0]) for part in listed(cell)]
         self._number = cells.number_reader(columns.table, numbers, options.decimal)
         self._dates = cells.read_dates(columns.table, dates, options.dates)
-        self.clock = self._clock(roles, options)
+        self.clock, self._due = self._clock(roles, options), options.due
+        dues = {cell for _, cell in columns.cells("due")} if "due" in roles else set()
+        self._days = {
+            cell for cell in dues & self._dates.keys() if _is_day(cell, self._dates[cell])
+        }
+        if self._days and not options.due:
+            columns.notes.append("a due day without a time begins at 00:00; see --due=end-of-day")
 
     def reader(self, role: str) -> Callable[[int, Any], float]:
         """Gives `read(line, cell)` for the role's column. It refuses a blank."""
         known: dict[tuple[type, Any], float] = {}
-        stated = self._columns.unit(role)
+        numeric = any(x != "" and x not in self._dates for _, x in self._columns.cells(role))
+        stated = self._columns.unit(role, numeric)
 
         def read(line: int, cell: Any) -> float:
             key = type(cell), cell
@@ -55,22 +65,25 @@ class Measures:
 
         return read
 
-    def _value(self, role: str, stated: str | None, cell: Any) -> float:
+    def _value(self, role: str, stated: Unit, cell: Any) -> float:
         if cell == "":
             raise InputError(f"{role} is missing")
         if self.clock and role in MOMENTS and cell in self._dates:
-            time = self.clock.time(self._dates[cell])
+            whole_day = role == "due" and cell in self._days and self._due == "end-of-day"
+            time = self.clock.time(self._dates[cell]) + whole_day * 86_400 / UNITS[self.clock.unit]
             return max(time, 0) if role == "release" else time
-        amount, unit = cells.split_unit(cell) if role in _TIMES else (cell, None)
+        amount, unit = split_unit(cell) if role in _TIMES else (cell, None)
         value = self._number(amount)
         if value is None:
             wanted = "a number or a date" if role in MOMENTS else "a number"
             raise InputError(f"{role} must be {wanted}, not {str(cell)[:40]!r}")
         if unit and not self._unit:
             raise InputError(f"{role} is {str(cell)[:40]!r}; give --unit, the unit for all times")
-        unit = unit or (stated if role in _TIMES else None)
-        if unit and self._unit and unit != self._unit:
-            value = value * cells.UNITS[unit] / cells.UNITS[self._unit]
+        if (seconds := unit or stated.seconds) and self._unit and seconds != UNITS[self._unit]:
+            own = UNITS[self._unit]
+            value = value * own / seconds if role == "rate" else value * seconds / own
+        if stated.lot != 1:
+            value = value / stated.lot if role == "unit_time" else value * stated.lot
         if value < 0 and role != "due":
             raise InputError(f"{role} must not be negative, but is {cell}")
         if abs(value) > MAX_TIME:
@@ -117,19 +130,19 @@ class Measures:
 def start_of(options: Options) -> dt.datetime | None:
     if options.start is None:
         return None
-    orders = [options.dates] if options.dates else cells.DATE_ORDERS
-    found = {cells.moment(options.start, order) for order in orders} - {None}
-    if len(found) != 1 or not cells.is_date(options.start):
+    orders = [options.dates] if options.dates else ORDERS
+    found = {moment(options.start, order) for order in orders} - {None}
+    if len(found) != 1 or not is_date(options.start):
         raise InputError(f"--start must be a date such as 2025-03-31 08:00, not {options.start!r}")
     return found.pop()
 
 
 def shop_unit(tables: list[Columns], options: Options) -> str | None:
     """`--unit`, or else that of the durations' heading. Other stated units convert to it."""
-    stated = [columns.unit(role) for role in _TIMES[:2] for columns in tables]
-    unit = cells.checked_unit(options.unit) if options.unit else next(filter(None, stated), None)
+    stated = filter(None, (columns.unit(role).seconds for role in DURATIONS for columns in tables))
+    unit = checked_unit(options.unit) if options.unit else next(map(unit_for, stated), None)
     for columns in tables:
-        if not unit and len({columns.unit(role) for role in MOMENTS} - {None}) > 1:
+        if not unit and len({columns.unit(role).seconds for role in MOMENTS} - {None}) > 1:
             cause = "release and due have different units; give --unit, that of the durations"
             raise columns.table.error(columns.table.header_line, cause)
     return unit
@@ -143,6 +156,11 @@ def listed(cell: Any) -> list[Any]:
         mark = next((mark for mark in "|;," if mark in cell), None)
         return [part.strip().strip("'\"") for part in cell[1:-1].split(mark)] or [""]
     return [part.strip() for part in cell.split("|")]
+
+
+def _is_day(cell: Any, found: dt.datetime) -> bool:
+    """Whether it gives no time. A workbook's date cannot say, so its midnight counts as none."""
+    return found.time() == dt.time() and not (isinstance(cell, str) and ":" in cell)
 
 
 def _line(entry: tuple[int, Any]) -> int:

@@ -1,25 +1,33 @@
 """Orders tables: one table of jobs' operations, or orders and routings joined on a product."""
 
-import re
+from collections.abc import Collection
 
-from bertgp_jax.domains.jobshop.formats.columns import NAMES, Columns, mapping, matches
+from bertgp_jax.domains.jobshop.formats import layouts
+from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, NAMES, Columns, mapping, matches
 from bertgp_jax.domains.jobshop.formats.measures import MOMENTS, Measures, shop_unit, start_of
-from bertgp_jax.domains.jobshop.formats.routes import by_job, ids, joined_routes, routes_of, time_of
+from bertgp_jax.domains.jobshop.formats.routes import (
+    Route,
+    by_job,
+    ids,
+    joined_routes,
+    routes_of,
+    time_of,
+)
 from bertgp_jax.domains.jobshop.formats.shop import Clock, Options, Shop, natural_order
-from bertgp_jax.domains.jobshop.instance import Job
-from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
+from bertgp_jax.errors import InputError, tell, unknown, warn
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.tables import ScoreFn, Table, read_table
 
 _FACTS = ("release", "due", "weight")
-_DURATIONS = ("time", "rate", "unit_time")
-_TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
 def header_score(options: Options) -> ScoreFn:
     """Counts the roles that an orders table's header has."""
     own = {"job", "product", "quantity", *_FACTS}
-    return _score(mapping(options.columns), own if options.routings else set(NAMES))
+    return _score(
+        mapping(options.columns), own if options.routings else set(NAMES) - {"start", "end"}
+    )
 
 
 def orders_shop(table: Table, name: str, options: Options) -> Shop:
@@ -29,14 +37,15 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
         InputError: With the file, the line and the cause.
     """
     mapped = mapping(options.columns)
-    orders = routings = Columns(_without_total(table), mapped)
+    orders = routings = _plain(table, mapped, None if options.routings else "job", options)
     if options.routings is not None:
         path, sheet = split_part(options.routings)
-        score = _score(mapped, {"product", "operation", "machine", *_DURATIONS})
+        score = _score(mapped, {"product", "operation", "machine", *DURATIONS})
         found = read_table(path, score, sheet or None, options.encoding)
-        routings = Columns(_without_total(found), mapped)
+        routings = _plain(found, mapped, "product", options)
     joined = routings is not orders
     duration = _check_headers(orders, routings, mapped)
+    _check_goods(orders, routings, duration)
     tables = [orders, routings] if joined else [orders]
 
     facts = [role for role in _FACTS if orders.filled(role)]
@@ -61,26 +70,31 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
     else:
         routes = routes_of(orders, names, "job", duration, order_numbers)
 
+    _skip_empty_steps(routes, routings, options)
     used = {machine for route in routes.values() for _, step in route for machine in step}
     machines = sorted(used, key=natural_order)
     number = {machine: i for i, machine in enumerate(machines)}
     in_order = sorted(routes, key=values["release"].__getitem__) if "release" in values else routes
-    jobs = [
-        Job(
+    jobs = {
+        job: Job(
             [
                 [(number[m], time_of(routings, duration, c)) for m, c in step.items()]
                 for _, step in routes[job]
             ],
-            **{role: column[job] for role, column in values.items()},
+            **{role: column[job] for role, column in values.items() if job in column},
         )
         for job in in_order
-    ]
+    }
+    _date_stock_orders(jobs, values.get("due", jobs), orders)
+    orders.notes.insert(0, f"{len(jobs):,} jobs on {len(machines):,} machines")
+    orders.notes.insert(1, f"times in {unit}" if unit else "times without a unit")
     for columns in tables:
+        tell(f"{columns.table.source}: {columns.described()}")
         if columns.unused():
             warn(f"{columns.table.source}: ignored the columns {', '.join(columns.unused())}")
     return Shop(
         name=name,
-        jobs=jobs,
+        jobs=list(jobs.values()),
         job_names=list(in_order),
         operation_names=[[step for step, _ in routes[job]] for job in in_order],
         machines=machines,
@@ -94,23 +108,55 @@ def _score(mapped: dict[str, str], roles: set[str]) -> ScoreFn:
     return lambda header: len(roles.intersection(matches(header, mapped)))
 
 
-def _without_total(table: Table) -> Table:
-    """Leaves out a last row that has the word "Total" and gaps, which no order has."""
-    last = table.rows[-1][1] if table.rows else []
-    if "" in last and _TOTAL.fullmatch(str(next(cell for cell in last if cell != ""))):
-        warn(f"{table.source}, line {table.rows[-1][0]}: ignored the row of totals")
-        return table._replace(rows=table.rows[:-1])
-    return table
+def _plain(table: Table, mapped: dict[str, str], owner: str | None, options: Options) -> Columns:
+    """`owner` is what the rows are operations of, if they are operations."""
+    layouts.drop_totals(columns := Columns(table, mapped))
+    if owner and owner in columns and columns.table.rows:
+        layouts.fill_groups(columns, owner)
+        layouts.add_durations(columns, options)
+    return columns
+
+
+def _date_stock_orders(jobs: dict[str, Job], dated: Collection[str], orders: Columns) -> None:
+    """An order without a due date is due when all work would be done on one machine: never late."""
+    if undated := [name for name in jobs if name not in dated]:
+        work = sum(max(t for _, t in step) for job in jobs.values() for step in job.operations)
+        latest = max(job.release for job in jobs.values()) + work
+        due = min(max(latest, *(job.due for job in jobs.values())) + work, MAX_TIME)
+        jobs |= {name: jobs[name]._replace(due=due) for name in undated}
+        named = repr(undated[0]) + f" and {len(undated) - 1:,} more" * (len(undated) > 1)
+        warn(f"{orders.table.source}: no due date for {named}; such an order is never late")
+
+
+def _skip_empty_steps(routes: dict[str, Route], steps: Columns, options: Options) -> None:
+    """An order keeps one step, even if that takes no time."""
+
+    def needed(route: Route) -> Route:
+        return [(n, x) for n, x in route if any(c.amount * (c.quantity != 0) for c in x.values())]
+
+    shorter = {job: needed(route) or route[-1:] for job, route in routes.items()}
+    if options.zero_time == "skip":
+        routes |= shorter
+    elif options.zero_time is None and shorter != routes:
+        warn(f"{steps.table.source}: steps of time 0 queue like any other; see --zero-time=skip")
+
+
+def _check_goods(orders: Columns, routings: Columns, duration: str) -> None:
+    counted, timed = orders.unit("quantity"), routings.unit(duration)
+    if duration == timed.kind != "time" and counted.kind != "none" and counted.goods != timed.goods:
+        goods = [unit.goods or "pieces" for unit in (counted, timed)]
+        cause = "quantity counts {}, but {duration} counts {}".format(*goods, duration=duration)
+        raise routings.table.error(routings.table.header_line, cause)
 
 
 def _check_headers(orders: Columns, routings: Columns, mapped: dict[str, str]) -> str:
     """Refuses tables that lack a column or rows. Returns the role that gives the durations."""
     for role, name in mapped.items():
-        if name and role not in orders and role not in routings:
+        if name and role not in orders.found | routings.found:
             headings = filter(None, [*orders.table.header, *routings.table.header])
             raise orders.table.error(orders.table.header_line, unknown("column", name, headings))
-    given = [role for role in _DURATIONS if role in routings]
-    duration = min(given, key=lambda role: role not in mapped, default="time")
+    given = [role for role in DURATIONS if role in routings]
+    duration = min(given, key=lambda role: role not in routings.mapped, default="time")
     own = ["job", *["quantity"] * (duration != "time")]
     if routings is orders:
         steps = ["operation"] * (mapped.get("operation") != "")

@@ -7,7 +7,7 @@ from bertgp_jax.domains.jobshop.formats import benchmarks
 from bertgp_jax.domains.jobshop.formats.orders import header_score, orders_shop
 from bertgp_jax.domains.jobshop.formats.shop import FORMATS, Options, Shop, natural_order
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.io import tables
+from bertgp_jax.io import tables, workbooks
 from bertgp_jax.io.files import decode, read_bytes, split_part
 
 _PROSE = (".md", ".rst", ".pdf", ".html", ".png", ".py", ".json")
@@ -42,12 +42,12 @@ def _files(name: str | Path, options: Options) -> list[str | Path]:
 def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]:
     path, part = split_part(name)
     data, score = read_bytes(path, tables.MAX_BYTES), header_score(options)
-    if tables.is_workbook(data):
+    if workbooks.is_workbook(data):
         table = tables.read_table(path, score, part or options.sheet)
         return [orders_shop(table, path.name + f"#{part}" * bool(part), options)]
 
     text = decode(data, path, options.encoding)
-    kind = options.format
+    kind, text = options.format, benchmarks.unlabelled(text)
     if kind is None and (options.routings or tables.best_delimiter(text, score)[0] > 1):
         kind = "orders"
     blocks = [] if kind == "orders" else benchmarks.blocks(text, str(path))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from bertgp_jax.domains.jobshop.formats.columns import Columns
+from bertgp_jax.domains.jobshop.formats.machines import machines_by_cell
 from bertgp_jax.domains.jobshop.formats.measures import Measures, listed
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, MAX_TIME
 from bertgp_jax.io.cells import identifier, likeness, whole
@@ -49,7 +50,7 @@ def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
 def by_job(
     columns: Columns, role: str, jobs: list[str], read: Callable[[int, Any], float]
 ) -> dict[str, float]:
-    """A value of each job. It need stand on only one of the job's rows."""
+    """A value of each job. It need stand on only one of its rows, and a due date on none."""
     found: dict[str, tuple[float, int, Any]] = {}
     column = columns.cells(role)
     for job, (line, cell) in zip(jobs, column, strict=True):
@@ -59,7 +60,7 @@ def by_job(
                 cause = f"job {job!r} has {role} {cell} here and {first} on line {at}"
                 raise columns.table.error(line, cause)
     for job, (line, _) in zip(jobs, column, strict=True):
-        if job not in found:
+        if job not in found and role != "due":
             raise columns.table.error(line, f"{role} is missing for job {job!r}")
     return {job: value for job, (value, _, _) in found.items()}
 
@@ -122,15 +123,9 @@ def _steps(columns: Columns, owners: list[str]) -> list[tuple[Any, str]]:
 
 
 def _machines(columns: Columns) -> list[list[str]]:
-    """Each row's candidates. Commas and semicolons part only what are plainly machines."""
+    """Each row's candidates."""
     column, spelled = columns.cells("machine"), _speller(columns.table, "machine")
-    entries = {cell: listed(cell) for cell in {cell for _, cell in column}}
-    alone = {str(entry) for listing in entries.values() for entry in listing}
-    for cell, listing in entries.items():
-        parts = [part.strip() for part in re.split("[,;]", str(cell))]
-        plain = all(part in alone or re.fullmatch(r"[^\s0-9]*[0-9]+", part) for part in parts)
-        if plain and len(parts) > len(listing) == 1:
-            entries[cell] = parts
+    entries = machines_by_cell(columns.table, column)
     return [[spelled(line, entry) for entry in entries[cell]] for line, cell in column]
 
 

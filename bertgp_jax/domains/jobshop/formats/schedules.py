@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from bertgp_jax.domains.jobshop.feasibility import Placement
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text, xml_safe
 
 Time = float | dt.datetime
 _SHEET_ROWS = 1_048_576
@@ -64,37 +64,36 @@ def check_schedule_path(path: Path) -> None:
         raise InputError(f"{path}: a schedule is written as .csv or .xlsx")
 
 
-def write_schedule(
+def schedule_file(
     path: Path,
     operations: Sequence[ScheduledOperation],
     late: Sequence[LateJob],
     objectives: Mapping[str, float],
-) -> None:
-    """Writes `job,operation,machine,start,end`. A workbook has the rest on further sheets."""
+) -> bytes | str:
+    """A table of `job,operation,machine,start,end`. A workbook has the rest on further sheets."""
     check_schedule_path(path)
     if path.suffix.lower() != ".xlsx":
-        write_atomically(path, csv_text(row._asdict() for row in operations))
-    elif len(operations) >= _SHEET_ROWS:
+        return csv_text(row._asdict() for row in operations)
+    if len(operations) >= _SHEET_ROWS:
         raise InputError(f"{path}: a sheet holds {_SHEET_ROWS:,} rows at most; write a .csv file")
-    else:
-        sheets: dict[str, list[Any]] = {
-            "schedule": [ScheduledOperation._fields, *operations],
-            "late jobs": [LateJob._fields, *late],
-            "objectives": [("objective", "value"), *objectives.items()],
-        }
-        write_atomically(path, _workbook(sheets))
+    sheets: dict[str, list[Any]] = {
+        "schedule": [ScheduledOperation._fields, *operations],
+        "late jobs": [LateJob._fields, *late],
+        "objectives": [("objective", "value"), *objectives.items()],
+    }
+    return _workbook(sheets)
 
 
 def _workbook(sheets: Mapping[str, Iterable[Sequence[Any]]]) -> bytes:
     import openpyxl  # slow to import, and most commands write no workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     def cell(sheet: Any, value: Any) -> Any:
         if isinstance(value, dt.datetime):
             return value.replace(tzinfo=None)  # a workbook knows no time zones
         if not isinstance(value, str) or value.isalnum():
             return value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text = WriteOnlyCell(sheet, xml_safe(value))
         text.data_type = "s"  # never a formula or an error code
         return text
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from bertgp_jax.domains.jobshop.instance import Job
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.io import cells
+from bertgp_jax.io import cells, durations
+from bertgp_jax.io.dates import ORDERS
 
 FORMATS = ("orders", "flexible", "classic", "taillard")
 
@@ -20,13 +21,13 @@ class Clock(NamedTuple):
     unit: str
 
     def time(self, moment: dt.datetime) -> float:
-        return (moment - self.start).total_seconds() / cells.UNITS[self.unit]
+        return (moment - self.start).total_seconds() / durations.UNITS[self.unit]
 
     def date(self, time: float) -> dt.datetime:
         """To the millisecond, which hides the rounding of the times' sums."""
         try:
             return self.start + dt.timedelta(
-                milliseconds=round(time * cells.UNITS[self.unit] * 1e3)
+                milliseconds=round(time * durations.UNITS[self.unit] * 1e3)
             )
         except OverflowError:
             raise InputError(
@@ -72,14 +73,21 @@ class Options:
     start: str | None = None
     dates: str | None = None
     decimal: str | None = None
+    due: str | None = None
+    zero_time: str | None = None
 
     def __post_init__(self) -> None:
-        choices = {"format": FORMATS, "dates": cells.DATE_ORDERS, "decimal": cells.DECIMALS}
+        choices: dict[str, tuple[str, ...]] = {
+            "format": FORMATS,
+            "dates": ORDERS,
+            "decimal": cells.DECIMALS,
+        }
+        choices |= {"due": ("start-of-day", "end-of-day"), "zero_time": ("queue", "skip")}
         for key, known in choices.items():
             if getattr(self, key) not in (None, *known):
-                raise unknown(f"--{key}", getattr(self, key), known)
+                raise unknown(f"--{key.replace('_', '-')}", getattr(self, key), known)
         if self.unit is not None:
-            cells.checked_unit(self.unit)
+            durations.checked_unit(self.unit)
 
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> "Options":

@@ -1,7 +1,8 @@
 import pytest
 
 from bertgp_jax import InputError, read_rules
-from bertgp_jax.io.files import csv_text, write_atomically
+from bertgp_jax.io.files import csv_text
+from bertgp_jax.io.outputs import write_atomically
 
 ECJ = """
 Generation: 0

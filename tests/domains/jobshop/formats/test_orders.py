@@ -177,8 +177,8 @@ def test_a_workbook_with_typed_and_merged_cells(workbook):
     shop = read_shop(path, Options(unit="hours"))
     assert (shop.job_names, shop.machines) == (["7"], ["4", "M"])
     assert shop.jobs == [Job([[(1, 1.5)], [(0, 0.5)]], 0, 5)]
-    with pytest.raises(InputError, match="sheet 'orders', line 5: job is missing"):
-        read_shop(workbook(orders=rows), Options(unit="hours"))
+    with pytest.raises(InputError, match="sheet 'orders', line 4: job is missing"):
+        read_shop(workbook(orders=[*rows[:3], rows[4]]), Options(unit="hours"))
     with pytest.raises(InputError, match="choose one with --sheet"):
         read_shop(workbook(a=rows, b=rows))
     assert read_shop(f"{workbook(a=rows, b=rows[:4])}#b", Options(unit="h")).job_names == ["7"]
@@ -203,7 +203,7 @@ FEBRUARY = ("05/02/2024", "06/02/2024", "07/02/2024")
         (HEADER + "A,1,M,-1,0,5,1\n", "line 2: time must not be negative"),
         (HEADER + "A,1,M,,0,5,1\n", "line 2: time is missing"),
         (TABLE + "D,,,,0,5,1\n", "line 7: operation is missing"),
-        (TABLE + "D,1,M,1,0\n", "line 7: due is missing for job 'D'"),
+        (TABLE + "D,1,M,1\n", "line 7: release is missing for job 'D'"),
         (HEADER + "A,1,M,nan,0,5,1\n", "line 2: time must be a number"),
         (HEADER + "A,1,M,1e99,0,5,1\n", "line 2: time 1e99 is beyond the limit"),
         (HEADER + "A,1,M,1,5,0,5,1\n", "line 2: the row has 8 cells"),

@@ -1,0 +1,60 @@
+"""Refuses arrays that are no shop. A traced one can be checked for its shapes alone."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from bertgp_jax.errors import InputError
+
+MAX_TIME = 1e15
+"""The largest time, due date or weight. Their sums stay finite even in float32."""
+
+
+def check_arrays(machines: Array, times: Array, machine_count: int, **of_jobs: Any) -> None:
+    if machines.ndim != 3 or not machines.size or machines.dtype.kind not in "iu":
+        raise InputError(f"machines must be whole numbers [J, O, C], not {jax.typeof(machines)}")
+    if times.shape not in (machines.shape, (*machines.shape[:2], 1)):
+        raise InputError(f"times has the shape {times.shape}, but machines has {machines.shape}")
+    if not isinstance(machine_count, int | np.integer) or machine_count < 1:
+        raise InputError(f"machine_count must be a whole number above 0, not {machine_count!r}")
+    for name, values in of_jobs.items():
+        if np.shape(values) not in (
+            (len(machines),),
+            *[(), (1,)] * (name in ("weight", "counted")),
+        ):
+            raise InputError(f"{name} has the shape {np.shape(values)}, for {len(machines)} jobs")
+    if not isinstance(machines, jax.core.Tracer):
+        real = np.asarray(machines) >= 0
+        if np.asarray(machines).min() < -1 or (real[..., 1:] > real[..., :-1]).any():
+            raise InputError("machines: only -1 pads, and only after an operation's candidates")
+
+
+def check_instance(instance: Any) -> None:
+    """For one that is not traced."""
+    if not hasattr(instance, "first_operation"):
+        raise InputError(f"`sample` must give what `from_arrays` gives, not {instance!r:.60}")
+    shop = jax.device_get(instance)
+    left = shop.operations_after[shop.first_operation]
+    used = np.concatenate([*map(np.arange, shop.first_operation, shop.first_operation + left + 1)])
+
+    def within(values: Any) -> bool:
+        return bool(((values >= 0) & (values <= MAX_TIME)).all())
+
+    faults = {
+        f"release must lie in 0..{MAX_TIME:g}": not within(shop.release),
+        "release must ascend: sort the jobs by it": (
+            np.diff(shop.release) < -1e-6 * shop.release[1:]
+        ).any(),
+        f"times must lie in 0..{MAX_TIME:g}": not within(shop.times),
+        f"weight must lie in 0..{MAX_TIME:g}": not within(shop.weight),
+        "due must not be NaN": np.isnan(shop.due).any(),
+        f"machines must lie in 0..{shop.machine_count - 1}": shop.machines.max()
+        >= shop.machine_count,
+        "each job needs an operation, and none after a padded one": not shop.candidates[
+            used.astype(int)
+        ].all(),
+    }
+    for fault in (fault for fault, found in faults.items() if found):
+        raise InputError(fault)

@@ -1,0 +1,42 @@
+"""Refuses a run whose arrays cannot fit. Each key has a limit, but their products can be huge."""
+
+from typing import Any
+
+import jax
+
+from bertgp_jax.backend import machine
+from bertgp_jax.backend.programs import recalled
+from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.runs.engine import program_key
+from bertgp_jax.runs.setup import Setup
+
+
+def check_memory(setup: Setup) -> None:
+    """The estimate is a floor, so nothing that fits is refused."""
+    needs = recalled("memory", program_key(setup), lambda: _needs(setup), 8)
+    if (total := sum(needs.values())) > machine.memory():
+        raise InputError(
+            f"the run needs at least {total / 1e9:,.0f} GB, and this job has "
+            f"{machine.memory() / 1e9:,.0f}; most goes to {max(needs, key=needs.__getitem__)}"
+        )
+
+
+def _needs(setup: Setup) -> dict[str, float]:
+    config, task, recipe, _ = setup
+    key, size = generation_key(0, 0), config.population_size
+    genome = _bytes(jax.eval_shape(recipe.sample, key))
+    needs = {f"{what} × the genome's length": n * genome for what, n in recipe.genomes_held}
+    needs |= {"config.population_size × the genome's length": 3 * size * genome, **recipe.memory}
+    needs["config.population_size × config.instances"] = 4 * size * config.instances
+    held_out = config.validation_instances or 0
+    needs["config.population_size × config.validation_instances"] = size * held_out
+    if "instances" in task.offers and not task.sizes:
+        # Drawing an instance takes about as much again.
+        instance = 2 * _bytes(jax.eval_shape(task.sample, key))
+        needs["config.instances × the size of one"] = config.instances * instance
+    return needs
+
+
+def _bytes(shapes: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
