@@ -46,7 +46,7 @@ class Commands(dict[str, ArgumentParser]):
         parser.add_argument("--json", action="store_true", help="print one JSON object")
         parser.add_argument("--quiet", action="store_true", help="show no progress and no notes")
         if config:
-            about = "a preset, a .py file or a run's folder; a scenario may follow, as in gp:LL"
+            about = "a preset or a .py file; a scenario may follow, as in gp:LL"
             parser.add_argument("--config", help=f"{about} (default: {config})")
         return parser
 

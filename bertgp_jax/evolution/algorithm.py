@@ -114,7 +114,7 @@ def evolution(
         propose.start(key, carried, population)
         return State(population, carried, setting)
 
-    return Algorithm(init, step, prepare)
+    return Algorithm(init, step, step_all=lambda *runs: [*map(step, *runs)], prepare=prepare)
 
 
 @jax.jit

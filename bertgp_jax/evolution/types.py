@@ -90,6 +90,9 @@ class Algorithm(NamedTuple):
 
     init: Callable[..., State]
     step: Callable[[Array, State], tuple[State, Info]]
+    # The first release's hints for speed. They may still be given, but no runner needs them.
+    precompile: Callable[[Array, State], object] = lambda key, shapes: None
+    step_all: Callable[..., Any] | None = None
     prepare: Callable[..., State] | None = None
 
 

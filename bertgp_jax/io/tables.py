@@ -1,6 +1,7 @@
 """Tables from CSV and xlsx files, as people save them: finds the header, and yields the rows."""
 
 import csv
+import functools
 import io
 import itertools
 import re
@@ -67,6 +68,7 @@ class Table(NamedTuple):
         return above + (f"; passed over {listing(self.passed_over)}" if self.passed_over else "")
 
 
+@functools.lru_cache(4096)
 def heading(name: str) -> str:
     """A column's name without what people vary: case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())

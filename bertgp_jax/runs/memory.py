@@ -11,6 +11,9 @@ from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.runs.engine import program_key
 from bertgp_jax.runs.setup import Setup
 
+_FEW_GENOMES, _FEW_INSTANCES = 10_000, 4
+"""So few fit within the limits on one, so their sizes, which take tracing, are not needed."""
+
 
 def check_memory(setup: Setup) -> None:
     """The estimate is a floor, so nothing that fits is refused."""
@@ -24,16 +27,18 @@ def check_memory(setup: Setup) -> None:
 
 def _needs(setup: Setup) -> dict[str, float]:
     config, task, recipe, _ = setup
-    key, size = generation_key(0, 0), config.population_size
-    genome = _bytes(jax.eval_shape(recipe.sample, key))
-    needs = {f"{what} × the genome's length": n * genome for what, n in recipe.genomes_held}
-    needs |= {"config.population_size × the genome's length": 3 * size * genome, **recipe.memory}
+    size = config.population_size
+    held = {"config.population_size": 3 * size, **dict(recipe.genomes_held)}
+    needs = dict(recipe.memory)
+    if sum(held.values()) > _FEW_GENOMES:
+        genome = _bytes(jax.eval_shape(recipe.sample, generation_key(0, 0)))
+        needs |= {f"{what} × the genome's length": n * genome for what, n in held.items()}
     needs["config.population_size × config.instances"] = 4 * size * config.instances
     held_out = config.validation_instances or 0
     needs["config.population_size × config.validation_instances"] = size * held_out
-    if "instances" in task.offers and not task.sizes:
+    if "instances" in task.offers and not task.sizes and config.instances > _FEW_INSTANCES:
         # Drawing an instance takes about as much again.
-        instance = 2 * _bytes(jax.eval_shape(task.sample, key))
+        instance = 2 * _bytes(jax.eval_shape(task.sample, generation_key(0, 0)))
         needs["config.instances × the size of one"] = config.instances * instance
     return needs
 

@@ -38,15 +38,14 @@ def check_instance(instance: Any) -> None:
     shop = jax.device_get(instance)
     left = shop.operations_after[shop.first_operation]
     used = np.concatenate([*map(np.arange, shop.first_operation, shop.first_operation + left + 1)])
+    release = shop.release[shop.counted | (shop.release != np.inf)]  # but for padding jobs
 
     def within(values: Any) -> bool:
         return bool(((values >= 0) & (values <= MAX_TIME)).all())
 
     faults = {
-        f"release must lie in 0..{MAX_TIME:g}": not within(shop.release),
-        "release must ascend: sort the jobs by it": (
-            np.diff(shop.release) < -1e-6 * shop.release[1:]
-        ).any(),
+        f"release must lie in 0..{MAX_TIME:g}": not within(release),
+        "release must ascend: sort the jobs by it": (np.diff(release) < -1e-6 * release[1:]).any(),
         f"times must lie in 0..{MAX_TIME:g}": not within(shop.times),
         f"weight must lie in 0..{MAX_TIME:g}": not within(shop.weight),
         "due must not be NaN": np.isnan(shop.due).any(),

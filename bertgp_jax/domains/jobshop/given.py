@@ -159,9 +159,8 @@ def check_precision(jobs: Jobs, names: Sequence[str], resampled: bool = False) -
     gaps, overdue = np.diff(release, prepend=release[0]), [job.release - job.due for job in jobs]
     # A resample is about as long as 200 orders, and may meet a long gap more than once.
     span = 2 * gaps.max() + 200 * gaps.mean() if resampled else release[-1]
-    reach = max(
-        span + times.max(), *(late for late, job in zip(overdue, jobs, strict=True) if job.due)
-    )
+    late = [by for by, job in zip(overdue, jobs, strict=True) if job.due]  # 0 is no due date
+    reach = max([span + times.max(), *late])
     typical = np.median(times[times > 0]) if times.any() else np.inf
     is_exact = reach < 2**24 and not (np.r_[times, release] % 1).any()
     if is_exact or 1e-25 < typical >= RESOLUTION * reach / 2**23:

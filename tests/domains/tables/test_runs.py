@@ -45,7 +45,10 @@ def test_a_run_resumes_exactly_and_its_folder_holds_the_tested_model(case, table
     bertgp_jax.run(begun, tmp_path / "parts", progress=False)
     (tmp_path / "parts/result.json").unlink()
     resumed = bertgp_jax.run(config_of(case, table), tmp_path / "parts", progress=False)
-    assert resumed.summary() | {"seconds": 0} == whole.summary() | {"seconds": 0}
+    assert resumed.summary() | {"seconds": 0, "compile_seconds": 0} == whole.summary() | {
+        "seconds": 0,
+        "compile_seconds": 0,
+    }
     assert Result.load(tmp_path / "whole") == whole
     assert whole.test_objective < 0.2 * min(whole.named_rules.values())
 

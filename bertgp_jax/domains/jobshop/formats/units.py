@@ -1,5 +1,6 @@
 """What a heading says of its column's unit, as in `time (min)`, `rate [pcs/h]` or `run_hours`."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -30,18 +31,20 @@ class Unit(NamedTuple):
     goods: str = ""  # empty for pieces
 
 
+@functools.lru_cache(4096)  # finding the header tries each of the first rows, several times
 def split_heading(name: str) -> tuple[str, str]:
     """The name and its remark: what is in brackets, or a known unit at its end."""
-    if found := _BRACKETED.fullmatch(name):
+    if found := _BRACKETED.fullmatch(plain(name)[:300]):
         return found[1], found[2]
     words = re.split(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[\s_,]+|(?<=[a-z]{4})/(?=\w{1,7}$)", name[:200])
-    for cut in range(len(words)):
+    for cut in range(max(len(words) - 5, 0), len(words)):
         remark = " ".join(words[cut:])
         if unit_of(remark).kind in ("time", "unit_time", "rate", "mass"):
             return re.sub(r"(?i) (in|/)$", "", " ".join(words[:cut])), remark
     return name, ""
 
 
+@functools.lru_cache(4096)
 def unit_of(remark: str) -> Unit:
     text = re.sub(r"^(in|decimal) ", "", " ".join(plain(remark).casefold().split()))
     if _NO_UNIT.fullmatch(text):

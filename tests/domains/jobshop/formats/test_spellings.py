@@ -43,6 +43,7 @@ DURATIONS = {
     "time (min)": [str],
     "Duration [s]": [lambda m: 60 * m],
     "time_minutes": [str],
+    "time\uff08min\uff09": [str],
     "time": [
         lambda m: dt.timedelta(minutes=m),  # as Python prints it
         lambda m: "{} days {:02}:{:02}:00".format(*parts(m)),
