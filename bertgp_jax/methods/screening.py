@@ -59,13 +59,18 @@ class Phenotypes(SearchMethod):
     provides, needs = "behaviour", ("decisions",)
 
     def apply(self, recipe: Recipe) -> Recipe:
-        task, genome, vectorised = recipe.task, recipe.genome, is_vectorised(recipe.config.batching)
-        situations = Model(lambda key, population: task.draw_situations(key), unchanged)
+        genome, vectorised = recipe.genome, is_vectorised(recipe.config.batching)
 
         def describe(genomes: Genomes, context: Context) -> Array:
             return phenotypes(genome, context.models["situations"], genomes, vectorised)
 
-        return recipe.add(models={"situations": situations}).replace(behaviour=describe)
+        return with_situations(recipe).replace(behaviour=describe)
+
+
+def with_situations(recipe: Recipe) -> Recipe:
+    """Adds the model `situations`: each role's sample of decisions, drawn once a run."""
+    draw = recipe.task.draw_situations
+    return recipe.add(models={"situations": Model(lambda key, population: draw(key), unchanged)})
 
 
 PLUGINS = (Preselection, NearestNeighbours, Phenotypes)

@@ -62,15 +62,18 @@ def phenotypes(
     """`[P, roles × S]` The phenotypes of the genomes."""
 
     def phenotype(individual: Any) -> Array:
-        entries = []
-        for program, cases in zip(genome.assemble(individual), situations, strict=True):
-            inputs = list(cases.features.reshape(len(cases.features), -1))
-            scores = genome.execute(program, inputs, vectorised)
-            choice = sort_keys(scores.reshape(cases.real.shape), cases.real).argmin(axis=1)
-            entries.append(jnp.take_along_axis(cases.rank, choice[:, None], axis=1)[:, 0])
-        return jnp.concatenate(entries)
+        roles = zip(genome.assemble(individual), situations, strict=True)
+        return jnp.concatenate([choices(genome, *role, vectorised) for role in roles])
 
     return batched(phenotype, vectorised)(genomes)
+
+
+def choices(genome: Representation, program: Any, cases: Situations, vectorised: bool) -> Array:
+    """`[S]` The reference rule's rank of the candidate that one assembled rule chooses."""
+    inputs = list(cases.features.reshape(len(cases.features), -1))
+    scores = genome.execute(program, inputs, vectorised)
+    choice = sort_keys(scores.reshape(cases.real.shape), cases.real).argmin(axis=1)
+    return jnp.take_along_axis(cases.rank, choice[:, None], axis=1)[:, 0]
 
 
 def sort_keys(scores: Array, real: Array) -> Array:
