@@ -36,6 +36,7 @@ from .sweeps.driver import sweep as sweep
 from .sweeps.plan import Method as Method
 from .sweeps.plan import Sweep as Sweep
 from .sweeps.report import report as report
+from .sweeps.retest import retest as retest
 from .tasks.simulation import Simulation as Simulation
 from .tasks.task import Task as Task
 from .version import __version__ as __version__

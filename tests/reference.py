@@ -75,6 +75,7 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
             remaining += step
         ahead = [m for step in job.operations[o + 1 : o + 2] for m, _ in step]
         done = sum(median(t for _, t in step) for step in job.operations[: o + 1])
+        whole = sum(median(t for _, t in step) for step in job.operations)
         return {
             "NIQ": len(queues[m]),
             "WIQ": sum(entry[2] for entry in queues[m]),
@@ -92,6 +93,8 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
             "NWT": min((max(last_end[m] - now, 0) for m in ahead), default=0),
             "rDD": job.due - now,
             "rFDD": job.release + done - now,
+            "rODD": job.release + (job.due - job.release) * (done / whole if whole else 1) - now,
+            "queue": [(entry[2], now - entry[3]) for entry in queues[m]],
         }
 
     def winner(role, rule, options):

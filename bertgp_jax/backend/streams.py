@@ -27,6 +27,11 @@ def held_out_keys(split: str, numbers: Array) -> Array:
     return jax.random.wrap_key_data(data, impl="threefry2x32")
 
 
+def beside(key: Array) -> Array:
+    """A key for further draws, which leave those of `key` as they are."""
+    return jax.random.wrap_key_data(~jax.random.key_data(key), impl="threefry2x32")
+
+
 def uniforms(key: Array, *shapes: tuple[int, ...]) -> list[Array]:
     """An array of each shape, uniform in (0, 1) on a grid that float32 holds exactly."""
     sizes = [math.prod(shape) for shape in shapes]

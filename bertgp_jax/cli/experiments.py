@@ -1,5 +1,6 @@
 """The commands that evolve rules, and report on that."""
 
+import os
 import re
 from argparse import Namespace
 from pathlib import Path
@@ -8,16 +9,19 @@ from typing import Any
 from bertgp_jax.cli.commands import Outcome
 from bertgp_jax.cli.rules import config_of, given_rules, has_rules
 from bertgp_jax.errors import InputError
+from bertgp_jax.io.files import split_part
 from bertgp_jax.reports.attention import shares
 from bertgp_jax.reports.tables import aligned, result_text
+from bertgp_jax.runs import front
 from bertgp_jax.runs.attention import champion_attention, write_attention
 from bertgp_jax.runs.registry import task_class
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.runner import run_setups
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps import driver
-from bertgp_jax.sweeps.config import get_sweep
+from bertgp_jax.sweeps.config import get_sweep, read_grid
 from bertgp_jax.sweeps.report import report as reported
+from bertgp_jax.sweeps.retest import retest as retested
 from bertgp_jax.sweeps.store import Entry
 
 
@@ -52,7 +56,7 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if shard is None:
         raise InputError(f"--shard takes i/n, such as 0/4, not {arguments.shard!r}")
     outcome = driver.sweep(
-        get_sweep(arguments.config or "table1", overrides, arguments.grid),
+        get_sweep(arguments.config or "table1", overrides, arguments.grid, arguments.method),
         arguments.workdir,
         workers=arguments.workers,
         shard=(int(shard[1]), int(shard[2])),
@@ -74,16 +78,37 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 
 def report(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Write a sweep's tables, statistics and curves."""
-    made = reported(arguments.folder, reference=arguments.reference)
+    """Write a sweep's tables, statistics and figures."""
+    made = reported(
+        arguments.folder,
+        reference=arguments.reference,
+        methods=[*filter(None, arguments.methods.split(","))],
+        scenarios=[*filter(None, arguments.scenarios.split(","))],
+        names=_names(arguments.rename),
+        rules=dict(map(_rule, arguments.rule)),
+        plugins=arguments.plugins,
+        figures=not arguments.no_figures,
+        width=arguments.width,
+    )
     content = {
         "reference": made.reference,
         "summary": made.summary,
         "friedman": {name: ranking._asdict() for name, ranking in made.rankings.items()},
         "missing": [entry._asdict() for entry in made.missing],
     }
-    parts = (aligned(made.table), made.legend, made.caveat, f"See {made.folder / 'report.md'}")
-    return Outcome(content, "\n\n".join(filter(None, parts)))
+    return Outcome(content, f"{made.text}\n\nSee {made.folder / 'report.md'}")
+
+
+def retest(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
+    """Test a sweep's rules on its other scenarios, or on new ones."""
+    made = retested(
+        arguments.folder,
+        read_grid(arguments.grid),
+        names=_names(arguments.rename),
+        plugins=arguments.plugins,
+        progress=not arguments.quiet,
+    )
+    return Outcome({"summary": made.summary}, f"{made.text}\n\nSee {made.folder / 'retest.md'}")
 
 
 def attention(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
@@ -101,11 +126,28 @@ def attention(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 def _front(result: Result, workdir: str, complexity: str) -> str:
     volume = "" if result.hypervolume is None else f", with hypervolume {result.hypervolume:.3f}"
+    values = front.points(result.front, result.objectives).tolist()
+    header = result.objectives or (complexity, result.objective)
     points = [
-        [f"{workdir}#{p['point']}", f"{p['complexity']:g}", result_text(p["test_objective"])]
-        for p in result.front
+        [f"{workdir}#{number}", *(f"{x:g}" if x % 1 == 0 else result_text(x) for x in point)]
+        for number, point in enumerate(values, start=1)
     ]
-    return f"\nThe front{volume}\n" + aligned([["--rules", complexity, result.objective], *points])
+    return f"\nThe front{volume}\n" + aligned([["--rules", *header], *points])
+
+
+def _names(flags: list[str]) -> dict[str, str]:
+    for flag in (flag for flag in flags if "=" not in flag):
+        raise InputError(f"--rename takes OLD=NEW, not {flag!r}")
+    return dict(flag.rsplit("=", 1) for flag in flags)
+
+
+def _rule(flag: str) -> tuple[str, Any]:
+    """A row's label, and its rule file or its texts."""
+    label, _, text = ("", "", flag) if os.path.exists(split_part(flag)[0]) else flag.rpartition("=")
+    if os.path.exists(split_part(text)[0]) and text:
+        return label or text, text
+    texts = [part.strip() for part in text.split(";")]
+    return label or " + ".join(texts), texts
 
 
 def _named(entry: Entry) -> str:

@@ -2,12 +2,15 @@
 
 import importlib.util
 from argparse import ArgumentParser
+from typing import Any
 
 from bertgp_jax.cli import doctor, experiments, rules
 from bertgp_jax.cli.commands import READING, Commands
+from bertgp_jax.reports.panels import COLUMN
 from bertgp_jax.runs import registry
 
 _SPLITS = ("files.train", "files.validation", "files.test")
+_REPEATED: dict[str, Any] = {"action": "append", "default": []}
 _PATHS = {"metavar": "PATH", "nargs": "+", "action": "extend"}
 
 
@@ -36,15 +39,31 @@ def add_commands(parser: ArgumentParser) -> None:
 
     sweep = commands.add(experiments.sweep, "table1")
     sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
-    sweep.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="add an axis")
+    sweep.add_argument("--grid", metavar="KEY=A,B", help="add an axis", **_REPEATED)
+    about = "add a method: a preset or a file, and then any key=value"
+    sweep.add_argument("--method", metavar="LABEL=CONFIG", help=about, **_REPEATED)
     sweep.add_argument("--dry-run", action="store_true", help="list the work, and do none")
     sweep.add_argument("--workers", type=int, metavar="N", help="default: one a core or device")
     sweep.add_argument("--shard", default="0/1", metavar="I/N", help="part I of N, from 0")
     sweep.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster")
 
     report = commands.add(experiments.report)
-    report.add_argument("folder", metavar="DIR", help="a sweep's folder")
+    retest = commands.add(experiments.retest)
+    for each in (report, retest):
+        each.add_argument("folder", metavar="DIR", help="a sweep's folder")
+        about = "an axis, a value or a method"
+        each.add_argument("--rename", metavar="OLD=NEW", help=about, **_REPEATED)
+        about = "the config or sweep with the runs' own terminals or task"
+        each.add_argument("--plugins", metavar="FILE", help=about, **_REPEATED)
+    retest.add_argument("--grid", metavar="KEY=A,B", help="values to test on", **_REPEATED)
     report.add_argument("--reference", metavar="METHOD", help="compare with it (default: the last)")
+    report.add_argument("--methods", default="", metavar="KEYS", help="axes to compare as methods")
+    report.add_argument("--scenarios", default="", metavar="KEYS", help="axes to give columns")
+    about = "add a row: rules such as 'CT;ATC', or a rule file; LABEL= may come first"
+    report.add_argument("--rule", metavar="RULES", help=about, **_REPEATED)
+    report.add_argument("--no-figures", action="store_true", help="write the tables alone")
+    about = f"of the figures (default: {COLUMN})"
+    report.add_argument("--width", type=float, default=COLUMN, metavar="INCHES", help=about)
 
     attention = commands.add(experiments.attention)
     attention.add_argument("folder", metavar="DIR", help="a finished run's folder")

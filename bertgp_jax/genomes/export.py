@@ -3,12 +3,14 @@
 A user's own names and meanings reach the output only as escaped or quoted text.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bertgp_jax.errors import unknown
 from bertgp_jax.genomes import notation
 from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.maths import RULE_FUNCTIONS
+from bertgp_jax.genomes.primitives import Function
 from bertgp_jax.io.files import json_text
 from bertgp_jax.io.pages import render
 
@@ -23,6 +25,7 @@ def exported(
     rules: Mapping[str, Expression],
     meanings: Mapping[str, str],
     format: str,
+    functions: Sequence[Function],
     templates: str = "genomes/templates",
 ) -> str:
     """A file's text, from the rules by role. A domain may have `templates` of its own for code."""
@@ -40,10 +43,13 @@ def exported(
         content = texts | {"trees": trees, "terminals": used}
         return json_text({"format_version": FORMAT_VERSION} | content)
     calls = notation.PYTHON if format == "python" else notation.SYMPY
+    built_in = {each.name for each in functions if each in RULE_FUNCTIONS.values()}
+    calls = {name: call for name, call in calls.items() if name in built_in}
     number = repr if format == "python" else notation.rational
     code = {role: notation.statements(x, calls, number, _variable) for role, x in rules.items()}
     template = f"{templates}/{format}.txt"
-    return render(template, rules=rules, code=code, used=used, variable=_variable)
+    heads = {node.head for rule in rules.values() for node, _ in rule.nodes() if node.arguments}
+    return render(template, rules=rules, code=code, used=used, variable=_variable, called=heads)
 
 
 def _nested(node: Expression, parts: list[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The functions of formulas on tables: those of rules, and seven of one argument."""
+"""The functions beyond arithmetic: `exp` for rules, and seven of one argument for formulas."""
 
 import math
 from collections.abc import Mapping
@@ -50,3 +50,5 @@ FORMULA_FUNCTIONS: Mapping[str, Function] = {
         Function("tanh", 1, jnp.tanh),
     )
 }
+RULE_FUNCTIONS: Mapping[str, Function] = {**FUNCTIONS, "exp": FORMULA_FUNCTIONS["exp"]}
+"""Those that rules may use, by name. A plug-in may take the name `exp`."""

@@ -6,8 +6,8 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import ATOM, PRECEDENCE, Expression, infix
 
 _CALLS = {"/": "div", "max": "maximum", "min": "minimum", "neg": "neg", "if": "if_positive"}
-PYTHON = {name: name for name in ("+", "-", "*", "abs")} | _CALLS
-SYMPY = PYTHON | {"abs": "sympy.Abs"}
+PYTHON = {name: name for name in ("+", "-", "*", "abs", "exp")} | _CALLS
+SYMPY = PYTHON | {"abs": "sympy.Abs", "exp": "sympy.exp"}
 _LINE_DEPTH = 40
 """Deeper subtrees get a variable, because Python refuses deeply nested brackets."""
 LATEX = {

@@ -58,7 +58,7 @@ FUNCTIONS: Mapping[str, Function] = {
         Function("if", 3, if_positive),
     )
 }
-"""The functions that rules may use, by name. `maths` has more, for formulas on tables."""
+"""The functions that every task has, by name. `maths` has more."""
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[-+*/^<>=%&|]+")
 

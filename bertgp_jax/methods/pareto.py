@@ -1,27 +1,31 @@
-"""Pareto search on the objective and a measure of complexity.
+"""Pareto search: on the objective and a measure of complexity, or on `config.objectives`.
 
-Each method is a fitness transform that orders the population as its survival step would. The
-elites are then its archive, and meet each generation's new instances like everyone else. An
-individual that repeats an earlier one's two values comes after all that do not: without that,
-copies of the smallest rules take over.
+Each method orders the population as its survival step would. The elites are then its archive, and
+meet each generation's new instances like everyone else.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+import numpy as np
+from jax import Array
 
 from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.dominance import bounds_of, by_fronts, by_strength, dominates, is_spare
 from bertgp_jax.evolution.selection import among_best
-from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
+from bertgp_jax.evolution.transforms import FitnessTransform, memoryless
 from bertgp_jax.evolution.types import Info, Population
+from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.reports.indicators import leading as leading_points
 from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
+from bertgp_jax.tasks.task import SIZE
 
 MAX_POPULATION = 5000
 """Dominance is a matrix over the population."""
@@ -36,65 +40,14 @@ ALPHA_STEP = 0.05
 """By how much of its first value a self-adaptive α moves."""
 
 
-def dominates(points: Array) -> Array:
-    """`[P, P]` Whether the row's point is nowhere worse than the column's, and somewhere better."""
-    return (points[:, None] <= points).all(axis=2) & (points[:, None] < points).any(axis=2)
-
-
-def fronts(points: Array) -> Array:
-    """`[P]` 0 where nothing dominates a point, 1 where only those do, and so on."""
-    beats = dominates(points)
-
-    def peel(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        front, number = carry
-        open_ = front < 0
-        return jnp.where(open_ & ~(beats & open_[:, None]).any(axis=0), number, front), number + 1
-
-    start = jnp.full(len(points), -1, jnp.int32), jnp.int32(0)
-    return lax.while_loop(lambda carry: (carry[0] < 0).any(), peel, start)[0]
-
-
-def crowding(points: Array, front: Array) -> Array:
-    """`[P]` The sides of the box between a point's neighbours in its front; +inf at the ends."""
-    total, mates = jnp.zeros(len(points)), front[:, None] == front
-    for values in points.T:
-        below = jnp.where(mates & (values < values[:, None]), values, -jnp.inf).max(axis=1)
-        above = jnp.where(mates & (values > values[:, None]), values, jnp.inf).min(axis=1)
-        top = jnp.where(mates, values, -jnp.inf).max(axis=1)
-        extent = top - jnp.where(mates, values, jnp.inf).min(axis=1)
-        total += jnp.where(jnp.isfinite(above - below), (above - below) / extent, jnp.inf)
-    return total
-
-
 def nsga2(measure: MeasureFn) -> FitnessTransform:
-    """By front, then the less crowded first (Deb et al., 2002)."""
-    return memoryless(lambda key, population: _by_fronts(_points(population, measure)))
+    """On the fitness and the complexity."""
+    return memoryless(lambda key, population: by_fronts(_points(population, measure)))
 
 
 def spea2(measure: MeasureFn, archive: int) -> FitnessTransform:
-    """By the strength of those that dominate, then by density (Zitzler et al., 2001)."""
-
-    def reshape(key: Array, population: Population) -> Array:
-        points = _points(population, measure)
-        spare = _is_spare(points)
-        beats = dominates(points) & ~spare & ~spare[:, None]
-        raw = (beats * beats.sum(axis=1, keepdims=True)).sum(axis=0)
-        leading = (raw == 0) & ~spare
-        low, high = _bounds(points, leading)
-        scaled = points / jnp.where(high > low, high - low, 1)
-        apart = ~jnp.eye(len(points), dtype=bool) & ~spare & ~spare[:, None]
-        distance = jnp.where(apart, jnp.linalg.norm(scaled[:, None] - scaled, axis=2), jnp.inf)
-        k = jnp.clip(jnp.sqrt((~spare).sum()).astype(int), 1, len(points))
-        density = 1 / (jnp.sort(distance, axis=1)[:, k - 1] + 2)
-
-        def truncate(kept: Array) -> Array:
-            nearest = -lax.top_k(-jnp.where(kept, distance, jnp.inf), 2)[0]
-            return kept.at[jnp.lexsort((nearest[:, 1], nearest[:, 0], ~kept))[0]].set(False)
-
-        kept = lax.while_loop(lambda kept: kept.sum() > archive, truncate, leading)
-        return ranks_by(spare, raw, ~kept, density)
-
-    return memoryless(reshape)
+    """The same."""
+    return memoryless(lambda key, population: by_strength(_points(population, measure), archive))
 
 
 def alpha_dominance(
@@ -125,7 +78,7 @@ def alpha_dominance(
         else:
             memory = adapted(memory, points.at[:, 0].set(relative), ALPHA_STEP * first)
         tilt = jnp.where(jnp.isfinite(relative), memory["alpha"] * relative, 0)
-        ranks = _by_fronts(points.at[:, 1].add(tilt))
+        ranks = by_fronts(points.at[:, 1].add(tilt))
         return ranks, memory | {"done": memory["done"] + 1}, {"alpha": memory["alpha"]}
 
     return FitnessTransform(apply, init)
@@ -136,8 +89,8 @@ def adapted(memory: dict[str, Array], points: Array, step: float) -> dict[str, A
 
     Good and large are relative to the middle of what all fronts so far have spanned.
     """
-    leading = ~dominates(points).any(axis=0) & ~_is_spare(points)
-    low, high = _bounds(points, leading)
+    leading = ~dominates(points).any(axis=0) & ~is_spare(points)
+    low, high = bounds_of(points, leading)
     low, high = jnp.minimum(low, memory["low"]), jnp.maximum(high, memory["high"])
     worse, larger = jnp.sign(points.mean(axis=0, where=leading[:, None]) - (low + high) / 2)
     change = jnp.where(worse * larger < 0, worse * step, 0)
@@ -157,22 +110,18 @@ def _relative(fitness: Array) -> Array:
     )
 
 
-def _is_spare(points: Array) -> Array:
-    """Whether a point is invalid, or repeats an earlier one."""
-    same = (points[:, None] == points).all(axis=2)
-    return jnp.tril(same, -1).any(axis=1) | jnp.isinf(points[:, 0])
+class SeveralObjectives(SearchMethod):
+    """It turns NSGA-II on, unless the config names another Pareto search."""
 
+    name, order, needs = "objectives", 5, ("instances",)
 
-def _bounds(points: Array, chosen: Array) -> tuple[Array, Array]:
-    where = chosen[:, None]
-    return points.min(0, where=where, initial=jnp.inf), points.max(0, where=where, initial=-jnp.inf)
+    def is_on(self, recipe: Recipe) -> bool:
+        return bool(recipe.config.objectives)
 
-
-def _by_fronts(points: Array) -> Array:
-    front = fronts(points)
-    return ranks_by(
-        jnp.isinf(points[:, 0]), _is_spare(points), front, -crowding(points, front), points[:, 0]
-    )
+    def apply(self, recipe: Recipe) -> Recipe:
+        if recipe.config.pareto.method == "none":
+            recipe.config.pareto.method = "nsga2"
+        return recipe
 
 
 class _Search(SearchMethod):
@@ -180,20 +129,40 @@ class _Search(SearchMethod):
     excludes = ("ensemble.method",)
     reference: float = setting(100.0, "the complexity up to which hypervolume counts", 1e-3, 1e9)
 
-    def ranking_by(self, transform: FitnessTransform, recipe: Recipe) -> Recipe:
-        """Parents come from the archive, and the result is the last generation's front."""
+    def ranking_by(
+        self, recipe: Recipe, transform: FitnessTransform, ranks: Callable[[Array], Array] | None
+    ) -> Recipe:
+        """Parents come from the archive, and the result is the last generation's front.
+
+        `transform` serves one objective with the complexity, and `ranks` several objectives.
+        """
         if not (archive := recipe.elites):
             raise InputError("a Pareto search needs config.elites, its archive, of 1 or more")
         if recipe.config.population_size > MAX_POPULATION:
             raise InputError(f"a Pareto search takes {MAX_POPULATION:,} individuals at most")
-        recipe = recipe.add(transforms=transform, around_select=lambda s: among_best(s, archive))
-        return recipe.replace(choose=self._front)
+        recipe = recipe.add(around_select=lambda s: among_best(s, archive))
+        recipe = recipe.replace(choose=self._front)
+        if not (several := recipe.config.objectives):
+            return recipe.add(transforms=transform)
+        if ranks is None:
+            raise InputError(f"{self.label} takes one objective; for several, use nsga2 or spea2")
+        measures = [recipe.complexity] * (len(several) > len(recipe.task.minimised))
+
+        def ranking(population: Population) -> Array:
+            sizes = (measure(population.genomes) for measure in measures)
+            points = jnp.column_stack([population.objectives, *sizes])
+            valid = jnp.isfinite(points).all(axis=1)
+            return jnp.where(valid, ranks(jnp.where(valid[:, None], points, jnp.inf)), jnp.inf)
+
+        return recipe.replace(ranking=ranking)
 
     def _front(self, run: Run) -> Choice:
         """It is chosen on validation instances, and its best point is the champion."""
         rivals = list(dict.fromkeys(rules for _, rules in run.ranked()))
         sizes = jax.jit(run.setup.recipe.complexity)(run.state.population.genomes).tolist()
         size_of = dict(zip(run.individuals(), sizes, strict=True))
+        if run.setup.config.objectives:
+            return self._front_on_several(run, rivals, [size_of[rules] for rules in rivals])
         values = run.evaluator.validate(rivals, run.setup.trial_instances).tolist()
         points = [(size_of[rules], value) for rules, value in zip(rivals, values, strict=True)]
         front = tuple(
@@ -202,19 +171,33 @@ class _Search(SearchMethod):
         )
         return Choice(front[-1][1] if front else rivals[0], front=front, reference=self.reference)
 
+    def _front_on_several(self, run: Run, rivals: list[Rules], sizes: list[float]) -> Choice:
+        """Its points are in the order of `config.objective`, the best first."""
+        names, several = run.setup.task.minimised, run.setup.config.objectives
+        values = run.evaluator.validate_on(names, rivals, run.setup.trial_instances)
+        with_size = len(several) > len(names)
+        points = np.column_stack([values, sizes]) if with_size else values
+        order, front = np.lexsort([sizes, *values.T[::-1]]), []
+        for i in order[leading_points(points[order])]:
+            figures = {"complexity": sizes[i], "validation_objective": values[i, 0].item()}
+            figures |= {f"validation_{x}": values[i, k].item() for k, x in enumerate(names)}
+            front.append((figures | ({SIZE: sizes[i]} if with_size else {}), rivals[i]))
+        return Choice(front[0][1] if front else rivals[0], (), tuple(front), self.reference)
+
 
 class Nsga2(_Search):
     name = "nsga2"
 
     def apply(self, recipe: Recipe) -> Recipe:
-        return self.ranking_by(nsga2(recipe.complexity), recipe)
+        return self.ranking_by(recipe, nsga2(recipe.complexity), by_fronts)
 
 
 class Spea2(_Search):
     name = "spea2"
 
     def apply(self, recipe: Recipe) -> Recipe:
-        return self.ranking_by(spea2(recipe.complexity, recipe.elites), recipe)
+        ranks = functools.partial(by_strength, archive=recipe.elites)
+        return self.ranking_by(recipe, spea2(recipe.complexity, recipe.elites), ranks)
 
 
 class AlphaDominance(_Search):
@@ -225,7 +208,7 @@ class AlphaDominance(_Search):
     def apply(self, recipe: Recipe) -> Recipe:
         span = recipe.horizon() if self.schedule in SCHEDULES else 0
         transform = alpha_dominance(recipe.complexity, self.alpha, self.schedule, span)
-        return self.ranking_by(transform, recipe)
+        return self.ranking_by(recipe, transform, None)
 
 
-PLUGINS = (Nsga2, Spea2, AlphaDominance)
+PLUGINS = (SeveralObjectives, Nsga2, Spea2, AlphaDominance)

@@ -18,34 +18,68 @@ def distinct(rows: Sequence[Row], key: str) -> list[Any]:
     return list(dict.fromkeys(row[key] for row in rows))
 
 
-def summarise(runs: Sequence[Row], reference: str) -> list[dict[str, Any]]:
-    """A row for each method on each problem. Holm's adjustment spans all the comparisons."""
+def grouped(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
+    """By method and problem."""
     groups: dict[tuple[str, str], list[Row]] = {}
-    for run in runs:
-        groups.setdefault((run["method"], run["problem"]), []).append(run)
-    values = {cell: [run["test_objective"] for run in group] for cell, group in groups.items()}
-    tests = {
-        (method, problem): statistics.compare(own, values[reference, problem])
-        for (method, problem), own in values.items()
-        if method != reference and (reference, problem) in values
-    }
-    adjusted = dict(zip(tests, statistics.holm([test.p for test in tests.values()]), strict=True))
+    for row in rows:
+        groups.setdefault((row["method"], row["problem"]), []).append(row)
+    return groups
 
-    summary = []
-    for cell, group in groups.items():
-        mean, sd = statistics.mean_and_sd(values[cell])
-        row: dict[str, Any] = {"method": cell[0], "problem": cell[1], "runs": len(group)}
-        row |= {"mean": mean, "sd": sd, "median": float(np.median(values[cell]))}
-        for cost in ("nodes", "simulations"):
-            row[cost] = float(np.mean([run[cost] for run in group]))
-        seconds = [run["seconds"] - run.get("compile_seconds", 0) for run in group]
-        row["median_seconds"] = float(np.median(seconds))
-        if cell in tests:
-            test = tests[cell]
-            row |= {"reference": reference, "mark": test.mark(), "p": test.p, "a12": test.a12}
-            row |= {"holm_p": adjusted[cell], "holm_mark": test.mark(adjusted[cell])}
-        summary.append(row)
+
+def summarise(
+    runs: Sequence[Row],
+    reference: str,
+    column: str = "test_objective",
+    sign: int = 1,
+    rules: Mapping[tuple[str, str], float] | None = None,
+) -> list[dict[str, Any]]:
+    """A row for each method on each problem. Holm's adjustment spans all the comparisons.
+
+    Args:
+        runs: A row for each.
+        reference: The method that the others are tested against.
+        column: What is compared.
+        sign: -1 if higher values are better.
+        rules: Values without runs, by label and problem. Their rows have 0 `runs`.
+    """
+    groups = grouped(runs)
+    values = {cell: np.array([run[column] for run in group]) for cell, group in groups.items()}
+    summary: list[dict[str, Any]] = []
+    for (method, problem), own in values.items():
+        mean, sd = statistics.mean_and_sd(own.tolist())
+        row: dict[str, Any] = {"method": method, "problem": problem, "runs": len(own)}
+        row |= {"mean": mean, "sd": sd, "median": float(np.median(own))}
+        summary.append(row | _costs(groups[method, problem]))
+    for (label, problem), value in (rules or {}).items():
+        summary.append({"method": label, "problem": problem, "runs": 0, "mean": value})
+    tests = []
+    for row in summary:
+        cell, theirs = (row["method"], row["problem"]), values.get((reference, row["problem"]))
+        if row["method"] != reference and theirs is not None:
+            compare: Any = statistics.compare if row["runs"] else statistics.compare_with_value
+            tests.append((row, compare(sign * values.get(cell, row["mean"]), sign * theirs)))
+    for (row, test), p in zip(tests, statistics.holm([x.p for _, x in tests]), strict=True):
+        row |= {"reference": reference, "mark": test.mark(), "p": test.p, "a12": test.a12}
+        row |= {"holm_p": p, "holm_mark": test.mark(p)}
     return summary
+
+
+def _costs(group: Sequence[Row]) -> dict[str, float]:
+    seconds = [run["seconds"] - run.get("compile_seconds", 0) for run in group]
+    costs = {"simulations": float(np.mean([run["simulations"] for run in group]))}
+    costs["median_seconds"] = float(np.median(seconds))
+    for name in ("nodes", "training_seconds", "hypervolume", "igd"):
+        if all(name in run for run in group):
+            costs[name], costs[f"{name}_sd"] = statistics.mean_and_sd([x[name] for x in group])
+    return costs
+
+
+def records(summary: Sequence[Row]) -> dict[str, str]:
+    """The reference's wins, draws and losses against each method, as in `3/1/0`."""
+    marks: dict[str, str] = {}
+    for row in (row for row in summary if "mark" in row):
+        marks[row["method"]] = marks.get(row["method"], "") + row["mark"]
+    return {method: "/".join(str(own.count(x)) for x in "+≈−") for method, own in marks.items()}
 
 
 def rankings(runs: Sequence[Row], summary: Sequence[Row]) -> dict[str, Ranking]:
@@ -59,7 +93,7 @@ def rankings(runs: Sequence[Row], summary: Sequence[Row]) -> dict[str, Ranking]:
         ("problem and seed pairs", runs, ("problem", "seed"), "test_objective"),
     ):
         blocks: dict[tuple[Any, ...], dict[str, float]] = {}
-        for row in rows:
+        for row in (row for row in rows if row["method"] in methods):
             blocks.setdefault(tuple(row[key] for key in keys), {})[row["method"]] = row[value]
         whole = [[b[m] for m in methods] for b in blocks.values() if len(b) == len(methods)]
         if whole and len(methods) > 1:
@@ -71,14 +105,16 @@ def main_table(summary: Sequence[Row], ranking: Ranking | None = None) -> Table:
     """The paper's Table 1: mean (sd) and the mark, and each method's mean rank."""
     methods, problems = distinct(summary, "method"), distinct(summary, "problem")
     cells = {
-        (row["method"], row["problem"]): f"{number(row['mean'])} ({number(row['sd'])})"
+        (row["method"], row["problem"]): number(row["mean"])
+        + (f" ({number(row['sd'])})" if row["runs"] else "")
         + (f" ({row['mark']})" if "mark" in row else "")
         for row in summary
     }
     table = [["method", *problems]]
     table += [[method, *(cells.get((method, p), "-") for p in problems)] for method in methods]
     if ranking:
-        for line, rank in zip(table, ["rank", *map(number, ranking.mean_ranks)], strict=True):
+        ranks = ["rank", *map(number, ranking.mean_ranks)]
+        for line, rank in zip(table, ranks + [""] * len(table), strict=False):  # rules have none
             line.append(rank)
     return table
 

@@ -73,8 +73,12 @@ def trade_off(
     named_rules: Mapping[str, float],
     complexity: str,
     objective: str,
+    numbers: Sequence[tuple[float, float]] = (),
 ) -> bytes:
-    """Test results against complexity, beside the best baseline's. A front is numbered."""
+    """Test results against complexity, beside the best baseline's.
+
+    A front's points are numbered in their order, or in that of `numbers`.
+    """
     figure = new_figure(8, 3.8)
     axes = figure.subplots()
     values = [y for points in curves.values() for _, y in points if np.isfinite(y)] or [0.0]
@@ -85,14 +89,15 @@ def trade_off(
         )
     for label, points in curves.items():
         axes.plot(*zip(*points, strict=True), "o-", drawstyle="steps-post", label=label)
-    for number, point in enumerate(curves.get("front", ()), start=1):
+    for number, point in enumerate(numbers or curves.get("front", ()), start=1):
         axes.annotate(str(number), point, (3, 4), textcoords="offset points", fontsize="small")
     # The very shortest rules are so bad that they would flatten the rest.
     low, top = min(level, *values), min(max(level, *values), 1.5 * max(level, min(values)))
-    if low < top:
+    if low < top and not numbers:
         axes.set_ylim(low - 0.05 * (top - low), top + 0.08 * (top - low))
     axes.set(
-        xlabel=complexity.replace("_", " "), ylabel=literal(f"test {objective}".replace("_", " "))
+        xlabel=literal(complexity.replace("_", " ")),
+        ylabel=literal(f"test {objective}".replace("_", " ")),
     )
     axes.grid(alpha=0.3)
     axes.legend()

@@ -39,6 +39,15 @@ def compare(method: Sequence[float], reference: Sequence[float]) -> Comparison:
     return Comparison(p, float(test.statistic) / (len(method) * len(reference)))
 
 
+def compare_with_value(value: float, reference: Sequence[float]) -> Comparison:
+    """For a fixed rule, which has no runs: Wilcoxon's signed-rank test of the reference's."""
+    from scipy import stats
+
+    gaps = np.array([0.0 if own == value else value - own for own in reference])
+    p = float(stats.wilcoxon(np.nan_to_num(gaps)).pvalue) if np.count_nonzero(gaps) > 1 else 1.0
+    return Comparison(p, float(np.mean(np.sign(gaps) + 1) / 2))
+
+
 def _exact_p(ranks: np.ndarray, count: int) -> float:
     """Counts the ways to give the first `count` places their ranks. SciPy's count ignores ties."""
     if np.isnan(ranks).any():

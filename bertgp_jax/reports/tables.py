@@ -1,6 +1,11 @@
 """Tables as aligned text, Markdown and LaTeX."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
+
+
+class Best(str):
+    """A cell that is set in bold."""
 
 
 def result_text(value: float) -> str:
@@ -21,9 +26,13 @@ def markdown_text(text: str) -> str:
 
 def markdown(rows: Sequence[Sequence[str]]) -> str:
     """A Markdown table whose first row is the header. The cells stay text."""
-    header, *body = _padded([list(map(markdown_text, row)) for row in rows])
+    header, *body = _padded([[_cell(x, markdown_text, "**{}**") for x in row] for row in rows])
     rule = ["-" * len(header[0]), *("-" * (len(cell) - 1) + ":" for cell in header[1:])]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *body))
+
+
+def _cell(text: str, escaped: Callable[[str], str], bold: str) -> str:
+    return bold.format(escaped(text)) if isinstance(text, Best) else escaped(text)
 
 
 def _padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -37,13 +46,18 @@ def latex_text(text: str) -> str:
         {character: f"\\{character}" for character in "&%$#_{}"}
         | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
         | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
-        | {"≈": r"$\approx$", "−": "$-$", "δ": r"$\delta$", "\n": " "}
+        | {"≈": r"$\approx$", "−": "$-$", "×": r"$\times$", "\n": " ", "\r": " "}
+        | {x: f"$\\{unicodedata.name(x).split()[-1].lower()}$" for x in "αβγδεζηθκμνξπρστφχψω"}
+        | {"λ": r"$\lambda$"}
     )
     return text.translate(escapes)
 
 
-def latex(rows: Sequence[Sequence[str]]) -> str:
-    """A `tabular` whose first row is the header. It needs no package, and the cells stay text."""
-    header, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in rows)
+def latex(rows: Sequence[Sequence[str]], head: int = 1) -> str:
+    """A `tabular` for booktabs, whose first `head` rows are the header. The cells stay text."""
+    lines = [
+        " & ".join(_cell(x, latex_text, r"\textbf{{{}}}") for x in row) + r" \\" for row in rows
+    ]
     begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
+    parts = begin, r"\toprule", *lines[:head], r"\midrule", *lines[head:], r"\bottomrule"
+    return "\n".join([*parts, r"\end{tabular}"])

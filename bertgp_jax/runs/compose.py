@@ -59,13 +59,20 @@ def breeder_of(recipe: Recipe, part: Array | None = None) -> Breeder:
     Its state has each model under its name, the transforms' memories, and the wrappers' state.
     """
 
+    def with_one_fitness(population: Population) -> Population:
+        if recipe.ranking is None:
+            return population
+        return population._replace(objectives=recipe.ranking(population)[:, None].astype(float))
+
     def init(key: Array, population: Population) -> dict[str, Any]:
+        population = with_one_fitness(population)
         models = {n: m.init(side_key(key, n), population) for n, m in recipe.models.items()}
         context = Context(models, population, population, recipe.elites, part)
         inner = _generation(recipe, context).init(key, population)
         return {**models, "transforms": [each.init() for each in recipe.transforms], "inner": inner}
 
     def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
+        population = with_one_fitness(population)
         models, info = {}, dict[str, Array]()
         for name, model in recipe.models.items():
             models[name], fitted = model.update(side_key(key, name), state[name], population)

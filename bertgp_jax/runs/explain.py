@@ -76,6 +76,7 @@ def explain(
     else:
         found = findings(simplifier, given)
     short = found.simplified.rules
+    front = run.front if run and not run.objectives else []  # the page plots against size alone
     return Explanation(
         rules=task.write(short),
         formulas={role: infix(task.labelled(x)) for role, x in zip(task.roles, short, strict=True)},
@@ -85,7 +86,7 @@ def explain(
         test_objective_before=found.given.test_objective,
         contributions=dict(zip(task.roles, found.contributions, strict=True)),
         dimension_gap=sum(clash.gap for own in found.clashes for clash in own),
-        html=_page(setup, found, named_rules, run.front if run else [], workdir),
+        html=_page(setup, found, named_rules, front, workdir),
     )
 
 

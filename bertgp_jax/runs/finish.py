@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from bertgp_jax.analysis.choice import hypervolume
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import plots
-from bertgp_jax.runs import folder
+from bertgp_jax.runs import folder, front
 from bertgp_jax.runs.result import Result
 from bertgp_jax.runs.run import Run
 
@@ -15,13 +14,7 @@ def finish(run: Run) -> Result:
     config, task, evaluator = run.setup.config, run.setup.task, run.evaluator
     named_rules, chosen = dict(evaluator.test_set.baselines.result()), run.choice()
     value, *values = evaluator.test([chosen.rules, *(rules for _, rules in chosen.front)])
-    front = [
-        {"point": i + 1, **figures, "test_objective": values[i], **task.write(rules)}
-        for i, (figures, rules) in enumerate(chosen.front)
-    ]
-    points, volume = [(point["complexity"], point["test_objective"]) for point in front], None
-    if chosen.reference and named_rules:
-        volume = hypervolume(points, (chosen.reference, min(named_rules.values())))
+    rows = front.tested(run, chosen, values)
     result = Result(
         rules=task.write(chosen.rules),
         scenario=config.scenario,
@@ -41,23 +34,22 @@ def finish(run: Run) -> Result:
         unsimplified=task.write(chosen.unsimplified) if chosen.unsimplified else None,
         members=list(map(task.write, chosen.members)),
         selected_terminals=list(run.selected_terminals),
-        front=front,
-        hypervolume=volume,
+        front=rows,
+        objectives=list(config.objectives),
+        hypervolume=front.volume(run, chosen, rows, named_rules),
     )
     if run.path:
-        _write_files(run.path, run, result, points)
+        _write_files(run.path, run, result)
     return result
 
 
-def _write_files(path: Path, run: Run, result: Result, points: list[tuple[float, float]]) -> None:
+def _write_files(path: Path, run: Run, result: Result) -> None:
     config, task = run.setup.config, run.setup.task
     population = [{"fitness": fitness} | task.write(rules) for fitness, rules in run.ranked()]
     write_atomically(path / folder.POPULATION, csv_text(population))
     title = f"{config.scenario}, seed {config.seed}"
     write_atomically(path / folder.PLOT, plots.convergence(run.history, config.objective, title))
-    if points:
+    if result.front:
         write_atomically(path / folder.FRONT, csv_text(result.front))
-        labels = config.complexity, config.objective
-        plot = plots.trade_off({"front": points}, result.named_rules, *labels)
-        write_atomically(path / folder.FRONT_PLOT, plot)
+        write_atomically(path / folder.FRONT_PLOT, front.plot(result, config.complexity))
     result.save(path)  # last, so that its presence means that the folder is complete

@@ -19,6 +19,8 @@ class _Run(Settings):
     elites: int = setting(10, "the best, which live on unchanged", 0, 100_000)
     scenario: str = setting("HH", "the problem; it chooses the task")
     objective: str | None = setting(None, "what is minimised; by default the scenario's")
+    objectives: tuple[str, ...] = setting((), "for a search on several; `size` may be one")
+    reference: Texts = setting((), "the rules that a relative objective is relative to")
     complexity: str = setting("nodes", "the measure that methods call size")
     instances: int | None = setting(None, "new training instances a generation", 1, 10_000)
     test_instances: int | None = setting(None, "by default the scenario's", 1, MAX_INSTANCES)

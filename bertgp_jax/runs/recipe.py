@@ -31,7 +31,7 @@ class Choice(NamedTuple):
 
     rules: Rules
     members: tuple[Rules, ...] = ()  # of an ensemble, whose sum is `rules`
-    front: tuple[tuple[dict[str, float], Rules], ...] = ()  # the simplest first, with figures
+    front: tuple[tuple[dict[str, float], Rules], ...] = ()  # each point with its figures
     reference: float | None = None  # the complexity up to which the front's hypervolume counts
     unsimplified: Rules | None = None
     details: Any = None  # for the task's own use
@@ -55,6 +55,7 @@ class Recipe:
     sample: Callable[..., Any]
     given: tuple[Rules, ...] = ()  # they take the first places of the first generation
 
+    ranking: Callable[[Any], Any] | None = None  # one fitness, from several objectives
     models: Mapping[str, Model] = dataclasses.field(default_factory=dict)
     transforms: tuple[FitnessTransform, ...] = ()
     behaviour: Any = None

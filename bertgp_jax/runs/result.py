@@ -52,6 +52,7 @@ class Result(WithRules):
         members: An ensemble's, whose sum was the champion.
         selected_terminals: Those that feature selection kept.
         front: The rows of front.csv, from a Pareto search; `hypervolume` is theirs.
+        objectives: Those of a search on several. Each is a column of the front.
     """
 
     scenario: str
@@ -72,6 +73,7 @@ class Result(WithRules):
     members: list[dict[str, str]] = dataclasses.field(default_factory=list)
     selected_terminals: list[str] = dataclasses.field(default_factory=list)
     front: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)
+    objectives: list[str] = dataclasses.field(default_factory=list)
     hypervolume: float | None = None
 
     @property
@@ -107,6 +109,7 @@ class Result(WithRules):
             typed([each.get(role) for role in roles], list[str], path, what)
         for point in result.front:
             typed(point, _Point, path, what)
+            typed([point.get(x, "") for x in result.objectives], list[float | None], path, what)
         history = _history(path.with_name(folder.METRICS), roles, result.generations)
         return dataclasses.replace(result, history=history[: result.generations + 1])
 

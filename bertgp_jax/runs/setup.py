@@ -13,7 +13,7 @@ from bertgp_jax.runs.config import checked, with_overrides
 from bertgp_jax.runs.keys import all_keys
 from bertgp_jax.runs.plugins import Operator, of_kind
 from bertgp_jax.runs.recipe import NEEDS, Recipe, SearchMethod
-from bertgp_jax.tasks.task import Task
+from bertgp_jax.tasks.task import SIZE, Task
 
 
 class Setup(NamedTuple):
@@ -64,6 +64,7 @@ def resolve(config: ConfigDict, given: Any = None) -> Setup:
             f"config.elites ({config.elites}) must be less than config.population_size "
             f"({config.population_size})"
         )
+    _lead_objectives(config)
     task = _task(config)
     task.given = given
     task.load(config)
@@ -93,6 +94,17 @@ def plain_recipe(config: ConfigDict, task: Task, genome: Representation) -> Reci
         regrow=getattr(genome, "regrow", None),
         operators=usual | {"reproduction": reproduction} | own,
     )
+
+
+def _lead_objectives(config: ConfigDict) -> None:
+    """Of several objectives, `config.objective` chooses the champion; by default the first."""
+    if not (several := config.objectives):
+        return
+    if len(several) < 2 or len(set(several)) < len(several):
+        raise InputError("config.objectives takes two or more, each once; one is config.objective")
+    config.objective = config.objective or next(name for name in several if name != SIZE)
+    if config.objective not in several:
+        raise InputError(f"config.objective ({config.objective}) is not among config.objectives")
 
 
 def _task(config: ConfigDict) -> Task:

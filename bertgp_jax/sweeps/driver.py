@@ -74,6 +74,9 @@ def sweep(
     cells, seeds = cells_of(plan), seeds_of(plan)
     if (path / folder.CONFIG).exists():
         raise InputError(f"{workdir} is the folder of a single run; choose a new folder")
+    if (path / store.MANIFEST).exists():  # cells keep the folders that they were given then
+        known = {each[:2]: each.path.rpartition("/")[0] for each in store.read_manifest(path)}
+        cells = [cell._replace(folder=known.get(cell[:2], cell.folder)) for cell in cells]
 
     finished, pending, to_do = [], [], []
     for number, cell in enumerate(cells):
@@ -99,7 +102,8 @@ def sweep(
             team = stack.enter_context(ray_workers(plan, workers, ray_address, path, files))
         elif pending:
             team = local_workers(plan, workers)
-        store.add_to_manifest(path, (_entry(cell, seed) for cell in cells for seed in seeds))
+        extras = store.Extras({k: [*x] for k, x in plan.rules.items()}, {**plan.names})
+        store.add_to_manifest(path, (_entry(x, seed) for x in cells for seed in seeds), extras)
         counts = len(finished), len(finished) + len(pending)
         advance = stack.enter_context(shown.progress("sweep", *counts, "run", progress))
 

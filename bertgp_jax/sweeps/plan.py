@@ -5,20 +5,24 @@ import hashlib
 import itertools
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import msgspec
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.config import as_type, flatten, get_config, split_name, with_overrides
 from bertgp_jax.runs.keys import all_keys
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.setup import Setup, resolve
 from bertgp_jax.settings import Field, check
+from bertgp_jax.sweeps.axes import NAMED, Axes, label_of, shown
 
 MAX_RUNS = 100_000
+_OF_TASK = ("objective", "objectives", "reference", "test_instances")
+"""Runs that differ in these are not comparable, so they get their own column in a report."""
 OWN_KEYS = {
     "curve_every": Field(10, "", 0, annotation=int),
     "accelerator": Field("auto", "", annotation=Literal["auto", "cpu", "gpu", "tpu"]),
@@ -51,6 +55,8 @@ class Sweep:
         devices_per_run: The accelerators that a run asks for. A GPU can be shared: 0.5.
         seeds_per_batch: How many seeds run as one program; see `run_seeds`. By default 32 on an
             accelerator, and otherwise 1.
+        rules: Given rules that its reports show as rows, by label: a text for each role.
+        names: What its reports call axes, values and methods; see `report`.
     """
 
     methods: Mapping[str, str | ConfigDict | Method]
@@ -62,6 +68,8 @@ class Sweep:
     accelerator: str = "auto"
     devices_per_run: float = 1
     seeds_per_batch: int | None = None
+    rules: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    names: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 class Cell(NamedTuple):
@@ -74,6 +82,7 @@ class Cell(NamedTuple):
     problem: str
     source: str
     overrides: Mapping[str, Any]
+    folder: str  # of its runs, within the sweep's
 
     def config(self, load: Callable[[str, Any], ConfigDict] = get_config) -> ConfigDict:
         overrides = dict(self.overrides)
@@ -83,7 +92,7 @@ class Cell(NamedTuple):
 
     def path(self, seed: int) -> str:
         """The run's folder, within the sweep's."""
-        return f"runs/{_slug(self.method)}/{_slug(self.problem)}/seed-{seed}"
+        return f"{self.folder}/seed-{seed}"
 
 
 def seeds_of(sweep: Sweep) -> list[int]:
@@ -137,16 +146,24 @@ def _cells(label: str, name: str, settings: dict[str, Any], axes: dict[str, Any]
     for point in itertools.product(*axes.values()):
         varied = dict(zip(axes, point, strict=True))
         config = with_overrides(bases[varied["scenario"]], varied)
-        resolved, task, *_ = resolve(config)
-        digest, values, keys = resolved.files.digest, flatten(config), all_keys(config.plugins)
-        scenario = f"{resolved.scenario}-{digest[:6]}" if digest else config.scenario
-        # Runs that differ in these are not comparable, so they get their own column in a report.
-        of_task = {"objective", "test_instances", *task.config_keys()}
-        problem = [key for key in values if key in of_task and values[key] != keys[key].default]
-        own = [k for k in axes if k not in of_task and not k.startswith(("scenario", "files."))]
-        labels = _label(label, own, values), _label(scenario, problem, values)
-        cells.append(Cell(*labels, name, settings | varied | sent))
+        problem, values = problem_axes(config, setup := resolve(config)), flatten(config)
+        taken = (*_OF_TASK, *setup.task.config_keys())
+        own = [k for k in axes if k not in taken and not k.startswith(("scenario", "files."))]
+        method = {"method": str(label)} | {key: shown(values[key]) for key in own}
+        folder = f"runs/{_folder(method, axes)}/{_folder(problem, axes)}"
+        cells.append(
+            Cell(label_of(method), label_of(problem), name, settings | varied | sent, folder)
+        )
     return cells
+
+
+def problem_axes(config: ConfigDict, setup: Setup) -> Axes:
+    """The scenario, and those of the task's settings that do not have their default."""
+    digest, values, keys = setup.config.files.digest, flatten(config), all_keys(config.plugins)
+    scenario = f"{setup.config.scenario}-{digest[:6]}" if digest else config.scenario
+    of_task = {*_OF_TASK, *setup.task.config_keys()}
+    changed = (key for key in values if key in of_task and values[key] != keys[key].default)
+    return {"scenario": scenario} | {key: shown(values[key]) for key in changed}
 
 
 def _check(sweep: Sweep) -> None:
@@ -161,22 +178,27 @@ def _check(sweep: Sweep) -> None:
         check(f"the sweep's {key}", getattr(sweep, key), field)
     if sweep.devices_per_run > 1 and sweep.devices_per_run % 1:
         raise InputError("devices_per_run must be a whole number, or a share below 1")
+    try:
+        msgspec.convert(
+            [{**sweep.rules}, {**sweep.names}], tuple[dict[str, list[str]], dict[str, str]]
+        )
+    except (TypeError, msgspec.ValidationError):
+        raise InputError(
+            "a sweep's rules map labels to lists of texts, and its names texts to texts"
+        ) from None
     sizes = (sweep.methods, sweep.scenarios or ["HH"], seeds_of(sweep), *sweep.grid.values())
     if math.prod(map(len, sizes)) > MAX_RUNS:
         raise InputError(f"a sweep may have at most {MAX_RUNS:,} runs")
 
 
-def _label(name: str, keys: Sequence[str], values: Mapping[str, Any]) -> str:
-    def shown(value: Any) -> str:
-        if isinstance(value, tuple):
-            return ",".join(map(shown, value))
-        return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-    return " ".join([str(name), *(f"{key}={shown(values[key])}" for key in keys)])
-
-
-def _slug(label: str) -> str:
-    """A folder name; a digest keeps apart the labels that it cannot spell."""
-    safe = re.sub(r"[^A-Za-z0-9_-]+", "-", label).strip("-")[:60]
+def _folder(own: Axes, varied: Container[str]) -> str:
+    """A name that shows the varied values. A digest keeps apart the labels that it cannot spell."""
+    label = label_of(own)
+    parts = (
+        x if k in NAMED else f"{k.rpartition('.')[2]}-{x}"
+        for k, x in own.items()
+        if k in NAMED or k in varied
+    )
+    safe = re.sub(r"[^A-Za-z0-9_.-]+|(?<![0-9])\.", "-", "-".join(parts)).strip("-.")[:150]
     digest = hashlib.sha256(label.encode()).hexdigest()[:8]
     return safe if safe == label and safe else f"{safe}-{digest}".lstrip("-")

@@ -1,22 +1,31 @@
-"""Turns a sweep's folder into tables and plots."""
+"""Turns a sweep's folder into tables and figures."""
 
 import dataclasses
+import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.locks import locked
-from bertgp_jax.io.outputs import write_atomically
-from bertgp_jax.reports import comparison, tables
-from bertgp_jax.reports.curves import plot_curves
+from bertgp_jax.io.outputs import write_together
+from bertgp_jax.reports import comparison, documents, panels, sections
+from bertgp_jax.reports.figures import Figures
+from bertgp_jax.reports.grids import Block, Section
 from bertgp_jax.reports.statistics import Ranking
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.result import Result
-from bertgp_jax.sweeps import store
+from bertgp_jax.runs.rule_files import read_rules
+from bertgp_jax.sweeps import axes, measures, store
+from bertgp_jax.sweeps.finished import Finished, problems_of, read_sweep, regrouped
+from bertgp_jax.sweeps.plan import Sweep
 from bertgp_jax.sweeps.store import Entry
+from bertgp_jax.sweeps.testing import Tester, parts_of_task
 
-_PLOTS = {"generation": "curves_generations.png", "seconds": "curves_seconds.png"}
+Given = Mapping[str, Sequence[str] | str | Path]
+_FIGURE = re.compile(r"((curves|sizes)_[a-z]+|boxes|fronts|terminals)(_\d+)?\.(pdf|svg|png)")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,17 +38,16 @@ class Report:
     summary: list[dict[str, Any]] = dataclasses.field(repr=False)
     rankings: dict[str, Ranking]
     missing: list[Entry]
+    text: str = dataclasses.field(default="", repr=False)  # the main table, for a terminal
 
     @property
     def table(self) -> comparison.Table:
+        """The main table in one piece, with whole labels."""
         return comparison.main_table(self.summary, self.rankings.get("problems"))
 
     @property
     def legend(self) -> str:
-        return (
-            f"Mean (sd) of the test objective. (+) {self.reference} is significantly better, "
-            "(−) worse, (≈) neither, by Wilcoxon's rank-sum test at 0.05."
-        )
+        return sections.legend(self.reference)
 
     @property
     def caveat(self) -> str:
@@ -49,141 +57,159 @@ class Report:
         return gap if self.missing else ""
 
 
-def report(workdir: str | Path, *, reference: str | None = None) -> Report:
-    """Writes the tables and plots of a sweep, finished or not, to its folder `report`.
+def report(
+    workdir: str | Path,
+    *,
+    reference: str | None = None,
+    methods: Sequence[str] = (),
+    scenarios: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
+    rules: Given | None = None,
+    plugins: Sequence[Sweep | str] = (),
+    figures: bool = True,
+    width: float = panels.COLUMN,
+) -> Report:
+    """Writes the tables and figures of a sweep, finished or not, to its folder `report`.
 
     Args:
         workdir: The sweep's folder.
         reference: The method that the others are compared with; the last by default.
+        methods: Axes, as config keys, whose values are to be compared as methods.
+        scenarios: Axes whose values are to get columns of their own, as the task's settings do.
+        names: New names for axes, values, methods or rules, such as `{"shop.utilisation": "U"}`.
+        rules: Further rows by label: a name or a text for each role, or a rule file.
+        plugins: The sweeps or config files with the runs' own task or scenario, to test `rules`.
+        figures: Whether to draw them, which takes most of the time.
+        width: Theirs, in inches.
     """
-    path = Path(workdir)
-    runs, points, missing = _collect(path)
-    if not runs:
-        raise InputError(f"{path}: none of its {len(missing)} runs has finished yet")
-    methods = comparison.distinct(runs, "method")
-    reference = methods[-1] if reference is None else reference
-    if reference not in methods:
-        raise unknown("method with finished runs", reference, methods)
-    summary = comparison.summarise(runs, reference)
+    if not 2 <= width <= 20:
+        raise InputError(f"a figure's width must lie in 2..20 inches, not {width}")
+    path, rules, names = Path(workdir), rules or {}, names or {}
+    as_run, missing = read_sweep(path)
+    finished, extras = regrouped(as_run, methods, scenarios), store.read_extras(path)
+    rows, columns = {run.method: run.method_axes for run in finished}, problems_of(finished)
+    for label in rows.keys() & {*rules, *extras.rules}:
+        raise InputError(f"{label!r} names both a method and a given rule")
+    given = {label: {"method": label} for label in (*extras.rules, *rules)}
+    axes.check_names(names, [rows, columns, given])
+    names = {**extras.names, **names}
+    headings = axes.headings(rows, names) | {x: (names.get(x, x),) for x in given}
+    problems = axes.headings(columns, names)
+    known = {", ".join(headings[label]): label for label in rows} | {x: x for x in rows}
+    if reference is not None and reference not in known:
+        raise unknown("method with finished runs", reference, known)
+    reference = [*rows][-1] if reference is None else known[reference]
+
+    values = _tested(Tester(path, plugins), as_run, finished, extras.rules, rules)
+    runs = measures.run_rows(finished)
+    summary = comparison.summarise(runs, reference, rules=values)
+    for row in summary:
+        row["method_name"] = ", ".join(headings[row["method"]])
+        row["problem_name"] = ", ".join(problems[row["problem"]])
+    _warn_of_zeros(finished)
+    rankings = comparison.rankings(runs, summary)
+    parts = sections.sections(runs, summary, rankings, reference, headings, problems)
+    parts += _provenance(runs, missing, headings)
     result = Report(
         folder=path / "report",
         reference=reference,
         runs=runs,
         summary=summary,
-        rankings=comparison.rankings(runs, summary),
+        rankings=rankings,
         missing=missing,
     )
+    fixed = axes.common(columns.values()) | axes.common(rows.values())
+    notes = [result.caveat, documents.same_everywhere(fixed)]
 
-    made_of = dict.fromkeys((run["method"], run["made_of"]) for run in runs if run["made_of"])
-    sections = {
-        "Results": result.table,
-        "Tests against the reference": comparison.significance_table(summary),
-        "Friedman's test and mean ranks": _ranks_table(methods, result.rankings),
-        "Rule sizes and costs": comparison.costs_table(summary),
-        "What ran": [["method", "made of"], *map(list, made_of)],
-        "Missing runs": _missing_table(missing),
-    }
-    sections = {title: table for title, table in sections.items() if len(table) > 1}
-    latex = [f"% {title}\n{tables.latex(table)}\n" for title, table in sections.items()]
-    files: dict[str, str | bytes] = {
-        "report.md": _markdown(result, sections, bool(points)),
-        "tables.tex": "\n".join([f"% {result.caveat}"] * bool(missing) + latex),
-        "runs.csv": csv_text(runs),
-        "summary.csv": csv_text(summary),
-        "ranks.csv": csv_text(
-            {"blocks": name, "count": r.blocks, "method": m, "mean_rank": rank, "friedman_p": r.p}
-            for name, r in result.rankings.items()
-            for m, rank in zip(methods, r.mean_ranks, strict=True)
-        ),
-    }
-    if points:
-        files["curves.csv"] = csv_text(points)
-        files |= {name: plot_curves(points, against) for against, name in _PLOTS.items()}
+    tidy = {"runs": runs, "summary": summary, "curves": measures.curve_rows(finished)}
+    tidy |= {"sizes": measures.size_rows(finished), "terminals": measures.terminal_rows(finished)}
+    best = {x: min(own) for x in columns if (own := [v for k, v in values.items() if k[1] == x])}
+    pictures = (
+        _pictures(Figures(headings, problems, width, best), finished, tidy) if figures else []
+    )
+    files = documents.files("report", "Sweep report", notes, parts, pictures)
+    files |= {f"{name}.csv": csv_text(table) for name, table in tidy.items() if table}
+    files["ranks.csv"] = csv_text(
+        {"blocks": name, "count": r.blocks, "method": m, "mean_rank": rank, "friedman_p": r.p}
+        for name, r in rankings.items()
+        for m, rank in zip(rows, r.mean_ranks, strict=True)
+    )
     with locked(result.folder):
-        for name, content in files.items():
-            write_atomically(result.folder / name, content)
-    return result
+        write_together({result.folder / name: content for name, content in files.items()})
+        for name in filter(_FIGURE.fullmatch, os.listdir(result.folder) if figures else ()):
+            if name not in files:  # of an earlier report with more pages
+                (result.folder / name).unlink()
+    text = "\n\n".join(filter(None, [parts[0].text, parts[0].note, *notes[::-1]]))
+    return dataclasses.replace(result, text=text)
 
 
-def _collect(workdir: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]], list[Entry]]:
-    """A row for each finished run, a row for each point of its curve, and the other runs."""
-    finished, runs, points, missing = [], [], [], []
-    for entry in store.read_manifest(workdir):
-        path = workdir / entry.path
-        try:
-            result, curve = Result.load(path), store.read_curve(path)
-            config = folder.settings_of(folder.Record.load(path).config)
-            config["seed"] = None
-            whole = result.completes(config["generations"])
-        except InputError as error:
-            whole = False
-            if (path / folder.RESULT).exists():
-                warn(str(error))
-        if whole:
-            finished.append((entry, result, curve, config))
-        else:
-            missing.append(entry)
-    unlike = _unlike_keys([(entry, config) for entry, _, _, config in finished])
-    for entry, result, curve, config in finished:
-        own = "".join(f" {key}={config.get(key)}" for key in unlike[entry.method, entry.problem])
-        who = {"method": entry.method + own, "problem": entry.problem, "seed": entry.seed}
-        who["objective"] = result.objective
-        costs = ("test_objective", "nodes", "simulations", "seconds", "compile_seconds")
-        ran = {"made_of": " + ".join(result.methods)}
-        runs.append(who | {name: getattr(result, name) for name in costs} | result.rules | ran)
-        points += [
-            who
-            | {"generation": g, "seconds": result.history[g]["seconds"], "test_objective": value}
-            for g, value in curve.items()
-            if 0 <= g < len(result.history)
-        ]
-    return runs, points, missing
+def _tested(
+    tester: Tester, as_run: list[Finished], finished: list[Finished], stored: Given, asked: Given
+) -> dict[tuple[str, str], float]:
+    """The given rules' test results, by their label and the problem's.
+
+    One of the sweep's own rules that cannot be tested leaves a gap; one that is asked for raises.
+    """
+    values: dict[tuple[str, str], float] = {}
+    cells: dict[str, list[Finished]] = {}
+    for run, moved in zip(as_run, finished, strict=True) if stored or asked else ():
+        cells.setdefault(moved.problem, []).append(run)
+    for problem, runs in cells.items():
+        setup, texts = None, {}
+        for label, given in {**stored, **asked}.items():
+            try:
+                if len({run.problem for run in runs}) > 1:
+                    raise InputError("its methods were tested on different scenarios")
+                setup = setup or tester.setup(min(runs, key=lambda x: len(parts_of_task(x))), {})
+                own = (
+                    read_rules(given, setup.task.roles) if isinstance(given, str | Path) else given
+                )
+                setup.task.read(own)
+                texts[label, problem] = own
+            except InputError as error:
+                if label in asked:
+                    raise InputError(f"the rule {label} on {problem}: {error}") from None
+                warn(f"a rule of the sweep is left out: {error}")
+        if setup and texts:
+            values |= dict(zip(texts, tester.means(setup, [*texts.values()]), strict=True))
+    return values
 
 
-def _unlike_keys(runs: list[tuple[Entry, dict[str, Any]]]) -> dict[tuple[str, str], list[str]]:
-    """For each cell, the keys in which its runs differ. No mean is taken over such runs."""
-    cells: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for entry, config in runs:
-        cells.setdefault((entry.method, entry.problem), []).append(config)
-    unlike = {}
-    for (method, problem), (first, *others) in cells.items():
-        keys = [key for key in first if any(other.get(key) != first[key] for other in others)]
-        if keys:
-            warn(f"the runs of {method} on {problem} differ in {', '.join(keys)}: they stand apart")
-        unlike[method, problem] = keys
-    return unlike
+def _warn_of_zeros(runs: list[Finished]) -> None:
+    results = {run.problem: run.result for run in runs if run.config["test_instances"] > 1}
+    if easy := [name for name, result in results.items() if 0 in result.named_rules.values()]:
+        warn(f"a named rule scores 0, so good rules cannot be told apart, on {'; '.join(easy)}")
 
 
-def _ranks_table(methods: list[str], rankings: dict[str, Ranking]) -> comparison.Table:
-    return [["ranked within", *methods, "p"]] + [
-        [
-            f"{ranking.blocks} {name}",
-            *map(comparison.number, ranking.mean_ranks),
-            "needs 3 methods and 2 blocks" if ranking.p is None else f"{ranking.p:.2g}",
-        ]
-        for name, ranking in rankings.items()
+def _pictures(
+    figures: Figures, runs: list[Finished], tidy: Mapping[str, measures.Rows]
+) -> list[documents.Picture]:
+    fronts: dict[tuple[str, str], list[np.ndarray]] = {}
+    names = {}
+    for run, row in zip(runs, tidy["runs"], strict=True):
+        if "hypervolume" in row:
+            fronts.setdefault((run.method, run.problem), []).append(measures.front_of(run))
+            names[run.problem] = measures.objectives_of(run)
+    return [
+        *figures.curves(tidy["curves"], "test_objective"),
+        *figures.curves(tidy["sizes"], "nodes"),
+        *figures.boxes(tidy["runs"]),
+        *figures.fronts({cell: np.concatenate(own) for cell, own in fronts.items()}, names),
+        *(figures.terminals(tidy["terminals"]) if tidy["terminals"] else ()),
     ]
 
 
-def _missing_table(missing: list[Entry]) -> comparison.Table:
+def _provenance(
+    runs: measures.Rows, missing: list[Entry], headings: Mapping[str, axes.Heading]
+) -> list[Section]:
+    """What each method was made of, and which runs are missing."""
+    made_of = dict.fromkeys((", ".join(headings[x["method"]]), x["made_of"]) for x in runs)
     seeds: dict[tuple[str, str], list[str]] = {}
     for entry in missing:
         seeds.setdefault((entry.method, entry.problem), []).append(str(entry.seed))
-    return [["method", "problem", "seeds"], *([*cell, " ".join(s)] for cell, s in seeds.items())]
-
-
-def _markdown(result: Report, sections: dict[str, comparison.Table], curves: bool) -> str:
-    notes = {
-        "Results": tables.markdown_text(result.legend),
-        "Tests against the reference": "Holm's adjustment spans this whole table. A12 is the "
-        "chance that a run of the reference beats a run of the method.",
-        "Rule sizes and costs": "Nodes are those of all the rules. Seconds include the test, but "
-        "not compiling.",
+    tables = {
+        "What ran": [["method", "made of"], *(list(each) for each in made_of if each[1])],
+        "Missing runs": [["method", "problem", "seeds"]]
+        + [[*cell, " ".join(own)] for cell, own in seeds.items()],
     }
-    parts = ["# Sweep report", f"**{result.caveat}**" * bool(result.missing)]
-    for title, table in sections.items():
-        parts += [f"## {title}", notes.get(title, ""), tables.markdown(table)]
-    if curves:
-        parts += ["## Convergence on the test set", "Means, with 95% confidence bands."]
-        parts += [f"![Against {against}]({name})" for against, name in _PLOTS.items()]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return [Section(name, "", [Block(x)], False) for name, x in tables.items() if len(x) > 1]

@@ -30,6 +30,18 @@ class Entry(NamedTuple):
 _Stored: Any = msgspec.defstruct("Entry", list(Entry.__annotations__.items()))
 
 
+class Extras(msgspec.Struct):
+    """What the sweep's definition asks of its reports."""
+
+    rules: dict[str, list[str]] = {}
+    names: dict[str, str] = {}
+
+
+def read_extras(workdir: Path) -> Extras:
+    path = workdir / MANIFEST
+    return typed(folder.read_json(path), Extras, path, "a sweep's list of runs")
+
+
 def read_manifest(workdir: Path) -> list[Entry]:
     path = workdir / MANIFEST
     if not path.exists():
@@ -44,14 +56,17 @@ def read_manifest(workdir: Path) -> list[Entry]:
     return entries
 
 
-def add_to_manifest(workdir: Path, entries: Iterable[Entry]) -> None:
+def add_to_manifest(workdir: Path, entries: Iterable[Entry], extras: Extras | None = None) -> None:
     """Lists these runs too. Shards do so at once, and a later sweep can add seeds or methods."""
     with locked(workdir, ".manifest.lock", wait=True):
-        known = read_manifest(workdir) if (workdir / MANIFEST).exists() else []
+        exists, new = (workdir / MANIFEST).exists(), extras or Extras()
+        known, old = (read_manifest(workdir), read_extras(workdir)) if exists else ([], Extras())
+        both = Extras(old.rules | new.rules, old.names | new.names)
         merged = list(dict.fromkeys([*known, *entries]))
-        if merged != known:
+        if (merged, both) != (known, old):
             own = workdir / f".{uuid.uuid4().hex}.json"  # without locks, shards write at once
-            folder.write_json(own, {"runs": [entry._asdict() for entry in merged]})
+            runs = {"runs": [entry._asdict() for entry in merged]}
+            folder.write_json(own, runs | msgspec.structs.asdict(both))
             own.replace(workdir / MANIFEST)
 
 

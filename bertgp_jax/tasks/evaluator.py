@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.backend.programs import in_background
+from bertgp_jax.errors import warn
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.surrogates.phenotypes import Decisions
 
@@ -22,10 +23,17 @@ class TestSet:
     count: int
 
     def means(self, individuals: Sequence[Rules], split: str, count: int) -> np.ndarray:
+        return self.table(individuals, split, count, (self.objective,))[:, 0]
+
+    def table(
+        self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
+    ) -> np.ndarray:
+        """`[individuals, objectives]` The means; +inf for NaN."""
         place = {rules: i for i, rules in enumerate(dict.fromkeys(individuals))}
         if not place:
-            return np.zeros(0)
-        means = self.task.measure([*place], split, count, (self.objective,))[..., 0].mean(axis=1)
+            return np.zeros((0, len(objectives)))
+        values = self.task.measure([*place], split, count, objectives)
+        means = np.stack([column.mean(axis=1) for column in np.moveaxis(values, 2, 0)], axis=1)
         return np.where(np.isnan(means), np.inf, means)[[place[rules] for rules in individuals]]
 
     @functools.cached_property
@@ -38,6 +46,11 @@ class TestSet:
         def measure() -> dict[str, float]:
             named = self.task.baselines
             values = self.means([*map(self.task.read, named.values())], "test", self.count)
+            if "instances" in self.task.offers and len(values) and values.min() == 0:
+                warn(
+                    f"{self.objective} is 0 for {[*named][values.argmin()]} on every test "
+                    "instance, so it cannot tell good rules apart: make the scenario harder"
+                )
             return dict(zip(named, values.tolist(), strict=True))
 
         return in_background(measure)
@@ -59,9 +72,15 @@ class Evaluator:
 
     def validate(self, individuals: Sequence[Rules], count: int) -> np.ndarray:
         """The same on the first instances that choices may be made on."""
+        return self.validate_on((self.test_set.objective,), individuals, count)[:, 0]
+
+    def validate_on(
+        self, objectives: tuple[str, ...], individuals: Sequence[Rules], count: int
+    ) -> np.ndarray:
+        """`[individuals, objectives]` The same for several objectives."""
         count = min(count, self.task.sizes.get(self._split, count))
         self.simulations += count * len(set(individuals))
-        return self.test_set.means(individuals, self._split, count)
+        return self.test_set.table(individuals, self._split, count, objectives)
 
     def decisions(self, rules: Rules) -> list[Decisions]:
         """Each role's decisions that the rules meet on those instances; none if none are known."""

@@ -16,16 +16,19 @@ from bertgp_jax.backend import runtime, streams
 from bertgp_jax.backend.batching import batched, is_vectorised, running_sum
 from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.backend.threads import launch
-from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.errors import InputError, looked_up, warn
 from bertgp_jax.evolution.types import Genomes, Problem
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.genomes.primitives import ARITHMETIC, FUNCTIONS, MAX_ARITY, Function, Primitives
+from bertgp_jax.genomes.maths import RULE_FUNCTIONS
+from bertgp_jax.genomes.primitives import ARITHMETIC, MAX_ARITY, Function, Primitives
 from bertgp_jax.genomes.representation import Representation, Vocabulary
+from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
+from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.held_out import held_out
-from bertgp_jax.tasks.task import Task
+from bertgp_jax.tasks.task import SIZE, Task
 
-_TESTED = ("scenario", "files", "objective", "test_instances")
+_TESTED = ("scenario", "files", "objective", "objectives", "reference", "test_instances")
 """The general keys that a test set depends on."""
 
 
@@ -50,12 +53,12 @@ class Simulation(Task):
     def load(self, config: ConfigDict) -> None:
         self._fill_counts(config)
         config.objective = config.objective or self.objectives[0]
-        looked_up("config.objective", [config.objective], dict.fromkeys(self.objectives))
+        self._fill_objectives(config)
         own = {f.name: f for f in config.plugins if isinstance(f, Function)}
         for name, arity, apply in own.values():
             if 0 < arity <= MAX_ARITY and mixes_lanes(lambda x, f=apply, n=arity: f(*[x] * n)):  # type: ignore[misc]
                 raise InputError(f"function {name!r} must work element by element")
-        functions, trees = {**FUNCTIONS, **own}, config.trees
+        functions, trees = {**RULE_FUNCTIONS, **own}, config.trees
         if trees.terminals is None:
             trees.terminals = tuple(self.terminals)
         if trees.functions is None:
@@ -71,6 +74,7 @@ class Simulation(Task):
         self.offers += ("decisions",) * (type(self).situations is not Simulation.situations)
         self.config, self._held_out = config, held_out(self)
         values = config.to_dict() | {key: config[key] for key in self.config_keys()}
+        self._relative_to = self._read_reference(config)
         self.test_key = json.dumps([values[key] for key in (*_TESTED, *self.config_keys())])
 
     def batch(self, key: Array, count: int) -> Any:
@@ -113,13 +117,21 @@ class Simulation(Task):
         return jnp.where(genome.runnable(genomes)[:, None, None], values, jnp.inf)
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
-        count, objectives = self.config.instances, (self.config.objective,)
+        count, (objectives, is_relative) = self.config.instances, self._plain(self.minimised)
+        if is_relative.any():
+            rules = [self._relative_to]
+            trees = Trees.for_rules(self.primitives_for(rules), rules)
+            reference = jax.device_get(trees.encode(rules))
 
         def sample(key: Array, setting: Any = ()) -> Any:
             return self.batch(key, count)
 
         def evaluate(genomes: Genomes, instances: Any) -> tuple[Array, Any]:
             values = self.costs(genome, genomes, instances, objectives, training=True)
+            if is_relative.any():
+                pair = jax.tree.map(jnp.asarray, reference)
+                theirs = self.costs(trees, pair, instances, objectives, training=True)[0]
+                values /= relative.divisors(theirs, is_relative, jnp)
             total = running_sum(values.swapaxes(0, 1))
             return total / values.shape[1], values[..., 0] if per_case else ()
 
@@ -128,7 +140,13 @@ class Simulation(Task):
     def measure(
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
     ) -> np.ndarray:
-        return self._held_out(individuals, split, count, objectives)
+        names, is_relative = self._plain(objectives)
+        if not is_relative.any():
+            return self._held_out(individuals, split, count, names)
+        both = self._held_out([*individuals, self._relative_to], split, count, names)
+        for name in np.array(objectives)[is_relative & ~both[-1].any(axis=0)]:
+            warn(f"the reference rules cost 0 on the {split} set, so {name} is not divided there")
+        return both[:-1] / relative.divisors(both[-1], is_relative)
 
     def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
         """What these rules are tested with. A task may leave out costly terminals they lack."""
@@ -149,6 +167,35 @@ class Simulation(Task):
             drawn = jax.device_get(self.situations(jax.random.key(0)))
         shaped = [dict(zip(x, np.broadcast_arrays(*x.values()), strict=True)) for x in drawn]
         return [Decisions(x, np.ones(next(iter(x.values())).shape, bool)) for x in shaped], 0
+
+    def _fill_objectives(self, config: ConfigDict) -> None:
+        """The relative ones that the config names join the task's `objectives`."""
+        several = [name for name in config.objectives if name != SIZE or SIZE in self.objectives]
+        self._own, self.minimised = self.objectives, (*dict.fromkeys([config.objective, *several]),)
+        for key, names in (("objectives", several), ("objective", [config.objective])):
+            plain = relative.plain(names, self._own)
+            looked_up(f"config.{key}", plain, dict.fromkeys(self._own))
+        self.objectives = tuple(dict.fromkeys([*self._own, *self.minimised]))
+
+    def _plain(self, objectives: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndarray]:
+        """The objectives that these are made from, and whether each is relative."""
+        names = relative.plain(objectives, self._own)
+        return names, np.array(names) != np.array(objectives)
+
+    def _read_reference(self, config: ConfigDict) -> Rules:
+        """By default the first baseline. The config then records it."""
+        if self.objectives == self._own:
+            if config.reference:
+                raise InputError(
+                    "config.reference needs an objective that is relative to it, such as "
+                    f"{relative.PREFIX}{config.objective}"
+                )
+            return ()
+        config.reference = config.reference or tuple(next(iter(self.baselines.values()), ()))
+        try:
+            return self.read(config.reference)
+        except InputError as error:
+            raise InputError(f"config.reference: {error}") from None
 
     def _fill_counts(self, config: ConfigDict) -> None:
         """Gives the numbers of instances their defaults. A fixed set caps them at its size."""

@@ -17,6 +17,9 @@ from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.representation import MeasureFn, Representation, Vocabulary
 from bertgp_jax.settings import Settings
 
+SIZE = "size"
+"""Among `config.objectives`, it stands for `config.complexity`."""
+
 
 class Task(Settings):
     """What is to be solved. Most tasks are quicker to write as a `Simulation`.
@@ -27,6 +30,7 @@ class Task(Settings):
         dimensions: Exponents of the `units`, by terminal, where they are known.
         signs: Those of "-0+" that a terminal can have in each role, where they are known.
         objectives: Those that can be measured. The first is minimised by default.
+        minimised: Those that its problem gives, where a search can have several.
         baselines: Named rules that a result is shown beside, each with a text for every role.
         offers: What methods can ask of it; see `runs.recipe.NEEDS`.
         measures: Its own measures of complexity.
@@ -51,6 +55,7 @@ class Task(Settings):
     signs: Mapping[str, Sequence[str]] = {}
     test_instances: int = 200
     objectives: tuple[str, ...] = ("cost",)
+    minimised: tuple[str, ...] = ()
     baselines: Mapping[str, Sequence[str]] = {}
     offers: tuple[str, ...] = ()
     measures: Mapping[str, MeasureFn] = {}
@@ -71,10 +76,10 @@ class Task(Settings):
         """Given rules as the text of a file for another program."""
         (task := cls.of(config)).load(config)
         rules = dict(zip(task.roles, task.read(texts), strict=True))
-        return exported(rules, task.terminals, format)
+        return exported(rules, task.terminals, format, task.all_primitives.functions)
 
     @staticmethod
-    def counted(texts: Sequence[str], roles: Sequence[str]) -> Sequence[str]:
+    def one_each(texts: Sequence[str], roles: Sequence[str]) -> Sequence[str]:
         if len(texts) != len(roles):
             raise InputError(f"give a rule for {' and for '.join(roles)}; there are {len(texts)}")
         return texts
@@ -111,7 +116,7 @@ class Task(Settings):
     def read(self, texts: Sequence[str]) -> Rules:
         """From a text for each role, in any notation."""
         rules = []
-        for role, text in zip(self.roles, self.counted(texts, self.roles), strict=True):
+        for role, text in zip(self.roles, self.one_each(texts, self.roles), strict=True):
             try:
                 rules.append(parsing.read(self.all_primitives, text))
             except InputError as error:

@@ -137,10 +137,14 @@ def shop(name, **settings):
     return bertgp_jax.get_config(f"gp:{name}", own | settings)
 
 
+SPREAD = bertgp_jax.Terminal(
+    "SPREAD",
+    lambda c: c.over_queue("sum", lambda o: o.time) - c.over_candidates("min", lambda o: o.time),
+)
 TASKS = {
     "HH": lambda: shop("HH", **{"shop.utilisation": 1.5}),
     "large": lambda: shop("large", **{"shop.jobs": 900}),
-    "custom": lambda: shop("custom", **{"trees.look_ahead": True}),
+    "custom": lambda: shop("custom", plugins=(SPREAD,), **{"trees.look_ahead": True}),
     "own task": packing,
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from bertgp_jax import get_config
+from bertgp_jax.evolution import dominance
 from bertgp_jax.evolution.breeding import reproduction, stateless
 from bertgp_jax.evolution.selection import among_best, tournament
 from bertgp_jax.evolution.types import Breeder, Population
@@ -93,7 +94,7 @@ def test_fronts_equal_those_of_plain_peeling():
         front = {p for p in left if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in left)}
         expected |= dict.fromkeys(front, max(expected.values(), default=-1) + 1)
         left -= front
-    assert pareto.fronts(jnp.array(points, float)).tolist() == [expected[p] for p in points]
+    assert dominance.fronts(jnp.array(points, float)).tolist() == [expected[p] for p in points]
 
 
 # Four on the front, one that the second dominates, a copy of the first, and an invalid one.
@@ -103,7 +104,7 @@ FITNESS, SIZES = [1, 2, 3, 9, 2.5, 1, INF], [9, 5, 4, 1, 6, 9, 1]
 def test_nsga2():
     points = jnp.array([FITNESS[:4], SIZES[:4]], float).T
     expected = [INF, 2 / 8 + 5 / 8, 7 / 8 + 4 / 8, INF]
-    assert pareto.crowding(points, jnp.zeros(4)).tolist() == expected
+    assert dominance.crowding(points, jnp.zeros(4)).tolist() == expected
     assert reshaped(pareto.nsga2(itself), FITNESS, SIZES) == [0, 3, 2, 1, 4, 5, 6]
 
 

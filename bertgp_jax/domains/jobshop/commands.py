@@ -37,7 +37,7 @@ def add_to(commands: Commands) -> None:
 def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Schedule an orders table or a benchmark instance with two rules."""
     config = config_of(arguments, overrides, "gp")
-    routing, sequencing = JobShop.counted(given_rules(arguments, ROLES), ROLES)
+    routing, sequencing = JobShop.one_each(given_rules(arguments, ROLES), ROLES)
     for out, check in ((arguments.out, check_schedule_path), (arguments.gantt, check_gantt_path)):
         if out:
             check(Path(out))

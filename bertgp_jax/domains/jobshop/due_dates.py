@@ -1,6 +1,5 @@
 """Which terminals and objectives need due dates. Tracing tells, so it holds for plug-ins too."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
 
-from bertgp_jax.domains.jobshop.instance import Job, from_jobs
+from bertgp_jax.domains.jobshop.candidates import in_a_tiny_shop
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, REDUCTIONS, FinishedJob, Objective
-from bertgp_jax.domains.jobshop.terminals import Candidates, Terminal
+from bertgp_jax.domains.jobshop.terminals import Terminal
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs.plugins import of_kind
 
@@ -21,13 +20,7 @@ from bertgp_jax.runs.plugins import of_kind
 def needs_due_dates(part: Terminal | Objective) -> bool:
     if isinstance(part, Objective):
         return _uses(lambda due: part.cost(FinishedJob(*jnp.ones(4))._replace(due=due[0])))
-
-    def value(due: Array) -> Array:
-        instance = dataclasses.replace(from_jobs([Job([[(0, 1.0)]])]), due=due)
-        first, one = jnp.zeros(1, jnp.uint32), jnp.ones(1)
-        return part.value(Candidates(one[0], first, first, one, one, one, one, one, instance))
-
-    return _uses(value)
+    return _uses(lambda due: part.value(in_a_tiny_shop(jnp.zeros(1), due=due)))
 
 
 def _uses(function: Callable[[Array], Any]) -> bool:

@@ -2,32 +2,28 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend.lanes import mixes_lanes
+from bertgp_jax.domains.jobshop.candidates import Candidates, in_a_tiny_shop
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates
-from bertgp_jax.domains.jobshop.instance import Job, from_jobs
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
-from bertgp_jax.domains.jobshop.terminals import (
-    ALIASES,
-    NAMED_RULES,
-    TERMINALS,
-    UNITS,
-    Candidates,
-    Terminal,
-)
+from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, NAMED_RULES
+from bertgp_jax.domains.jobshop.terminals import ALIASES, TERMINALS, UNITS, Terminal
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Expression, Rules
-from bertgp_jax.genomes.primitives import FUNCTIONS, Function, Primitives
+from bertgp_jax.genomes.maths import RULE_FUNCTIONS
+from bertgp_jax.genomes.primitives import Function, Primitives
 from bertgp_jax.runs.plugins import of_kind
 
 ROLES = tuple(NAMED_RULES)
+OPTIONAL = {**LOOK_AHEAD, **FOR_NAMED_RULES}
+"""The terminals that would slow every decision. Any rule may read them; evolution, on request."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Language:
     """By default, every built-in terminal and function."""
 
     terminals: tuple[Terminal, ...] = tuple(TERMINALS.values())
-    functions: tuple[Function, ...] = tuple(FUNCTIONS.values())
+    functions: tuple[Function, ...] = tuple(RULE_FUNCTIONS.values())
 
     @functools.cached_property
     def primitives(self) -> Primitives:
@@ -49,11 +45,14 @@ class Language:
         return Language(tuple(self.by_name[name] for name in terminals), self.functions)
 
     def for_rules(self, individuals: Sequence[Rules]) -> "Language":
-        """Without the look-ahead terminals, which slow every decision, if these rules read none."""
-        costly = {terminal.name for terminal in self.terminals if terminal in LOOK_AHEAD.values()}
-        if any(costly.intersection(rule.terminals) for rules in individuals for rule in rules):
-            return self
-        return self.only([name for name in self.by_name if name not in costly])
+        """Without each group of optional terminals of which these rules read none."""
+        read = {name for rules in individuals for rule in rules for name in rule.terminals}
+        return self.without(*(x for x in (LOOK_AHEAD, FOR_NAMED_RULES) if read.isdisjoint(x)))
+
+    def without(self, *groups: Mapping[str, Terminal]) -> "Language":
+        """A plug-in that has taken one of their names stays."""
+        dropped = [terminal for group in groups for terminal in group.values()]
+        return Language(tuple(x for x in self.terminals if x not in dropped), self.functions)
 
     def features(self, candidates: Candidates) -> list[Array]:
         """Each terminal's value: `[W]`, or a scalar where the candidates share it."""
@@ -69,7 +68,7 @@ class Language:
     def read(self, role: str, text: str, due_dates: bool = True) -> Expression:
         """A rule that is given by its name, or in any notation."""
         own, name = NAMED_RULES[role], text.strip()
-        text = text if name in self.by_name else own.get(name.upper(), text)
+        text = text if name in self.by_name else own.get(name.upper().replace(" ", ""), text)
         try:
             rule = parsing.read(self.primitives, text, ALIASES)
         except InputError as error:
@@ -98,22 +97,16 @@ def language_of(config: ConfigDict | None) -> Language:
     for name in (name for name, terminal in own.items() if _looks_across(terminal.value)):
         raise InputError(
             f"terminal {name!r} compares a decision's candidates, but sees only a few at a time. "
-            "Compute it from one candidate and the whole shop, as in c.queue_work.min()"
+            "Use c.over_candidates('min', lambda other: other.time), or c.over_queue"
         )
-    functions = {**FUNCTIONS, **of_kind(plugins, Function)}
-    return Language(tuple({**TERMINALS, **LOOK_AHEAD, **own}.values()), tuple(functions.values()))
+    functions = {**RULE_FUNCTIONS, **of_kind(plugins, Function)}
+    return Language(tuple({**TERMINALS, **OPTIONAL, **own}.values()), tuple(functions.values()))
 
 
 @functools.lru_cache(256)
 def _looks_across(value: Callable[[Candidates], Array]) -> bool:
-    def of_lanes(times: Array) -> Array:
-        places, machines = times.astype(jnp.uint32), jnp.ones(1)
-        shop = from_jobs([Job([[(0, 1.0)]])])
-        fields: list[Any] = [jnp.ones(()), places, places, times, times, *[machines] * 3, shop]
-        return value(Candidates(*fields))
-
     try:
-        return mixes_lanes(of_lanes)
+        return mixes_lanes(lambda times: value(in_a_tiny_shop(times)))
     except Exception:  # any other fault shows when it runs, on a real shop and with its traceback
         return False
 

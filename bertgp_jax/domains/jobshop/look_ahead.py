@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from bertgp_jax.backend.indexing import take
-from bertgp_jax.domains.jobshop.terminals import COUNT, TIME, Candidates, Terminal
+from bertgp_jax.domains.jobshop.candidates import Candidates
+from bertgp_jax.domains.jobshop.terminals import COUNT, TIME, Terminal
 
 
 def _least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidates], Array]:
@@ -25,12 +26,16 @@ def _least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidate
     return value
 
 
-def _flow_due(c: Candidates) -> Array:
+def work_so_far(c: Candidates) -> tuple[Array, Array]:
+    """The job's median times, summed up to and with this operation, and over all of them."""
     shop = c.instance
     whole = take(shop.work_remaining, c.of_job(shop.first_operation))
     continues = c.of_operation(shop.operations_after) > 0
-    later = jnp.where(continues, take(shop.work_remaining, c.operation + 1), 0)
-    return c.of_job(shop.release) + (whole - later) - c.now
+    return whole - jnp.where(continues, take(shop.work_remaining, c.operation + 1), 0), whole
+
+
+def _flow_due(c: Candidates) -> Array:
+    return c.of_job(c.instance.release) + work_so_far(c)[0] - c.now
 
 
 _NEVER_NEGATIVE = ("0+", "0+")

@@ -104,7 +104,7 @@ def export(
     language = language_of(checked(config))
     rules = dict(zip(ROLES, language.read_pair((routing, sequencing)), strict=True))
     meanings = {terminal.name: terminal.meaning for terminal in language.terminals}
-    return exported(rules, meanings, format, "domains/jobshop/templates")
+    return exported(rules, meanings, format, language.functions, "domains/jobshop/templates")
 
 
 def schedule_shop(config: ConfigDict, shop: Shop, texts: Sequence[str]) -> ShopSchedule:

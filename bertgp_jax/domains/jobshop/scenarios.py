@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.backend import streams
@@ -96,17 +97,33 @@ def work_centres(
     return Scenario(sample)
 
 
-def large_shop(utilisation: float = 0.85, jobs: int = 9000) -> Scenario:
+def large_shop(
+    utilisation: float = 0.85,
+    jobs: int | None = None,
+    due_factor: tuple[float, float] | None = None,
+    warm_up: int | None = None,
+    counted: int | None = None,
+) -> Scenario:
     """Ten machines; 1..10 operations a job, each with 1..10 candidates that share one time.
 
     Args:
         utilisation: The load, which sets the mean gap between releases.
-        jobs: The first ninth warm the shop up and the next five ninths count: by default,
-            jobs 1,001 to 6,000. The rest keep the shop loaded until those finish.
+        jobs: By default one and a half times those that warm up or count, so 9,000. The last
+            keep the shop loaded until the counted ones finish.
+        due_factor: The bounds of a job's allowance, in multiples of its work. Without them it is
+            200 for each operation.
+        warm_up: The first jobs, which do not count: 1,000, or a ninth of `jobs`.
+        counted: The next, which do: 5,000, or five ninths of `jobs`.
     """
     machines = steps = 10
     gap = 27.5 / _checked_load(utilisation)
-    count = _checked_jobs(jobs)
+    usual = 9000 if jobs is None else _checked_jobs(jobs)
+    warm_up = usual // 9 if warm_up is None else warm_up
+    counted = usual * 2 // 3 - usual // 9 if counted is None else counted
+    count = _checked_jobs(jobs or max((warm_up + counted) * 3 // 2, 2))
+    window = _window(count, warm_up, counted)
+    if due_factor is not None:
+        _check_due_factor(due_factor)
 
     def sample(key: Array) -> Instance:
         order, choices, duration, length, arrival, priority = streams.uniforms(
@@ -117,14 +134,18 @@ def large_shop(utilisation: float = 0.85, jobs: int = 9000) -> Scenario:
         candidates *= jnp.arange(steps) < operations[:, None]
         listed = jnp.arange(machines) < candidates[..., None]
         release = (-gap * jnp.log(arrival)).cumsum()
-        number = jnp.arange(count)
+        time, allowance = 1 + 98 * duration, 200 * operations
+        if due_factor is not None:
+            (draw,) = streams.uniforms(streams.beside(key), (count,))
+            work = jnp.where(candidates > 0, time[..., 0], 0).sum(axis=1)
+            allowance = work * (due_factor[0] + draw * (due_factor[1] - due_factor[0]))
         return from_arrays(
             release=release,
-            due=release + 200 * operations,
+            due=release + allowance,
             weight=_weights(priority),
-            counted=(number >= count // 9) & (number < count * 2 // 3),
+            counted=window,
             machines=jnp.where(listed, ranks(order), -1),
-            times=1 + 98 * duration,
+            times=time,
             machine_count=machines,
         )
 
@@ -140,6 +161,8 @@ def custom_shop(
     utilisation: float = 0.9,
     jobs: int = 200,
     weighted: bool = False,
+    warm_up: int = 0,
+    counted: int | None = None,
 ) -> Scenario:
     """A shop of any size and load. Each range is uniform, with both bounds included.
 
@@ -150,8 +173,10 @@ def custom_shop(
         times: Whole numbers, drawn for each candidate.
         due_factor: A job's allowance, in multiples of its mean work.
         utilisation: The load if routing ignored the times, which sets the mean gap.
-        jobs: All of them count.
+        jobs: Their number.
         weighted: Whether weights are 1, 2 and 4, as in `large`, instead of 1.
+        warm_up: The first jobs, which do not count.
+        counted: The next, which do; by default all the rest.
     """
     fewest, width = candidates or (1, min(3, machines))
     steps, count = operations[1], _checked_jobs(jobs)
@@ -167,6 +192,7 @@ def custom_shop(
         raise InputError(
             f"jobs × operations × candidates, and jobs × machines, may be at most {MAX_CELLS:,}"
         )
+    window = _window(count, warm_up, count - warm_up if counted is None else counted)
     gap = sum(operations) / 2 * sum(times) / 2 / (machines * _checked_load(utilisation))
 
     def sample(key: Array) -> Instance:
@@ -183,6 +209,7 @@ def custom_shop(
             release=release,
             due=release + work * (due_factor[0] + allowance * (due_factor[1] - due_factor[0])),
             weight=_weights(priority) if weighted else 1.0,
+            counted=window,
             machines=jnp.where(listed, _distinct(order, machines), -1),
             times=time,
             machine_count=machines,
@@ -207,11 +234,24 @@ def _weights(uniform: Array) -> Array:
     return jnp.where(uniform < 0.2, 1, jnp.where(uniform < 0.8, 2, 4))
 
 
+def _window(jobs: int, warm_up: int, counted: int) -> np.ndarray:
+    """`[jobs]` Whether each counts."""
+    if not 0 <= warm_up < warm_up + counted <= jobs:
+        raise InputError(
+            f"warm_up ({warm_up:,}) and 1 or more counted ({counted:,}) must fit in jobs ({jobs:,})"
+        )
+    return (np.arange(jobs) >= warm_up) & (np.arange(jobs) < warm_up + counted)
+
+
 def _check_times(times: tuple[int, int], due_factor: tuple[float, float]) -> None:
     if len(times) != 2 or not 0 <= times[0] <= times[1] or not times[1] > 0:
         raise InputError(f"times must be (low, high) with 0 <= low <= high, not {times}")
     if any(bound != int(bound) for bound in times):
         raise InputError(f"times must be whole numbers, not {times}")
+    _check_due_factor(due_factor)
+
+
+def _check_due_factor(due_factor: tuple[float, float]) -> None:
     if len(due_factor) != 2 or not 0 <= due_factor[0] <= due_factor[1]:
         raise InputError(f"due_factor must be (low, high) with 0 <= low <= high, not {due_factor}")
 

@@ -21,8 +21,8 @@ from jax import Array, lax
 
 from bertgp_jax.backend import lanes
 from bertgp_jax.backend.indexing import index, put, take, take_run
+from bertgp_jax.domains.jobshop.candidates import Candidates, Queues
 from bertgp_jax.domains.jobshop.instance import Instance
-from bertgp_jax.domains.jobshop.terminals import Candidates
 
 T = TypeVar("T")
 
@@ -222,7 +222,8 @@ def _route(
     def candidates(start: Array) -> Candidates:
         machine = take_run(instance.machines, operation, start, width)
         time = take_run(instance.times, operation, start, width)
-        return _candidates(shop, instance, now, operation, machine, time, now)
+        view = _candidates(shop, instance, now, operation, machine, time, now)
+        return view._replace(is_routing=True)
 
     def compare() -> Array:
         return lanes.lowest(lambda at: (routing(candidates(at)), None), count, width, columns)
@@ -261,9 +262,9 @@ def _candidates(shop: _Shop, instance: Instance, now: Array, *pairs: Array) -> C
     operation, machine, time, ready = pairs
     machines = (field[:-1] for field in (shop.length, shop.work, shop.busy_until))
     length, work, busy_until = machines
-    return Candidates(
-        now, operation, machine, time, ready, length.astype(float), work, busy_until, instance
-    )
+    loads = length.astype(float), work, busy_until
+    queues = Queues(shop.operation, shop.time, shop.ready)
+    return Candidates(now, operation, machine, time, ready, *loads, instance, queues)
 
 
 def _when(needed: Array, decide: Callable[[], T], layout: Layout) -> T:

@@ -16,8 +16,9 @@ from bertgp_jax.domains.jobshop import explanation, problem, sources
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates, objectives_of
 from bertgp_jax.domains.jobshop.instance import Instance
-from bertgp_jax.domains.jobshop.language import ROLES, language_of
+from bertgp_jax.domains.jobshop.language import ROLES, Language, language_of
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
+from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, Objective
 from bertgp_jax.domains.jobshop.planning import export
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario
@@ -30,6 +31,7 @@ from bertgp_jax.genomes.representation import Representation
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.settings import Range, Settings, Texts, fields, setting
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
+from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Simulation
 
 RUNS = 4
@@ -77,6 +79,8 @@ class JobShop(Simulation):
     due_factor: Range | None = setting(None, "a job's allowance, in its mean work", -1e9, 1e9)
     utilisation: float | None = setting(None, "the load")
     jobs: int | None = setting(None, "in a shop")
+    warm_up: int | None = setting(None, "its first jobs, which do not count", 0, 200_000)
+    counted: int | None = setting(None, "the next jobs, which do", 1, 200_000)
     machines: int | None = setting(None, "in a custom shop")
     operations: Range | None = setting(None, "of a job there", -1e9, 1e9)
     candidates: Range | None = setting(None, "machines for an operation there", -1e9, 1e9)
@@ -88,7 +92,7 @@ class JobShop(Simulation):
 
     @classmethod
     def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
-        routing, sequencing = cls.counted(texts, ROLES)
+        routing, sequencing = cls.one_each(texts, ROLES)
         return export(routing, sequencing, format, config=config)
 
     def load(self, config: ConfigDict) -> None:
@@ -101,9 +105,10 @@ class JobShop(Simulation):
         )
         self._objectives = objectives_of(config, scenario.due_dates)
         config.objective = config.objective or scenario.objective
-        if config.objective in objectives_of(config, True).keys() - self._objectives:
-            raise InputError(f"{config.objective} needs due dates, and the shop has none")
-        self.objectives, self.baselines = tuple(self._objectives), self._named(config.objective)
+        asked = relative.plain((config.objective, *config.objectives), [*self._objectives])
+        for name in objectives_of(config, True).keys() - self._objectives & {*asked}:
+            raise InputError(f"{name} needs due dates, and the shop has none")
+        self.objectives, self.baselines = tuple(self._objectives), self._named(asked[0])
         if config.scenario == sources.HISTORY and config.validation_instances is None:
             config.validation_instances = scenario.test_instances
         self._fill_terminals(config.trees)
@@ -119,7 +124,7 @@ class JobShop(Simulation):
         sources.check_precision(self.shops)
 
     def read(self, texts: Sequence[str]) -> Rules:
-        return self.language.read_pair(self.counted(texts, ROLES), self.scenario.due_dates)
+        return self.language.read_pair(self.one_each(texts, ROLES), self.scenario.due_dates)
 
     def sample(self, key: Array) -> Instance:
         return self.scenario.sample(key)
@@ -159,17 +164,25 @@ class JobShop(Simulation):
         return [each._replace(features=each.features[: len(evolved)]) for each in drawn]
 
     def decisions(self, rules: Rules, split: str) -> tuple[list[Decisions], int]:
-        trees = Trees.for_rules(self.all_primitives, [rules], 16)
+        read = {name for rule in rules for name in rule.terminals}
+        is_idle = (read | {*self.vocabulary.primitives.terminals}).isdisjoint(FOR_NAMED_RULES)
+        language = self.language.without(FOR_NAMED_RULES) if is_idle else self.language
+        trees = Trees.for_rules(language.primitives, [rules], 16)
         with runtime.float64():
-            drawn = self._recorder(split, trees.max_depth)(trees.encode([rules]))
-        return [each.on_host(self.all_primitives.terminals) for each in drawn], RUNS
+            drawn = self._recorder(language, split, trees.max_depth)(trees.encode([rules]))
+        return [each.on_host(language.primitives.terminals) for each in drawn], RUNS
 
     def shortened(self, share: float) -> dict[str, Any]:
         """Files, and a plug-in's shops, keep their length."""
         if self.config.scenario not in (*SCENARIOS, sources.HISTORY):
             return {}
         jobs = len(jax.eval_shape(self.sample, jax.random.key(0, impl="threefry2x32")).release)
-        return {"shop.jobs": max(round(jobs * share), min(jobs, 10))}
+        changes = {"shop.jobs": (fewer := max(round(jobs * share), min(jobs, 10)))}
+        if self.warm_up is not None:
+            changes["shop.warm_up"] = self.warm_up * fewer // jobs
+        if self.counted is not None:
+            changes["shop.counted"] = max(self.counted * fewer // jobs, 1)
+        return changes
 
     def instance_names(self, split: str) -> list[str]:
         return [shop.name for shop in self.shops.get(split, ())]
@@ -182,8 +195,8 @@ class JobShop(Simulation):
     def page_values(self, rules: Rules) -> dict[str, Any]:
         return explanation.page_values(self, rules)
 
-    def _make_recorder(self, split: str, depth: int) -> Any:
-        trees = Trees.with_room(self.all_primitives, len(ROLES), depth)
+    def _make_recorder(self, language: Language, split: str, depth: int) -> Any:
+        trees = Trees.with_room(language.primitives, len(ROLES), depth)
 
         def sample(key: Array) -> Instance:
             return rows(self.numbered(split, jax.random.key_data(key)[:1] % 1000), 0)
@@ -191,7 +204,7 @@ class JobShop(Simulation):
         @Program
         def record(genomes: Genomes) -> list[Situations]:
             keys = jax.random.split(jax.random.key(0, impl="threefry2x32"), RUNS)
-            return sample_decisions(keys, sample, self.language, trees, genomes, DECISIONS, 2)
+            return sample_decisions(keys, sample, language, trees, genomes, DECISIONS, 2)
 
         return record
 
@@ -200,9 +213,8 @@ class JobShop(Simulation):
         unknowable = [name for name in known if not dated and needs_due_dates(known[name])]
         if trees.terminals is None:
             left_out = unknowable + ["W"] * (not self.scenario.weighted)
-            if not trees.look_ahead:
-                left_out += [name for name in known if known[name] in LOOK_AHEAD.values()]
-            trees.terminals = tuple(name for name in known if name not in left_out)
+            usual = self.language.without(FOR_NAMED_RULES, {} if trees.look_ahead else LOOK_AHEAD)
+            trees.terminals = tuple(name for name in usual.by_name if name not in left_out)
         for name in (name for name in unknowable if name in trees.terminals):
             raise InputError(f"config.trees.terminals has {name}, but the shop has no due dates")
 

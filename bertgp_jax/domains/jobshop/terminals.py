@@ -1,43 +1,11 @@
-"""What a rule can see: the candidates of a decision, and the terminals computed from them."""
+"""The terminals: what a rule is told of each candidate."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from jax import Array
 
-from bertgp_jax.backend.indexing import take
-from bertgp_jax.domains.jobshop.instance import Instance
-
-
-class Candidates(NamedTuple):
-    """Up to `W` (operation, machine) pairs of one decision, side by side.
-
-    A field that all of them share is a scalar: the operation in routing, the machine in
-    sequencing. Terminals broadcast, so what is shared is computed once.
-    """
-
-    now: Array
-    operation: Array  # [W] or scalar; a row of the instance
-    machine: Array  # [W] or scalar
-    time: Array  # [W] the operation's time on the machine
-    ready: Array  # [W] or scalar; when the operation became ready
-    queue_length: Array  # [M] of every machine, without its running operation
-    queue_work: Array  # [M] the summed time of each queue
-    busy_until: Array  # [M] the end of each machine's latest started operation
-    instance: Instance
-
-    def of_machine(self, values: Array) -> Array:
-        """Each candidate's entry of an array over machines."""
-        return take(values, self.machine)
-
-    def of_operation(self, values: Array) -> Array:
-        """Each candidate's entry of an array over operations."""
-        return take(values, self.operation)
-
-    def of_job(self, values: Array) -> Array:
-        """Each candidate's entry of an array over jobs."""
-        return take(values, self.of_operation(self.instance.job))
-
+from bertgp_jax.domains.jobshop.candidates import Candidates
 
 UNITS = ("time", "count", "weight")
 TIME, COUNT, WEIGHT = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
@@ -118,20 +86,3 @@ TERMINALS: Mapping[str, Terminal] = {
 
 ALIASES: Mapping[str, str] = {"SL": "SLACK"}
 """The spelling of the Java GPJSS."""
-
-ROUTING_RULES: Mapping[str, str] = {
-    "ET": "PT",
-    "EA": "(+ WIQ (max 0 (- 0 MWT)))",
-    "CT": "(+ PT (+ WIQ (max 0 (- 0 MWT))))",
-}
-SEQUENCING_RULES: Mapping[str, str] = {
-    "SPT": "PT",
-    "WSPT": "(/ PT W)",
-    "FIFO": "(- 0 OWT)",
-    "FCFS": "(- 0 OWT)",
-    "EDD": "(+ SLACK WKR)",
-    "MS": "SLACK",
-    "CR": "(/ (+ SLACK WKR) WKR)",
-    "MWKR": "(- 0 WKR)",
-}
-NAMED_RULES = {"routing": ROUTING_RULES, "sequencing": SEQUENCING_RULES}

@@ -12,8 +12,8 @@ from bertgp_jax.io.pages import render
 from bertgp_jax.reports.tables import latex_text
 
 _OWN = {name: name for name in ("square", "sqrt", "log")}
-_PYTHON = notation.PYTHON | _OWN | {"exp": "exp", "sin": "sin", "cos": "cos", "tanh": "math.tanh"}
-_SYMPY = notation.SYMPY | _OWN | {name: f"sympy.{name}" for name in ("exp", "sin", "cos", "tanh")}
+_PYTHON = notation.PYTHON | _OWN | {"sin": "sin", "cos": "cos", "tanh": "math.tanh"}
+_SYMPY = notation.SYMPY | _OWN | {name: f"sympy.{name}" for name in ("sin", "cos", "tanh")}
 _LATEX = notation.LATEX | {
     "square": r"\left({}\right)^2",
     "sqrt": r"\sqrt{{\left|{}\right|}}",

@@ -61,6 +61,8 @@ class TableTask(Task):
     def load(self, config: ConfigDict) -> None:
         if config.genome != "tree" or config.trees.terminals is not None:
             raise InputError("a table takes trees on its own columns; --ignore leaves some out")
+        if config.reference:
+            raise InputError("config.reference does not apply to a table")
         self.examples = examples = self.given or self._read(config)
         tested = self.given is None and "test" in self.frames
         self.sizes = {"train": 1, "validation": 0, "test": int(tested)}

@@ -6,15 +6,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from bertgp_jax import get_config
 from bertgp_jax.backend.streams import held_out_keys
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS
+from bertgp_jax.runs.setup import resolve
 from tests.shops import on_test_set
 
 
-def draw(name, count, split="test"):
+def draw(name, count, split="test", **settings):
     with jax.enable_x64(True):
         keys = held_out_keys(split, jnp.arange(count))
-        return jax.device_get(jax.jit(jax.vmap(SCENARIOS[name]().sample))(keys))
+        return jax.device_get(jax.jit(jax.vmap(SCENARIOS[name](**settings).sample))(keys))
 
 
 @pytest.mark.parametrize(
@@ -51,6 +53,21 @@ def test_large():
     everywhere = shop.candidates == 10
     assert (np.sort(shop.machines[everywhere]) == np.arange(10)).all()
     assert not np.ptp(shop.times[everywhere], axis=1).any()
+
+
+def test_a_due_factor_changes_only_the_due_dates_of_the_same_shops():
+    usual = draw("large", 1, warm_up=20, counted=100)
+    tight = draw("large", 1, warm_up=20, counted=100, due_factor=(1.5, 2.5))
+    assert np.flatnonzero(tight.counted).tolist() == [*range(20, 120)] and tight.due.size == 180
+    assert (usual.times == tight.times).all() and (usual.release == tight.release).all()
+    factor = (tight.due - tight.release) / tight.work_remaining[:, ::10]
+    assert (factor.min(), factor.mean(), factor.max()) == pytest.approx((1.5, 2, 2.5), abs=0.05)
+
+
+def test_a_shortened_shop_keeps_the_shares_that_warm_up_and_count():
+    config = get_config("gp:large", {"shop.warm_up": 300, "shop.counted": 100})
+    fewer = {"shop.jobs": 60, "shop.warm_up": 30, "shop.counted": 10}
+    assert resolve(config).task.shortened(0.1) == fewer
 
 
 def test_the_test_set_is_fixed_for_good():

@@ -97,6 +97,14 @@ class TestCompiledAsOneFunction:
     def test_the_event_loop_is(self, tmp_path, name, extra):
         assert self.steps_per_job(tmp_path, name, extra) < 3
 
+    def test_a_loop_with_aggregates_is(self, tmp_path):
+        def both(c):
+            return c.over_queue("mean", lambda o: o.time) + c.over_candidates(
+                "min", lambda o: o.time
+            )
+
+        assert self.steps_per_job(tmp_path, "large", [Terminal("BOTH", both)]) < 3
+
     def test_a_loop_with_a_callback_is_not(self, tmp_path):
         def outside(c):
             return jax.pure_callback(np.negative, c.time, c.time) + jnp.zeros(())

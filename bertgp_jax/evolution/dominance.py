@@ -1,0 +1,81 @@
+"""Orders `[P, M]` points as the survival steps of NSGA-II and SPEA2 would.
+
+A point that repeats an earlier one comes after all that do not: without that, copies of the
+smallest rules take over.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.evolution.transforms import ranks_by
+
+
+def dominates(points: Array) -> Array:
+    """`[P, P]` Whether the row's point is nowhere worse than the column's, and somewhere better."""
+    return (points[:, None] <= points).all(axis=2) & (points[:, None] < points).any(axis=2)
+
+
+def fronts(points: Array) -> Array:
+    """`[P]` 0 where nothing dominates a point, 1 where only those do, and so on."""
+    beats = dominates(points)
+
+    def peel(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        front, number = carry
+        open_ = front < 0
+        return jnp.where(open_ & ~(beats & open_[:, None]).any(axis=0), number, front), number + 1
+
+    start = jnp.full(len(points), -1, jnp.int32), jnp.int32(0)
+    return lax.while_loop(lambda carry: (carry[0] < 0).any(), peel, start)[0]
+
+
+def crowding(points: Array, front: Array) -> Array:
+    """`[P]` The sides of the box between a point's neighbours in its front; +inf at the ends."""
+    total, mates = jnp.zeros(len(points)), front[:, None] == front
+    for values in points.T:
+        below = jnp.where(mates & (values < values[:, None]), values, -jnp.inf).max(axis=1)
+        above = jnp.where(mates & (values > values[:, None]), values, jnp.inf).min(axis=1)
+        top = jnp.where(mates, values, -jnp.inf).max(axis=1)
+        extent = top - jnp.where(mates, values, jnp.inf).min(axis=1)
+        total += jnp.where(jnp.isfinite(above - below), (above - below) / extent, jnp.inf)
+    return total
+
+
+def is_spare(points: Array) -> Array:
+    """Whether a point is invalid, or repeats an earlier one."""
+    same = (points[:, None] == points).all(axis=2)
+    return jnp.tril(same, -1).any(axis=1) | jnp.isinf(points[:, 0])
+
+
+def bounds_of(points: Array, chosen: Array) -> tuple[Array, Array]:
+    """The least and the greatest of each objective, among the chosen points."""
+    where = chosen[:, None]
+    return points.min(0, where=where, initial=jnp.inf), points.max(0, where=where, initial=-jnp.inf)
+
+
+def by_fronts(points: Array) -> Array:
+    """`[P]` Ranks by front, then the less crowded first (Deb et al., 2002)."""
+    front = fronts(points)
+    return ranks_by(
+        jnp.isinf(points[:, 0]), is_spare(points), front, -crowding(points, front), points[:, 0]
+    )
+
+
+def by_strength(points: Array, archive: int) -> Array:
+    """`[P]` Ranks by the strength of those that dominate, then density (Zitzler et al., 2001)."""
+    spare = is_spare(points)
+    beats = dominates(points) & ~spare & ~spare[:, None]
+    raw = (beats * beats.sum(axis=1, keepdims=True)).sum(axis=0)
+    leading = (raw == 0) & ~spare
+    low, high = bounds_of(points, leading)
+    scaled = points / jnp.where(high > low, high - low, 1)
+    apart = ~jnp.eye(len(points), dtype=bool) & ~spare & ~spare[:, None]
+    distance = jnp.where(apart, jnp.linalg.norm(scaled[:, None] - scaled, axis=2), jnp.inf)
+    k = jnp.clip(jnp.sqrt((~spare).sum()).astype(int), 1, len(points))
+    density = 1 / (jnp.sort(distance, axis=1)[:, k - 1] + 2)
+
+    def truncate(kept: Array) -> Array:
+        nearest = -lax.top_k(-jnp.where(kept, distance, jnp.inf), 2)[0]
+        return kept.at[jnp.lexsort((nearest[:, 1], nearest[:, 0], ~kept))[0]].set(False)
+
+    kept = lax.while_loop(lambda kept: kept.sum() > archive, truncate, leading)
+    return ranks_by(spare, raw, ~kept, density)

@@ -1,0 +1,14 @@
+"""GP as the field runs it on its standard shop, with due dates at 1.5 times a job's work."""
+
+from ml_collections import ConfigDict
+
+from bertgp_jax.presets import gp
+
+
+def get_config(scenario: str = "large") -> ConfigDict:
+    config = gp.get_config(scenario)
+    config.population_size, config.tournament_size, config.instances = 1024, 7, 1
+    config.trees.initial_depth = (2, 6)
+    if scenario == "large":
+        config.shop.due_factor = (1.5, 1.5)
+    return config

@@ -1,0 +1,170 @@
+"""A sweep's figures: curves, box plots, fronts and the use of terminals."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bertgp_jax.reports import indicators, panels, plots
+from bertgp_jax.reports.comparison import Row, distinct, grouped
+from bertgp_jax.reports.documents import Picture
+from bertgp_jax.reports.grids import Headings
+from bertgp_jax.reports.statistics import half_width
+
+_AGAINST = {"generations": "generation", "simulations": "simulations", "seconds": "seconds"}
+_RULE = {"color": "0.45", "linestyle": (0, (1, 2))}
+_TERMINALS = 24
+"""The most that are drawn."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Figures:
+    """Each method gives the pictures of one kind. `rules` has each problem's best given rule."""
+
+    methods: Headings
+    problems: Headings
+    width: float
+    rules: Mapping[str, float]
+
+    def curves(self, points: Sequence[Row], column: str) -> list[Picture]:
+        """Of `test_objective` or `nodes`, from a row for each run and generation."""
+        is_test = column == "test_objective"
+        cells, name = grouped(points), "curves" if is_test else "sizes"
+        what = _objective(points) if is_test else "nodes"
+        made = []
+        for title, against in _AGAINST.items():
+
+            def draw(axes: Any, problem: str, against: str = against) -> None:
+                for method, own in self._on(cells, problem):
+                    x, values = np.median(_by_seed(own, against), axis=0), _by_seed(own, column)
+                    values[~np.isfinite(values)] = np.nan
+                    mean, band, look = values.mean(axis=0), half_width(values), self._style(method)
+                    axes.plot(x, mean, markevery=max(len(x) // 5, 1), **look)
+                    colour = {"color": look["color"], "alpha": 0.15, "linewidth": 0}
+                    axes.fill_between(x, mean - band, mean + band, **colour)
+                axes.locator_params(nbins=4)
+                axes.locator_params("x", integer=against != "seconds")
+                axes.xaxis.set_major_formatter(
+                    lambda x, _: f"{x / 1000:g}k" if x >= 1e3 else f"{x:g}"
+                )
+                if is_test:
+                    self._rule(axes, problem)
+
+            caption = f"The {what} of each generation's champion: means, with 95% confidence bands."
+            # The first release wrote two of them as PNG, and programs may look for those.
+            kinds = ("pdf", "svg", *["png"] * (is_test and against != "simulations"))
+            made += self._pictures(f"{name}_{title}", caption, points, draw, (against, what), kinds)
+        return made
+
+    def boxes(self, runs: Sequence[Row]) -> list[Picture]:
+        cells, order = grouped(runs), distinct(runs, "method")
+
+        def draw(axes: Any, problem: str) -> None:
+            for method, own in self._on(cells, problem):
+                values = np.array([run["test_objective"] for run in own])
+                values, place = values[np.isfinite(values)], order.index(method) + 1
+                thin = {f"{x}props": {"linewidth": 0.6} for x in ("box", "whisker", "cap")}
+                thin["medianprops"] = {"linewidth": 1.2, "color": "black"}  # type: ignore[dict-item]
+                axes.boxplot(values, positions=[place], widths=0.6, showfliers=False, **thin)
+                x = place + np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
+                look = self._style(method) | {"linestyle": "", "markeredgewidth": 0.5}
+                axes.plot(x, values, markersize=2.2, **look)
+            axes.set_xticks(range(1, len(order) + 1), [*map(str, range(1, len(order) + 1))])
+            axes.set_xlim(0.4, len(order) + 0.6)
+            axes.locator_params("y", nbins=4)
+            self._rule(axes, problem)
+
+        caption = f"The {_objective(runs)} of each run, with the median and the quartiles."
+        return self._pictures("boxes", caption, runs, draw, ("method", _objective(runs)))
+
+    def fronts(
+        self, fronts: Mapping[tuple[str, str], np.ndarray], names: Mapping[str, Sequence[str]]
+    ) -> list[Picture]:
+        """From each cell's pooled points, and the `names` of each problem's objectives."""
+
+        def draw(axes: Any, problem: str) -> None:
+            for method, points in self._on(fronts, problem):
+                pairs = sorted(points[indicators.leading(points[:, :2]), :2].tolist())
+                look = self._style(method) | {"drawstyle": "steps-post"}
+                axes.plot(*np.reshape(pairs, (-1, 2)).T, **look)
+            x, y = (panels.wrapped([name.replace("_", " ")], 1.2) for name in names[problem][:2])
+            axes.set(xlabel=x, ylabel=y)
+            axes.locator_params(nbins=4)
+
+        rows = [{"method": method, "problem": problem} for method, problem in fronts]
+        caption = "The test results that lead among all runs of a method, on two objectives."
+        return self._pictures("fronts", caption, rows, draw, ("", ""))
+
+    def terminals(self, uses: Sequence[Row]) -> list[Picture]:
+        """From a row for each method, problem, role and terminal."""
+        totals: dict[str, float] = {}
+        cells: dict[str, dict[tuple[str, str], float]] = {}
+        titles = {}
+        for row in uses:
+            totals[row["terminal"]] = totals.get(row["terminal"], 0) + row["mean_uses"]
+            titles[label := f"{row['method']}\n{row['role']}"] = [
+                f"{', '.join(self.methods[row['method']])}: {row['role']}"
+            ]
+            cells.setdefault(label, {})[row["problem"], row["terminal"]] = row["mean_uses"]
+        names = sorted(totals, key=lambda name: -totals[name])[:_TERMINALS]
+        ticks = [panels.wrapped([", ".join(x)], self.width / 2.4) for x in self.problems.values()]
+        top = max(row["mean_uses"] for row in uses)
+
+        def draw(axes: Any, label: str) -> None:
+            table = [[cells[label].get((x, name), 0) for name in names] for x in self.problems]
+            mesh = axes.pcolormesh(table, cmap="Greys", vmin=0, vmax=top)
+            axes.set_xticks(np.arange(len(names)) + 0.5, map(plots.literal, names), rotation=90)
+            axes.set_yticks(np.arange(len(ticks)) + 0.5, ticks)
+            axes.invert_yaxis()
+            bar = axes.figure.colorbar(mesh, aspect=3 + len(ticks))
+            bar.ax.tick_params(length=2, labelsize=6)
+
+        lines = len(ticks) * max(tick.count("\n") + 1 for tick in ticks)
+        caption = "How often a terminal appears in a run's rule, as a mean over the runs."
+        settings: Any = {"labels": ("", ""), "legend": {}, "full_height": 0.65 + 0.11 * lines}
+        return panels.pictures("terminals", caption, titles, draw, width=self.width, **settings)
+
+    def _pictures(
+        self,
+        name: str,
+        caption: str,
+        rows: Sequence[Row],
+        draw: Any,
+        labels: tuple[str, str],
+        kinds: Sequence[str] = ("pdf", "svg"),
+    ) -> list[Picture]:
+        legend = {}
+        for number, method in enumerate(distinct(rows, "method"), start=1):
+            text, look = ", ".join(self.methods[method]), self._style(method)
+            is_box = name == "boxes"
+            legend[f"{number}: " * is_box + text] = look | {"linestyle": ""} if is_box else look
+        if self.rules and name.startswith(("curves", "boxes")):
+            legend["the best given rule"] = _RULE
+        shown = {problem: self.problems[problem] for problem in distinct(rows, "problem")}
+        settings: Any = {"width": self.width, "labels": labels, "legend": legend, "kinds": kinds}
+        return panels.pictures(name, caption, shown, draw, **settings) if shown else []
+
+    def _on(self, cells: Mapping[tuple[str, str], Any], problem: str) -> list[tuple[str, Any]]:
+        return [(x, cells[x, problem]) for x in self.methods if (x, problem) in cells]
+
+    def _style(self, method: str) -> dict[str, Any]:
+        return panels.style([*self.methods].index(method))
+
+    def _rule(self, axes: Any, problem: str) -> None:
+        if np.isfinite(self.rules.get(problem, np.inf)):
+            axes.axhline(self.rules[problem], **_RULE)
+
+
+def _objective(rows: Sequence[Row]) -> str:
+    names = distinct(rows, "objective")
+    return f"test {names[0].replace('_', ' ') if len(names) == 1 else 'objective'}"
+
+
+def _by_seed(points: Sequence[Row], column: str) -> np.ndarray:
+    """[seeds, generations], at the generations that every seed has."""
+    runs: dict[int, dict[int, float]] = {}
+    for point in points:
+        runs.setdefault(point["seed"], {})[point["generation"]] = point[column]
+    common = sorted(set.intersection(*map(set, runs.values())))
+    return np.array([[run[generation] for generation in common] for run in runs.values()], float)

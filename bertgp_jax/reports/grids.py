@@ -1,0 +1,81 @@
+"""Tables with a row for each method and a column for each scenario, cut to fit a page."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bertgp_jax.reports import tables
+from bertgp_jax.reports.comparison import Row, Table, number
+
+WIDTH, HEIGHT = 100, 40
+"""Of a block, in characters and in rows."""
+Headings = Mapping[str, Sequence[str]]
+"""The lines of each label's heading."""
+
+
+class Block(NamedTuple):
+    rows: Table
+    head: int = 1  # how many of them are the header
+
+
+class Section(NamedTuple):
+    """One table, in as many blocks as it takes."""
+
+    title: str
+    note: str
+    blocks: list[Block]
+    in_latex: bool = True
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(tables.aligned(block.rows) for block in self.blocks)
+
+
+def blocks(
+    corner: str,
+    rows: Headings,
+    columns: Headings,
+    cells: Mapping[tuple[str, str], str],
+    totals: Mapping[str, Mapping[str, str]] | None = None,
+) -> list[Block]:
+    """`cells` are by the labels of the row and the column. `totals` are further columns."""
+    labels = [row for row in rows if any((row, column) in cells for column in columns)]
+    if not labels:
+        return []
+    parts = [([corner], [", ".join(rows[row]) for row in labels])]
+    parts += [([*columns[x]], [cells.get((row, x), "-") for row in labels]) for x in columns]
+    parts += [([x], [own.get(row, "") for row in labels]) for x, own in (totals or {}).items()]
+    head = max(len(heading) for heading, _ in parts)
+    names, *others = [[""] * (head - len(heading)) + heading + body for heading, body in parts]
+
+    def width(column: list[str]) -> int:
+        return 2 + max(map(len, column))
+
+    # The scenarios are shared out evenly, so that a grid's blocks line up with its axes.
+    count = len(columns)
+    most = max((WIDTH - width(names)) // max(map(width, others[:count])), 1)
+    each = -(-count // -(-count // most))
+    groups = [[names, *others[i : min(i + each, count)]] for i in range(0, count, each)]
+    if others[count:] and sum(map(width, groups[-1] + others[count:])) > WIDTH:
+        groups.append([names])
+    groups[-1] += others[count:]
+    result = []
+    for group in groups:
+        lines = [list(line) for line in zip(*group, strict=True)]
+        header = [line for line in lines[:head] if any(line)]
+        for i in range(head, len(lines), HEIGHT):
+            result.append(Block(header + lines[i : i + HEIGHT], len(header)))
+    return result
+
+
+def means(rows: Mapping[tuple[str, str], Row], sign: int = 1) -> dict[tuple[str, str], str]:
+    """Cells of mean (sd) and the mark. A column's lowest is bold; its highest if `sign` is -1."""
+    least: dict[str, float] = {}
+    for (_, column), row in rows.items():
+        least[column] = min(least.get(column, float("inf")), sign * row["mean"])
+
+    def cell(column: str, row: Row) -> str:
+        text = number(row["mean"]) + (f" ({number(row['sd'])})" if row["runs"] else "")
+        text += f" ({row['mark']})" if "mark" in row else ""
+        return tables.Best(text) if sign and sign * row["mean"] == least[column] else text
+
+    return {key: cell(key[1], row) for key, row in rows.items()}

@@ -1,0 +1,46 @@
+"""How good a front is. Points are `[points, objectives]`, and every objective is minimised."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+CORNER = 1.1
+"""Beyond the scaled objectives' 1, so that a front's two ends add volume too."""
+
+
+def leading(points: np.ndarray) -> np.ndarray:
+    """The places of the finite points that none dominates; of equal ones, the first."""
+    import moocore  # late, for most commands have no front
+
+    finite = np.flatnonzero(np.isfinite(points).all(axis=1))
+    return finite[moocore.is_nondominated(points[finite])] if len(finite) else finite
+
+
+def hypervolume(points: np.ndarray, corner: float) -> float:
+    """The share of the cube from 0 to `corner` that the points dominate."""
+    import moocore
+
+    inside = np.maximum(points[leading(points)] / corner, 0)
+    return float(moocore.hypervolume(inside, ref=np.ones(points.shape[1]))) if len(inside) else 0.0
+
+
+def compared(fronts: Sequence[np.ndarray]) -> list[tuple[float, float]]:
+    """Each front's hypervolume and inverted generational distance (IGD), among these rivals.
+
+    The true front is unknown, so the points that lead among all of them stand for it. Each
+    objective is scaled so that those span 0 to 1.
+    """
+    import moocore
+
+    pooled = np.concatenate(fronts)
+    if not len(best := pooled[leading(pooled)]):
+        return [(0.0, np.inf)] * len(fronts)
+    low, span = best.min(axis=0), np.ptp(best, axis=0)
+    # Where one point is best in an objective throughout, the rivals' spread is the unit.
+    spread = np.ptp(pooled[np.isfinite(pooled).all(axis=1)], axis=0)
+    unit = np.where(span > 0, span, np.where(spread > 0, spread, 1))
+    scaled, target = [(x[leading(x)] - low) / unit for x in fronts], (best - low) / unit
+    return [
+        (hypervolume(own, CORNER), float(moocore.igd(own, ref=target)) if len(own) else np.inf)
+        for own in scaled
+    ]

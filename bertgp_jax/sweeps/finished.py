@@ -1,0 +1,108 @@
+"""Reads a sweep's finished runs, and gives each its method and its problem."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.runs import folder
+from bertgp_jax.runs.result import Result
+from bertgp_jax.sweeps import store
+from bertgp_jax.sweeps.axes import Axes, axes_of, filled, label_of, shown
+from bertgp_jax.sweeps.store import Entry
+
+
+class Finished(NamedTuple):
+    """One run. `config` is by dotted key, and `curve` has test results by generation."""
+
+    seed: int
+    result: Result
+    curve: dict[int, float]
+    config: dict[str, Any]
+    method_axes: Axes
+    problem_axes: Axes
+
+    @property
+    def method(self) -> str:
+        return label_of(self.method_axes)
+
+    @property
+    def problem(self) -> str:
+        return label_of(self.problem_axes)
+
+
+def read_sweep(workdir: Path) -> tuple[list[Finished], list[Entry]]:
+    """The finished runs, of which there is at least one, and the others."""
+    runs, missing = [], []
+    for entry in store.read_manifest(workdir):
+        path = workdir / entry.path
+        try:
+            result, curve = Result.load(path), store.read_curve(path)
+            config = folder.settings_of(folder.Record.load(path).config)
+            config["seed"] = None
+            whole = result.completes(config["generations"])
+        except InputError as error:
+            whole = False
+            if (path / folder.RESULT).exists():
+                warn(str(error))
+        if whole:
+            axes = (
+                axes_of(entry.method, "method", config),
+                axes_of(entry.problem, "scenario", config),
+            )
+            runs.append(Finished(entry.seed, result, curve, config, *axes))
+        else:
+            missing.append(entry)
+    if not runs:
+        raise InputError(f"{workdir}: none of its {len(missing)} runs has finished yet")
+    return _kept_apart(runs), missing
+
+
+def regrouped(
+    runs: list[Finished], methods: Sequence[str], scenarios: Sequence[str]
+) -> list[Finished]:
+    """With these axes on the side of the methods, and those on the side of the problems."""
+    of_problems = {key for run in runs for key in run.problem_axes}
+    known = dict.fromkeys(key for run in runs for key in run.method_axes | run.problem_axes)
+    for key in (key for key in (*methods, *scenarios) if key not in known):
+        raise unknown("axis of this sweep", key, known)
+    for key in set(methods) & set(scenarios):
+        raise InputError(f"the axis {key} cannot be both a method and a scenario")
+    if moved := sorted(of_problems & set(methods)):
+        warn(f"methods that differ in {', '.join(moved)} were not tested alike")
+
+    def regroup(run: Finished) -> Finished:
+        every = filled(run.method_axes | run.problem_axes, (*methods, *scenarios), run.config)
+        ours = [key for key in (*run.method_axes, *methods) if key not in scenarios]
+        theirs = [key for key in (*run.problem_axes, *scenarios) if key not in methods]
+        return run._replace(
+            method_axes={key: every[key] for key in ours},
+            problem_axes={key: every[key] for key in theirs},
+        )
+
+    return [*map(regroup, runs)]
+
+
+def problems_of(runs: Sequence[Finished]) -> dict[str, Axes]:
+    """By label, each with every axis that any has."""
+    keys = [*dict.fromkeys(key for run in runs for key in run.problem_axes)]
+    return {run.problem: filled(run.problem_axes, keys, run.config) for run in runs}
+
+
+def _kept_apart(runs: list[Finished]) -> list[Finished]:
+    """Runs of one cell whose configs differ get those keys as axes. No mean is taken over them."""
+    cells: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for run in runs:
+        cells.setdefault((run.method, run.problem), []).append(run.config)
+    unlike = {}
+    for (method, problem), (first, *others) in cells.items():
+        keys = [key for key in first if any(other.get(key) != first[key] for other in others)]
+        if keys:
+            warn(f"the runs of {method} on {problem} differ in {', '.join(keys)}: they stand apart")
+        unlike[method, problem] = keys
+
+    def with_own(run: Finished) -> Finished:
+        own = {key: shown(run.config.get(key)) for key in unlike[run.method, run.problem]}
+        return run._replace(method_axes=run.method_axes | own)
+
+    return [*map(with_own, runs)]
