@@ -1,7 +1,11 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+import bertgp_jax
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,3 +28,19 @@ def test_the_example_of_a_method_runs(capsys):
     )
     exec(code, {})
     assert 0 < float(capsys.readouterr().out) < float("inf")
+
+
+@pytest.mark.slow
+def test_the_tutorial_of_an_experiment_runs_as_written(tmp_path):
+    page = (ROOT / "docs/experiment.md").read_text("utf-8")
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", page, re.S))
+    command = f'bertgp() {{ "{sys.executable}" -m bertgp_jax "$@"; }}\n'
+    subprocess.run(["bash", "-ec", command + script], cwd=tmp_path, check=True)
+    report = (tmp_path / "runs/paper/report/report.md").read_text("utf-8")
+    assert all(f"| {row} " in report for row in ("ε-lexicase", "CT + WATC", "EA + ATC"))
+    assert "U=0.9 " in (tmp_path / "runs/paper/retest/retest.md").read_text("utf-8")
+    assert "## Hypervolume" in (tmp_path / "runs/fronts/report/report.md").read_text("utf-8")
+
+
+def test_the_citation_is_of_this_version():
+    assert f"\nversion: {bertgp_jax.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")

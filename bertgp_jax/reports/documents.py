@@ -16,12 +16,6 @@ class Picture(NamedTuple):
     files: Mapping[str, bytes]
 
 
-def same_everywhere(axes: Mapping[str, str]) -> str:
-    """A sentence for the settings that the headings leave out."""
-    settings = "; ".join(f"{key}={value}" for key, value in axes.items())
-    return f"Throughout: {settings}." if settings else ""
-
-
 def files(
     name: str,
     title: str,

@@ -46,6 +46,12 @@ def common(points: Iterable[Axes]) -> Axes:
     return {key: x for key, x in first.items() if all(other.get(key) == x for other in others)}
 
 
+def in_words(points: Mapping[str, Axes], opening: str) -> str:
+    """A sentence for the settings that the headings leave out."""
+    fixed = (f"{key}={x}" for key, x in common(points.values()).items() if key != "method")
+    return f"{opening}: {settings}." if (settings := "; ".join(fixed)) else ""
+
+
 def headings(points: Mapping[str, Axes], names: Mapping[str, str]) -> dict[str, Heading]:
     """By label. They leave out what never varies, and take the user's `names`."""
     keys = [*dict.fromkeys(key for axes in points.values() for key in axes)]

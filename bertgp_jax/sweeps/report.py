@@ -118,8 +118,11 @@ def report(
         rankings=rankings,
         missing=missing,
     )
-    fixed = axes.common(columns.values()) | axes.common(rows.values())
-    notes = [result.caveat, documents.same_everywhere(fixed)]
+    notes = [
+        result.caveat,
+        axes.in_words(rows, "All methods"),
+        axes.in_words(columns, "Throughout"),
+    ]
 
     tidy = {"runs": runs, "summary": summary, "curves": measures.curve_rows(finished)}
     tidy |= {"sizes": measures.size_rows(finished), "terminals": measures.terminal_rows(finished)}
@@ -176,7 +179,7 @@ def _tested(
 
 
 def _warn_of_zeros(runs: list[Finished]) -> None:
-    results = {run.problem: run.result for run in runs if run.config["test_instances"] > 1}
+    results = {run.problem: run.result for run in runs}
     if easy := [name for name, result in results.items() if 0 in result.named_rules.values()]:
         warn(f"a named rule scores 0, so good rules cannot be told apart, on {'; '.join(easy)}")
 

@@ -11,12 +11,12 @@ from bertgp_jax.io import progress as shown_as
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.locks import locked
 from bertgp_jax.io.outputs import write_together
-from bertgp_jax.reports import comparison, documents, grids, statistics
+from bertgp_jax.reports import documents, grids, statistics
 from bertgp_jax.reports.grids import Section
 from bertgp_jax.runs.config import flatten
 from bertgp_jax.runs.setup import Setup
 from bertgp_jax.sweeps import axes, store
-from bertgp_jax.sweeps.finished import Finished, read_sweep
+from bertgp_jax.sweeps.finished import Finished, problems_of, read_sweep
 from bertgp_jax.sweeps.plan import Sweep, problem_axes
 from bertgp_jax.sweeps.testing import Tester, parts_of_task
 
@@ -54,14 +54,12 @@ def retest(
     path, grid, names = Path(workdir), grid or {}, names or {}
     (runs, missing), tester = read_sweep(path), Tester(path, plugins)
     tests = _tests(runs, grid, tester)
-    configs = {run.problem: (run.problem_axes, run.config) for run in runs}
-    configs |= {name: (own, flatten(setup.config)) for name, (own, _, _, setup) in tests.items()}
-    keys = [*dict.fromkeys(key for own, _ in configs.values() for key in own)]
-    problems = {name: axes.filled(own, keys, config) for name, (own, config) in configs.items()}
-    methods = {run.method: run.method_axes for run in runs}
-    axes.check_names(names, [problems, methods])
+    trained, methods = problems_of(runs), {run.method: run.method_axes for run in runs}
+    keys = [*dict.fromkeys(key for own, *_ in tests.values() for key in own)]
+    tested = {x: axes.filled(own, keys, flatten(it.config)) for x, (own, _, _, it) in tests.items()}
+    axes.check_names(names, [methods, trained, tested])
     names = {**store.read_extras(path).names, **names}
-    headings = axes.headings(problems, names), axes.headings(methods, names)
+    headings = [axes.headings(each, names) for each in (methods, trained, tested)]
 
     groups: dict[tuple[str, ...], list[Finished]] = {}
     for run in runs:
@@ -86,7 +84,11 @@ def retest(
         summary = _summarised(rows)
         sections = _sections(summary, *headings)
         caveat = f"{len(missing)} runs are missing or unfinished, and are left out." * bool(missing)
-        notes = [caveat, documents.same_everywhere(axes.common(problems.values()))]
+        notes = [
+            caveat,
+            axes.in_words(trained, "In training"),
+            axes.in_words(tested, "In the tests"),
+        ]
         files = documents.files("retest", "Rules on other scenarios", notes, sections, [])
         files |= {"runs.csv": csv_text(rows), "summary.csv": csv_text(summary)}
         write_together({path / "retest" / name: content for name, content in files.items()})
@@ -132,16 +134,13 @@ def _summarised(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _sections(
     summary: list[dict[str, Any]],
-    problems: Mapping[str, axes.Heading],
-    methods: Mapping[str, axes.Heading],
+    methods: grids.Headings,
+    trained: grids.Headings,
+    tested: grids.Headings,
 ) -> list[Section]:
     sections = []
     for method, heading in methods.items():
         own = [row for row in summary if row["method"] == method]
-        trained, tested = (
-            {label: problems[label] for label in comparison.distinct(own, key)}
-            for key in ("trained_on", "tested_on")
-        )
         cells = grids.means({(row["trained_on"], row["tested_on"]): row for row in own})
         note = "Mean (sd) of the test objective. A row is where the rules were trained, and a "
         note += "column where they were tested."

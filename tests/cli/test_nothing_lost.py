@@ -142,7 +142,7 @@ def test_a_wrong_type_in_a_stored_file_is_named(name, key, value, capsys):
     rewritten(name, {key: value})
     if name == "checkpoint.npz":
         Path(RUN, "metrics.csv").unlink()
-    status = main(["report", "sweep"])
+    status = main(["report", "sweep", "--no-figures"])
     is_valid = (key, value) in (("routing", "x"), ("named_rules", {"a": 1}))
     assert status == 0 if is_valid else status == 2 and "sweep" in capsys.readouterr().err
 
@@ -154,4 +154,4 @@ def test_a_cut_table_of_metrics_is_refused_and_a_missing_one_rebuilt(capsys):
         assert main(["attention", RUN]) == 2
         assert "metrics.csv" in capsys.readouterr().err
     path.unlink()
-    assert main(["report", "sweep"]) == 0 and path.read_text() == whole
+    assert main(["report", "sweep", "--no-figures"]) == 0 and path.read_text() == whole

@@ -75,7 +75,11 @@ def test_each_kind_of_fault_is_named(fault, complaint):
 
 
 def test_every_preset_has_its_contract_checked():
-    assert set(PRESETS) == {*cases.PRESETS, "formula", "decision_tree"}
+    assert set(PRESETS) == {*cases.PRESETS, "formula", "decision_tree", "standard"}
+
+
+def test_the_standard_preset_keeps_it():
+    bertgp_jax.check_contract(bertgp_jax.get_config("standard", cases.SMALL), lowering=False)
 
 
 @pytest.mark.parametrize("preset", ["bert_ssgp", "formula", "decision_tree"])

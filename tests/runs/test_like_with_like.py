@@ -45,7 +45,7 @@ def test_a_report_takes_no_mean_over_unlike_runs(sweep):
     (entry,) = store.read_manifest(sweep)
     store.add_to_manifest(sweep, [entry._replace(seed=1, path=str(other.relative_to(sweep)))])
     with pytest.warns(InputWarning, match="differ in elites"):
-        summary = bertgp_jax.report(sweep).summary
+        summary = bertgp_jax.report(sweep, figures=False).summary
     assert [(x["method"], x["runs"]) for x in summary] == [
         ("quick elites=1", 1),
         ("quick elites=3", 1),

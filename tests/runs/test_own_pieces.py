@@ -251,7 +251,7 @@ def test_the_example_method_is_swept_against_knn_gp_and_reported(tmp_path):
     words = ["sweep", f"--config={EXAMPLES / 'own_method.py'}", f"--workdir={tmp_path}"]
     words += [f"--config.{key}={value}" for key, value in small.items()]
     assert main([*words, "--grid=ranking.base=0.5", "--workers=1", "--config.accelerator=cpu"]) == 0
-    assert main(["report", str(tmp_path)]) == 0
+    assert main(["report", str(tmp_path), "--no-figures"]) == 0
     runs = list(csv.DictReader((tmp_path / "report/runs.csv").read_text().splitlines()))
     assert [run["method"] for run in runs] == ["ranking ranking.base=0.5", "KNN-GP"]
     assert ["selection=ranking" in run["made_of"] for run in runs] == [True, False]

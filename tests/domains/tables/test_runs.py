@@ -86,7 +86,7 @@ def test_tables_are_swept_and_reported(table, tmp_path):
         methods=methods, grid={"fit.parsimony": [1, 1e6]}, seeds=2, accelerator="cpu"
     )
     assert not bertgp_jax.sweep(plan, tmp_path, workers=1, progress=False).failed
-    usual, stingy = bertgp_jax.report(tmp_path).summary
+    usual, stingy = bertgp_jax.report(tmp_path, figures=False).summary
     assert usual["mean"] < stingy["mean"] and stingy["nodes"] == 1
     assert usual["problem"].startswith("decision_tree-") and "table.target=kind" in usual["problem"]
 
