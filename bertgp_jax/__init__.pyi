@@ -1,5 +1,7 @@
 """The public names. `__init__.py` imports each when it is first used."""
 
+from .domains.control.environment import Environment as Environment
+from .domains.control.teacher import Teacher as Teacher
 from .domains.jobshop.instance import from_arrays as from_arrays
 from .domains.jobshop.objectives import Objective as Objective
 from .domains.jobshop.planning import export as export

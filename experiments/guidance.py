@@ -10,14 +10,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-import bertgp_jax
 from bertgp_jax import Method, Sweep
-from bertgp_jax.io.files import csv_text
-from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import comparison
 from bertgp_jax.reports.tables import markdown
-from experiments.beyond import COLUMNS, changes_table
-from experiments.parts import RESULTS, complete, recorded
+from experiments.beyond import changes_table
+from experiments.parts import record, recorded
 from experiments.signed_encoder import SignedEncoder
 
 TABLE, SEEDS = "guidance.csv", range(1000, 1200)
@@ -67,12 +64,7 @@ def main() -> None:
         sweep = Sweep(
             methods=methods, scenarios=(scenario,), seeds=SEEDS, settings=small, curve_every=0
         )
-        complete(sweep, path)
-        table = [run for run in recorded(TABLE) if run["part"] != part]
-        for run in bertgp_jax.report(path).runs:
-            run["seconds"] = round(run["seconds"] - run["compile_seconds"], 2)
-            table.append({"part": part} | {key: run[key] for key in COLUMNS})
-        write_atomically(RESULTS / TABLE, csv_text(table))
+        record(TABLE, part, sweep, path)
     print(tables())
 
 

@@ -44,6 +44,14 @@ def float64() -> Iterator[None]:
         yield
 
 
+def constant(array: Any) -> jax.Array:
+    """A NumPy array in the precision of the current trace.
+
+    JAX 0.12 remembers each array's first conversion, so one array cannot serve both precisions.
+    """
+    return jax.numpy.asarray(array.copy())
+
+
 def compiling_for(device: Any, one_thread: bool) -> contextlib.AbstractContextManager[Any]:
     """Where to compile a program that will then be loaded on this device.
 

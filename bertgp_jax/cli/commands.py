@@ -33,6 +33,7 @@ class Commands(dict[str, ArgumentParser]):
 
     def __init__(self, parser: ArgumentParser) -> None:
         self._subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+        self._roles: dict[str, str] = {}
         self._keys, self.on_files, self.rule_groups = all_keys(), list[Any](), list[Any]()
 
     def add(self, function: Command, config: str | None = None) -> ArgumentParser:
@@ -57,10 +58,23 @@ class Commands(dict[str, ArgumentParser]):
         settings = {f"config.{key}": self._keys[key] for key in keys}
         add_flags(parser.add_argument_group(title), settings, **options)
 
+    def add_role(self, role: str, about: str) -> None:
+        """A flag that gives this role's rule, in every command that takes rules."""
+        if role not in self._roles:  # two domains may have the same one
+            self._roles[role] = about
+            for group in self.rule_groups:
+                _add_role(group, role, about)
+
     def add_rules(self, parser: ArgumentParser, title: str = "the rules") -> None:
         self.rule_groups.append(group := parser.add_argument_group(title))
         group.add_argument("--rules", metavar="PATH", help="a run's folder or a rule file")
         group.add_argument("--rule", action="append", help="a formula; one for each role, in order")
+        for role, about in self._roles.items():
+            _add_role(group, role, about)
+
+
+def _add_role(group: Any, role: str, about: str) -> None:
+    group.add_argument(f"--{role}", dest=f"rule.{role}", metavar="RULE", help=about)
 
 
 def add_flags(group: Any, settings: Mapping[str, Field], **options: Any) -> None:

@@ -29,10 +29,10 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Evolve rules for a shop, a table or your own task, or resume that run."""
     config = config_of(arguments, overrides, "bert_ssgp")
     if has_rules(arguments):
-        config.initial_rules += (given_rules(arguments, task_class(config).roles),)
+        config.initial_rules += (given_rules(arguments, task_class(config).roles_of(config)),)
     config, task, *_ = setup = resolve(config)
     (result,) = run_setups([setup], [arguments.workdir], not arguments.quiet)
-    lines = [task.show(task.read([*result.rules.values()]))]
+    lines = [task.show(rules := task.read([*result.rules.values()]))]
     if result.selected_terminals:
         lines.append(f"Selected terminals: {', '.join(result.selected_terminals)}")
     if result.members:
@@ -44,6 +44,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     lines += [
         f"\nMean over {task.test_set(config)}",
         aligned([["rules", result.objective], *table]),
+        *task.remarks(rules),
         f"\n{result.simulations:,} simulations in {result.seconds:.1f} s, of which "
         f"{result.compile_seconds:.1f} s compiling; see {arguments.workdir}",
     ]

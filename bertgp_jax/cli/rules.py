@@ -41,7 +41,7 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if found.shops:
         each = [[name, f"{values[found.objective]:,.3f}"] for name, values in found.shops]
         text = f"{aligned([['shop', found.objective], *each])}\n\n{aligned(table)}"
-    rules = dict(zip(task_class(config).roles, texts, strict=False))
+    rules = dict(zip(task_class(config).roles_of(config), texts, strict=False))
     content = rules | vars(found) | found.objectives
     content["shops"] = [{"shop": name} | values for name, values in found.shops]
     del content["objectives"]
@@ -117,7 +117,7 @@ def given_rules(arguments: Namespace, roles: Sequence[str]) -> tuple[str, ...]:
             return read_rules(arguments.rules, roles)
         if arguments.rule or set(flags) == set(roles):
             return tuple(arguments.rule or map(flags.get, roles))
-    both = "both " + " and ".join(f"--{role}" for role in roles)
+    both = "both " * (len(roles) > 1) + " and ".join(f"--{role}" for role in roles)
     each = both if f"rule.{roles[0]}" in arguments else "a --rule for each role"
     raise InputError(f"give either {each}, or --rules")
 
@@ -131,7 +131,7 @@ def _config_and_rules(
         roles = folder.read_json(run / folder.RESULT).get("roles", [*FIRST_ROLES])
         config = folder.stored_config(run, overrides) if stored or roles != [*FIRST_ROLES] else None
     config = config or config_of(arguments, overrides, "gp")
-    return config, given_rules(arguments, task_class(config).roles)
+    return config, given_rules(arguments, task_class(config).roles_of(config))
 
 
 def _warn_of_another_task(run: Path, config: ConfigDict) -> None:

@@ -26,17 +26,19 @@ def exported(
     meanings: Mapping[str, str],
     format: str,
     functions: Sequence[Function],
-    templates: str = "genomes/templates",
+    templates: Mapping[str, str] = {},
+    **values: Any,
 ) -> str:
-    """A file's text, from the rules by role. A domain may have `templates` of its own for code."""
+    """A file's text, from the rules by role. `templates`, by format, are given the `values`."""
     if format not in FORMATS:
         raise unknown("export format", format, FORMATS)
     used = {name: meanings.get(name, "") for rule in rules.values() for name in rule.terminals}
+    template = templates.get(format, f"genomes/templates/{format}.txt")
     if format == "graphviz":
         return notation.dot([(role, role, rule) for role, rule in rules.items()])
     if format == "latex":
         shown = {role: notation.latex(rule) for role, rule in rules.items()}
-        return render(f"{templates}/latex.txt", rules=shown)
+        return render(template, rules=shown)
     if format == "json":
         texts = {"roles": [*rules]} | {role: str(rule) for role, rule in rules.items()}
         trees = {role: rule.fold(_nested) for role, rule in rules.items()}
@@ -47,9 +49,10 @@ def exported(
     calls = {name: call for name, call in calls.items() if name in built_in}
     number = repr if format == "python" else notation.rational
     code = {role: notation.statements(x, calls, number, _variable) for role, x in rules.items()}
-    template = f"{templates}/{format}.txt"
     heads = {node.head for rule in rules.values() for node, _ in rule.nodes() if node.arguments}
-    return render(template, rules=rules, code=code, used=used, variable=_variable, called=heads)
+    return render(
+        template, rules=rules, code=code, used=used, variable=_variable, called=heads, **values
+    )
 
 
 def _nested(node: Expression, parts: list[Any]) -> Any:

@@ -53,6 +53,13 @@ def likeness(name: str) -> str:
     return whole(unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
 
 
+def natural_order(name: str) -> tuple[list[Any], str]:
+    """A sort key that puts M2 before M10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    digits = [part.lstrip("0") for part in parts]
+    return [(len(digits[i]), digits[i]) if i % 2 else part for i, part in enumerate(parts)], name
+
+
 def number_reader(table: Table, cells: Cells, decimal: str | None) -> Callable[[Any], float | None]:
     """Settles the decimal mark. The function gives a cell's finite number, or None."""
     texts = {cell: line for cell, line in first_lines(cells).items() if isinstance(cell, str)}

@@ -5,6 +5,8 @@ the number 1. It is negative where the subtree does harm. The decisions are thos
 phenotypes, so it costs no simulation.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -26,16 +28,18 @@ def consensus(
     genomes: Tree,
     elites: Tree,
     vectorised: bool = False,
+    action: Any = None,
 ) -> Array:
     """`[P, roles, L]` The lost agreement, in decisions, as a mean over the elites; 0 at padding."""
     one = Tree(jnp.array([CONSTANT], jnp.int32), jnp.ones(1), jnp.ones(1, jnp.int32))
-    chosen = phenotypes(trees, situations, elites, vectorised)
+    chosen = phenotypes(trees, situations, elites, vectorised, action)
     votes = lax.split(chosen, [len(cases.real) for cases in situations], axis=1)
 
-    def of_tree(tree: Tree, cases: Situations, votes: Array) -> Array:
+    def of_tree(role: int, tree: Tree, cases: Situations, votes: Array) -> Array:
         def agreement(rule: Tree) -> Array:
             program = interpreter.assemble(trees.primitives, rule)
-            return (choices(trees, program, cases, vectorised) == votes).sum(dtype=jnp.int32)
+            own = choices(trees, program, cases, vectorised, action, role)
+            return (own == votes).sum(dtype=jnp.int32)
 
         def lose(at: Array, lost: Array) -> Array:
             return lost.at[at].set(whole - agreement(graft(tree, at, one, 0, trees.max_depth)[0]))
@@ -45,7 +49,7 @@ def consensus(
 
     def of_individual(genome: Tree) -> Array:
         roles = (member(genome, role) for role in range(trees.roles))
-        return jnp.stack([*map(of_tree, roles, situations, votes)])
+        return jnp.stack([*map(of_tree, range(trees.roles), roles, situations, votes)])
 
     return batched(of_individual, vectorised)(genomes) / len(chosen)
 
@@ -58,10 +62,12 @@ class ConsensusScores(SearchMethod):
         if not recipe.elites:
             raise InputError("consensus is that of the elites: config.elites must be 1 or more")
         trees, vectorised = recipe.genome, is_vectorised(recipe.config.batching)
+        action = recipe.task.action
 
         def scores(key: Array, genomes: Tree, context: Context) -> Array:
             elites = rows(context.archive.genomes, best(context.archive, context.elites))
-            return consensus(trees, context.models["situations"], genomes, elites, vectorised)
+            situations = context.models["situations"]
+            return consensus(trees, situations, genomes, elites, vectorised, action)
 
         return with_situations(recipe).replace(node_scores=scores)
 

@@ -60,9 +60,10 @@ class Phenotypes(SearchMethod):
 
     def apply(self, recipe: Recipe) -> Recipe:
         genome, vectorised = recipe.genome, is_vectorised(recipe.config.batching)
+        action = recipe.task.action
 
         def describe(genomes: Genomes, context: Context) -> Array:
-            return phenotypes(genome, context.models["situations"], genomes, vectorised)
+            return phenotypes(genome, context.models["situations"], genomes, vectorised, action)
 
         return with_situations(recipe).replace(behaviour=describe)
 

@@ -7,7 +7,8 @@ from bertgp_jax.presets import gp
 
 def get_config(scenario: str = "large") -> ConfigDict:
     config = gp.get_config(scenario)
-    config.population_size, config.tournament_size, config.instances = 1024, 7, 1
+    config.population_size, config.tournament_size = 1024, 7
+    config.instances = 5 if scenario == "arcs" else 1
     config.trees.initial_depth = (2, 6)
     if scenario == "large":
         config.shop.due_factor = (1.5, 1.5)

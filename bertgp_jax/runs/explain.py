@@ -95,8 +95,8 @@ def _page(
 ) -> str:
     config, task, pictures = setup.config, setup.task, None
     curves = {"pruned": [(nodes(rules), value) for rules, value in found.steps]}
+    rules = [task.read([point[role] for role in task.roles]) for point in front]
     if front:
-        rules = (task.read([point[role] for role in task.roles]) for point in front)
         values = (math.inf if (x := point["test_objective"]) is None else x for point in front)
         curves["front"] = list(zip(map(nodes, rules), values, strict=True))
     if workdir and Path(workdir, folder.ENCODER).exists():
@@ -111,6 +111,8 @@ def _page(
         test_set=task.test_set(config),
         named_rules=named,
         trade_off=plots.trade_off(curves, named, "nodes", config.objective),
+        rivals=[*rules, *(step.rules for step in found.steps)],
+        has_front=bool(front),
         attention=pictures,
         formula=lambda rule: infix(task.labelled(rule)).replace("*", "×").replace(" - ", " − "),
         placed=lambda rule: trees.placed(task.labelled(rule)),

@@ -1,11 +1,12 @@
 """Phenotypes: what an individual would choose in a fixed set of decision situations.
 
 After Hildebrandt and Branke (Evolutionary Computation 23(3), 2015). An entry of the phenotype is
-a reference rule's rank of the candidate that the individual chooses.
+a reference rule's rank of the candidate that the individual chooses. Where a rule's
+value is itself the action, as in control, an entry is that action.
 Axes: `S` situations, `F` terminals, `W` candidates.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -39,6 +40,7 @@ class Decisions(NamedTuple):
 
     inputs: Mapping[str, np.ndarray]
     real: np.ndarray
+    action: Callable[[np.ndarray], np.ndarray] | None = None  # where a value is not a score
 
     def values(self, primitives: Primitives) -> ValuesFn:
         """A rule's scores of all real candidates, in one row."""
@@ -49,6 +51,8 @@ class Decisions(NamedTuple):
         values = self.values(primitives)
 
         def choose(rule: Expression) -> np.ndarray:
+            if self.action:
+                return self.action(values(rule))
             scores, own = np.full(self.real.shape, np.inf), values(rule)
             scores[self.real] = np.where(np.isnan(own), np.inf, own)
             return scores.argmin(axis=1)
@@ -57,21 +61,34 @@ class Decisions(NamedTuple):
 
 
 def phenotypes(
-    genome: Representation, situations: list[Situations], genomes: Genomes, vectorised: bool = False
+    genome: Representation,
+    situations: list[Situations],
+    genomes: Genomes,
+    vectorised: bool = False,
+    action: Any = None,
 ) -> Array:
-    """`[P, roles × S]` The phenotypes of the genomes."""
+    """`[P, roles × S]` The phenotypes of the genomes. `action` is the task's."""
 
     def phenotype(individual: Any) -> Array:
-        roles = zip(genome.assemble(individual), situations, strict=True)
-        return jnp.concatenate([choices(genome, *role, vectorised) for role in roles])
+        roles = enumerate(zip(genome.assemble(individual), situations, strict=True))
+        return jnp.concatenate([choices(genome, *x, vectorised, action, k) for k, x in roles])
 
     return batched(phenotype, vectorised)(genomes)
 
 
-def choices(genome: Representation, program: Any, cases: Situations, vectorised: bool) -> Array:
-    """`[S]` The reference rule's rank of the candidate that one assembled rule chooses."""
+def choices(
+    genome: Representation,
+    program: Any,
+    cases: Situations,
+    vectorised: bool,
+    action: Any = None,
+    role: int = 0,
+) -> Array:
+    """`[S]` The rank of the candidate that one assembled rule chooses, or else its action."""
     inputs = list(cases.features.reshape(len(cases.features), -1))
     scores = genome.execute(program, inputs, vectorised)
+    if action:
+        return action(role, scores, jnp).astype(cases.rank.dtype)
     choice = sort_keys(scores.reshape(cases.real.shape), cases.real).argmin(axis=1)
     return jnp.take_along_axis(cases.rank, choice[:, None], axis=1)[:, 0]
 

@@ -18,6 +18,20 @@ _OBJECTIVES = {
     for form, short in (("mean", "mean"), ("max", "max"), ("mean_weighted", "wmean"))
 }
 _RIVALS = "FIFO SPT WSPT EDD SL/RO PT+WINQ 2PT+WINQ+NPT MOD WMOD COVERT WCOVERT ATC WATC"
+_ARCHIVE = {"elites": 128, "tournament_size": 2}
+_SHALLOW = {"trees.max_depth": 4, "trees.initial_depth": (2, 4)}
+_ON_ARCS: dict[str, dict[str, Any]] = {
+    "NSGA-II": {"pareto.method": "nsga2", **_ARCHIVE},
+    "SPEA2": {"pareto.method": "spea2", **_ARCHIVE},
+    "α-dominance": {"pareto.method": "alpha", **_ARCHIVE},
+    "niching": {"niching.method": "archive"},
+    "GP, depth 4": _SHALLOW,
+    "bagging": {"ensemble.method": "bagging", **_SHALLOW},
+    "boosting": {"ensemble.method": "boosting", **_SHALLOW},
+    "co-evolution": {"ensemble.method": "coevolution", **_SHALLOW},
+    "niches": {"ensemble.method": "niches", **_SHALLOW},
+    "GP": {},
+}
 SWEEPS = {
     "table1": Sweep(
         methods={"GP": "gp", "KNN-GP": "knn_gp", "BERT-SSGP": "bert_ssgp"},
@@ -33,8 +47,15 @@ SWEEPS = {
         rules={f"CT + {name}": ("CT", name) for name in _RIVALS.split()},
         names=_OBJECTIVES,
     ),
+    "arcs": Sweep(
+        methods={label: Method("standard", own) for label, own in _ON_ARCS.items()},
+        scenarios=("arcs",),
+        settings={"population_size": 256, "trees.max_nodes": 127},
+        seeds=10,
+        rules={f"PS{number}": (f"PS{number}",) for number in range(1, 6)},
+    ),
 }
-"""The packaged sweeps: the paper's Table 1, and the field's usual grid."""
+"""The packaged sweeps: the paper's Table 1, the field's usual grid, and the tutorial's on arcs."""
 
 
 def get_sweep(

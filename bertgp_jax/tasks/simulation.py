@@ -1,9 +1,10 @@
 """A task whose rules are run on random or given instances, such as shops or days."""
 
 import abc
+import dataclasses
 import functools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -32,6 +33,24 @@ _TESTED = ("scenario", "files", "objective", "objectives", "reference", "test_in
 """The general keys that a test set depends on."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """What a `cost` is given for each role. Call it with each terminal's array by keyword."""
+
+    genome: Representation
+    program: Any
+    branchless: bool
+
+    @property
+    def terminals(self) -> tuple[str, ...]:
+        """Those that it may read. The others need not be computed."""
+        return self.genome.primitives.terminals
+
+    def __call__(self, /, **inputs: Array) -> Array:
+        values = looked_up("input of a rule", self.terminals, inputs)
+        return self.genome.execute(self.program, values, self.branchless)
+
+
 class Simulation(Task):
     """Give it a `name`, `terminals`, `sample` and `cost`; for KNN-GP and niching, `situations`."""
 
@@ -39,8 +58,8 @@ class Simulation(Task):
     def sample(self, key: Array) -> Any:
         """One random instance: a pytree of fixed shapes."""
 
-    def cost(self, instance: Any, *rules: Callable[..., Array]) -> Array:
-        """The objective, or all `objectives`. A rule takes each terminal's array by keyword."""
+    def cost(self, instance: Any, *rules: Rule) -> Any:
+        """The objective; or all `objectives`, as an array or a tuple."""
         raise InputError(f"the task {self.name} must define `cost`")
 
     def situations(self, key: Array) -> list[Mapping[str, Array]]:
@@ -97,13 +116,11 @@ class Simulation(Task):
         in_threads = training and self.config.batching == "threads"
         vectorised = training and not in_threads and is_vectorised(self.config.batching)
 
-        def rule(program: Any, /, **inputs: Array) -> Array:
-            values = looked_up("input of a rule", genome.primitives.terminals, inputs)
-            return genome.execute(program, values, vectorised)
-
         def cost(programs: list[Any], instance: Any) -> Array:
-            rules = (functools.partial(rule, program) for program in programs)
-            return jnp.atleast_1d(self.cost(instance, *rules))
+            values = self.cost(instance, *(Rule(genome, each, vectorised) for each in programs))
+            # Taken from a tuple, an objective that is not wanted is not computed.
+            every = values if isinstance(values, tuple) else jnp.atleast_1d(values)
+            return jnp.stack([every[self.objectives.index(x)] for x in objectives]).astype(float)
 
         def individual(each: Any) -> Array:
             return batched(functools.partial(cost, genome.assemble(each)), vectorised)(instances)
@@ -112,9 +129,7 @@ class Simulation(Task):
             every = launch.for_all_pairs(cost, launch.for_each(genome.assemble, genomes), instances)
         else:
             every = batched(individual, vectorised)(genomes)
-        columns = np.array([self.objectives.index(name) for name in objectives])
-        values = every[..., columns].astype(float)
-        return jnp.where(genome.runnable(genomes)[:, None, None], values, jnp.inf)
+        return jnp.where(genome.runnable(genomes)[:, None, None], every, jnp.inf)
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
         count, (objectives, is_relative) = self.config.instances, self._plain(self.minimised)
@@ -166,7 +181,12 @@ class Simulation(Task):
         with runtime.float64():
             drawn = jax.device_get(self.situations(jax.random.key(0)))
         shaped = [dict(zip(x, np.broadcast_arrays(*x.values()), strict=True)) for x in drawn]
-        return [Decisions(x, np.ones(next(iter(x.values())).shape, bool)) for x in shaped], 0
+        decisions = []
+        for role, inputs in enumerate(shaped):
+            action = self.action and functools.partial(self.action, role, numpy=np)
+            real = np.ones(next(iter(inputs.values())).shape, bool)
+            decisions.append(Decisions(inputs, real, action))
+        return decisions, 0
 
     def _fill_objectives(self, config: ConfigDict) -> None:
         """The relative ones that the config names join the task's `objectives`."""

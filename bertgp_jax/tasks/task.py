@@ -38,6 +38,8 @@ class Task(Settings):
         test_instances: The size of the test set, where it is not.
         vocabulary: What genomes are made of.
         all_primitives: What given rules may be written in.
+        action: Where a rule's value is the action itself, and not a candidate's score:
+            `action(role, values, numpy)` gives numbers that are near where the actions are.
         given: What a caller has passed in place of files.
         data: Arrays that reach the problem as its setting, so one program serves many data sets.
         test_key: Runs whose keys are equal share the programs that test rules.
@@ -62,6 +64,7 @@ class Task(Settings):
     sizes: Mapping[str, int] = {}
     vocabulary: Vocabulary
     all_primitives: Primitives
+    action: Any = None
     given: Any = None
     data: Any = None
     test_key: Any = None
@@ -70,6 +73,11 @@ class Task(Settings):
     def scenarios(cls, config: ConfigDict) -> Iterable[str]:
         """The values of `config.scenario` that choose it."""
         return [cls.name]
+
+    @classmethod
+    def roles_of(cls, config: ConfigDict) -> tuple[str, ...]:
+        """Its `roles`, before it is loaded. Replace this where they depend on the scenario."""
+        return cls.roles
 
     @classmethod
     def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
@@ -138,6 +146,10 @@ class Task(Settings):
             lines.append(self.rule_title.format(role.capitalize(), rule.size))
             lines.append(textwrap.indent(textwrap.fill(infix(self.labelled(rule)), 96), "  "))
         return "\n".join(lines)
+
+    def remarks(self, rules: Rules) -> list[str]:
+        """Sentences on how tested rules do, beyond the objective."""
+        return []
 
     def shortened(self, share: float) -> dict[str, Any]:
         """New config values that cut its simulations to this share of their length, if any do."""

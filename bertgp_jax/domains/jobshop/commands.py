@@ -28,10 +28,8 @@ def add_to(commands: Commands) -> None:
     commands.add_keys(plans, "reading the shop", (*reading, *READING))
     for each in commands.on_files:
         commands.add_keys(each, "shops", (history, *reading))
-    for group in commands.rule_groups:
-        for role, named in zip(ROLES, ("ET, EA, CT", "SPT, EDD, ..."), strict=True):
-            about = f"{named} or a formula"
-            group.add_argument(f"--{role}", dest=f"rule.{role}", metavar="RULE", help=about)
+    for role, named in zip(ROLES, ("ET, EA, CT", "SPT, EDD, ..."), strict=True):
+        commands.add_role(role, f"{named} or a formula")
 
 
 def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:

@@ -104,7 +104,8 @@ def export(
     language = language_of(checked(config))
     rules = dict(zip(ROLES, language.read_pair((routing, sequencing)), strict=True))
     meanings = {terminal.name: terminal.meaning for terminal in language.terminals}
-    return exported(rules, meanings, format, language.functions, "domains/jobshop/templates")
+    own = {x: f"domains/jobshop/templates/{x}.txt" for x in ("python", "sympy", "latex")}
+    return exported(rules, meanings, format, language.functions, own)
 
 
 def schedule_shop(config: ConfigDict, shop: Shop, texts: Sequence[str]) -> ShopSchedule:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bertgp_jax.genomes.expression import Expression
 from bertgp_jax.genomes.primitives import FIRST_TERMINAL, Primitives
 from bertgp_jax.genomes.tree.tree import Tree, size
 
@@ -32,6 +33,11 @@ def operator_weights(primitives: Primitives, genomes: Tree) -> Array:
     functions = [WEIGHTS.get(function.name, 4) for function in primitives.functions]
     costs = np.array([0] + [1] * (primitives.first_function - 1) + functions, float)
     return jnp.asarray(costs)[genomes.tokens].sum(axis=(1, 2))
+
+
+def weighted(rule: Expression) -> int:
+    """The same for one expression."""
+    return sum(WEIGHTS.get(node.label, 4) if node.arguments else 1 for node, _ in rule.nodes())
 
 
 def expressional(primitives: Primitives, genomes: Tree) -> Array:

@@ -13,9 +13,10 @@ from bertgp_jax.domains.jobshop.formats.routes import (
     routes_of,
     time_of,
 )
-from bertgp_jax.domains.jobshop.formats.shop import Clock, Options, Shop, natural_order
+from bertgp_jax.domains.jobshop.formats.shop import Clock, Options, Shop
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
 from bertgp_jax.errors import InputError, tell, unknown, warn
+from bertgp_jax.io.cells import natural_order
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.tables import ScoreFn, Table, read_table
 

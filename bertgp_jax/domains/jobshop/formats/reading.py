@@ -5,9 +5,10 @@ from pathlib import Path
 
 from bertgp_jax.domains.jobshop.formats import benchmarks
 from bertgp_jax.domains.jobshop.formats.orders import header_score, orders_shop
-from bertgp_jax.domains.jobshop.formats.shop import FORMATS, Options, Shop, natural_order
+from bertgp_jax.domains.jobshop.formats.shop import FORMATS, Options, Shop
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.io import tables, workbooks
+from bertgp_jax.io.cells import natural_order
 from bertgp_jax.io.files import decode, read_bytes, split_part
 
 _PROSE = (".md", ".rst", ".pdf", ".html", ".png", ".py", ".json")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime as dt
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -92,10 +91,3 @@ class Options:
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> "Options":
         return cls(**{field.name: settings[field.name] for field in dataclasses.fields(cls)})
-
-
-def natural_order(name: str) -> tuple[list[Any], str]:
-    """A sort key that puts M2 before M10."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    digits = [part.lstrip("0") for part in parts]
-    return [(len(digits[i]), digits[i]) if i % 2 else part for i, part in enumerate(parts)], name

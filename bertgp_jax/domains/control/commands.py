@@ -1,0 +1,7 @@
+"""Control has no command of its own."""
+
+from bertgp_jax.cli.commands import Commands
+
+
+def add_to(commands: Commands) -> None:
+    commands.add_role("policy", "a formula")
