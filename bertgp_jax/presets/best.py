@@ -1,4 +1,4 @@
-"""The best rules for a minute or two: a large KNN-GP search, validated and pruned."""
+"""The best rules for a minute or two: a large search, validated and simplified."""
 
 from ml_collections import ConfigDict
 
@@ -14,4 +14,9 @@ def get_config(scenario: str = "HH") -> ConfigDict:
     if scenario == "large":  # whose simulations take over a hundred times as long
         config.population_size, config.generations, config.instances = 200, 50, 1
         config.validation_instances = 4
+    if scenario == "arcs":  # where lexicase gains much, and the surrogate then nothing
+        config.selection, config.screening.surrogate = "lexicase", "none"
+        config.population_size, config.generations, config.validation_instances = 500, 80, 500
+        config.trees.max_nodes, config.trees.initial_depth = 63, (2, 5)
+        config.simplify.methods = ("signs",)
     return config

@@ -4,10 +4,27 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.presets import best
 
+CONTROL_GENERATIONS = {"cartpole": 15, "mountain_car": 130, "mountain_car_continuous": 20}
+CONTROL_GENERATIONS |= {"acrobot": 80, "pendulum": 60}
+
 
 def get_config(scenario: str = "HH") -> ConfigDict:
     config = best.get_config(scenario)
     config.generations = min(config.generations, 80)
     config.trees.max_nodes, config.trees.initial_depth = 13, (2, 4)
     config.simplify.tolerance = 0.01
+    if scenario == "arcs":
+        config.trees.max_nodes, config.simplify.methods = 25, ("signs", "pruning")
+    if scenario in CONTROL_GENERATIONS:
+        _for_control(config, CONTROL_GENERATIONS[scenario])
     return config
+
+
+def _for_control(config: ConfigDict, generations: int) -> None:
+    """Lexicase keeps the policies that suit only some first states, and small edits tune them."""
+    config.population_size, config.generations, config.instances = 1000, generations, 24
+    config.selection, config.screening.surrogate = "lexicase", "none"
+    config.trees.max_nodes, config.trees.constant_chance = 25, 0.3
+    config.rates.update(crossover=0.5, mutation=0.2, reproduction=0.0)
+    config.rates.update(nudge=0.2, point=0.05, insertion=0.05)
+    config.simplify.tolerance = 0.002

@@ -67,7 +67,9 @@ class Simulator:
     def begin(self) -> Fleet:
         zeros, count = jnp.zeros(self.vehicles), jnp.asarray(self.streets, float)
         none = jnp.zeros(self.tasks, jnp.uint32)
-        nearby = Nearby(none, jnp.full(self.tasks + 2, lanes.LAST), jnp.zeros(self.tasks), jnp.zeros(self.tasks))
+        nearby = Nearby(
+            none, jnp.full(self.tasks + 2, lanes.LAST), jnp.zeros(self.tasks), jnp.zeros(self.tasks)
+        )
         is_open, numbers = (
             jnp.arange(self.tasks + 2) < 2 * self.streets,
             jnp.arange(self.tasks // 2 + 2),

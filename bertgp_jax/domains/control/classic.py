@@ -102,7 +102,14 @@ def _on_circles(count: int) -> Callable[[State], State]:
     )
 
 
-_CAR = {"POSITION": "from -1.2 to 0.6; the valley is at -0.52", "VELOCITY": "to the right"}
+def _angle(meaning: str, number: str = "") -> dict[str, str]:
+    return {f"COS{number}": f"the cosine of {meaning}", f"SIN{number}": f"the sine of {meaning}"}
+
+
+_CAR = {
+    "POSITION": "where the car is; the valley is at -0.52",
+    "VELOCITY": "the car's speed to the right",
+}
 ENVIRONMENTS: Mapping[str, Environment] = {
     each.name: each
     for each in (
@@ -110,8 +117,8 @@ ENVIRONMENTS: Mapping[str, Environment] = {
             "cartpole",
             _uniform(*[(-0.05, 0.05)] * 4),
             _cart_pole,
-            {"POSITION": "the cart's", "VELOCITY": "the cart's, to the right"}
-            | {"ANGLE": "the pole's, to the right of upright", "SPIN": "its angular velocity"},
+            {"POSITION": "where the cart is", "VELOCITY": "the cart's speed to the right"}
+            | {"ANGLE": "the pole's lean to the right", "SPIN": "the pole's angular velocity"},
             actions=2,
             steps=500,
             ceiling=500,
@@ -139,9 +146,12 @@ ENVIRONMENTS: Mapping[str, Environment] = {
             "acrobot",
             _uniform(*[(-0.1, 0.1)] * 4),
             _acrobot,
-            {"COS1": "of the upper link's angle from hanging", "SIN1": "of that angle"}
-            | {"COS2": "of the angle between the links", "SIN2": "of that angle"}
-            | {"SPIN1": "the first angle's velocity", "SPIN2": "the second's"},
+            _angle("the upper link's angle from hanging", "1")
+            | _angle("the angle between the links", "2")
+            | {
+                "SPIN1": "the upper link's angular velocity",
+                "SPIN2": "that of the joint between them",
+            },
             actions=3,
             steps=500,
             observe=_on_circles(2),
@@ -151,7 +161,7 @@ ENVIRONMENTS: Mapping[str, Environment] = {
             "pendulum",
             _uniform((-math.pi, math.pi), (-1, 1)),
             _pendulum,
-            {"COS": "of the angle from upright", "SIN": "of that angle", "SPIN": "its velocity"},
+            _angle("the angle from upright") | {"SPIN": "the angular velocity"},
             actions=((-2.0, 2.0),),
             observe=_on_circles(1),
             action_names=("torque",),
