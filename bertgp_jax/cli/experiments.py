@@ -26,7 +26,7 @@ from bertgp_jax.sweeps.store import Entry
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Evolve rules for a shop, a table or your own task, or resume that run."""
+    """Evolve rules for a shop, a fleet, a controller or any other task, or resume that run."""
     config = config_of(arguments, overrides, "bert_ssgp")
     if has_rules(arguments):
         config.initial_rules += (given_rules(arguments, task_class(config).roles_of(config)),)

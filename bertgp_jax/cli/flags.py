@@ -74,7 +74,7 @@ def add_commands(parser: ArgumentParser) -> None:
     commands.on_files += [run, evaluate, explain, sweep]
     for each in commands.on_files:
         commands.add_keys(each, "your own files, in place of a scenario", _SPLITS, **_PATHS)
-        commands.add_keys(each, "reading them", ("objective", *READING))
+        commands.add_keys(each, "reading them", ("objective", "files.columns", *READING))
     for domain in registry.modules("domains"):
         if importlib.util.find_spec(f"{domain.__name__}.commands"):
             importlib.import_module(f"{domain.__name__}.commands").add_to(commands)

@@ -22,12 +22,14 @@ from bertgp_jax.runs.rule_files import FIRST_ROLES, read_rules
 
 
 def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Measure rules on a scenario's test set, or on shops in files."""
+    """Measure rules on a scenario's test set, or on files."""
     if arguments.files:
         overrides |= {f"files.{split}": () for split in ("train", "validation")}
         overrides |= {"files.history": None, "files.test": arguments.files}
-        if arguments.config and Path(arguments.config).is_dir():  # its own shops give way
-            overrides = {"scenario": "files", "test_instances": None} | overrides
+        if arguments.config and Path(arguments.config).is_dir():  # its own instances give way
+            task = task_class(config_of(arguments, {}, "gp"))
+            own = {"scenario": task.on_files, "test_instances": None} if task.on_files else {}
+            overrides = own | overrides
     config, texts = _config_and_rules(arguments, overrides)
     if arguments.rules and not (arguments.config or arguments.files):
         _warn_of_another_task(split_part(arguments.rules)[0], config)

@@ -56,7 +56,8 @@ class NearestNeighbours(SearchMethod):
 
 class Phenotypes(SearchMethod):
     name, key, default = "phenotype", "screening.likeness", True
-    provides, needs = "behaviour", ("decisions",)
+    provides, needs, group = "behaviour", ("decisions",), "screening"
+    situations: int = setting(20, "decisions of each role in a phenotype", 1, 1000)
 
     def apply(self, recipe: Recipe) -> Recipe:
         genome, vectorised = recipe.genome, is_vectorised(recipe.config.batching)

@@ -52,6 +52,7 @@ class _Files(Settings):
     sheet: str | None = setting(None, "of a workbook; by default the one whose header fits best")
     encoding: str | None = setting(None, "such as cp1250; by default Unicode, or else Windows-1252")
     decimal: str | None = setting(None, "point or comma, where numbers read in two ways")
+    columns: Texts = setting((), "the table's own headings, such as job=Order,time=Minutes")
     digest: str | None = setting(None, "set by the run, from what it read")
 
 

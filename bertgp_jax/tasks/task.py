@@ -47,6 +47,7 @@ class Task(Settings):
 
     plugin_kinds: ClassVar[Mapping[type, Iterable[str]]] = {}  # with the names that are taken
     reads: ClassVar[tuple[str, ...]] = ()  # the keys of `config.files` that it takes
+    on_files: ClassVar[str | None] = None  # the scenario for files, if it is another
     programs_kept: ClassVar[int] = 2
     page: ClassVar[str] = "reports/templates/explanation.html"
     rule_title: ClassVar[str] = "{} ({} nodes)"

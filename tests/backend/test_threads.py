@@ -161,6 +161,23 @@ def test_simulations_equal_xlas_even_beyond_the_bounded_queue(name, threads):
     assert len(found) > 3 and np.isinf(found[-2]).all() == (name == "large")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scenario", "texts"),
+    [("arcs", ["PS5", "CFH + CTT1 - CFR1 / 2"]), ("cartpole", ["ANGLE + SPIN", "POSITION"])],
+)
+def test_the_other_domains_run_in_threads_too(scenario, texts, threads):
+    def costs(batching):
+        changes = {"batching": batching, "trees.functions": "+,-,*,/,if"}
+        _, task, recipe, _ = resolve(bertgp_jax.get_config(f"gp:{scenario}", changes))
+        genomes = recipe.genome.encode([task.read([text]) for text in texts])
+        instances = on_host(lambda: task.batch(jax.random.key(0), 3))
+        run = jax.jit(lambda *x: task.costs(recipe.genome, *x, task.objectives, True))
+        return run(*jax.device_get((genomes, instances)))
+
+    np.testing.assert_allclose(costs("threads"), costs("map"), rtol=1e-5)
+
+
 @needs_nvrtc
 def test_the_simulator_compiles_with_nvrtc_and_lowers_for_cuda():
     in_threads, arguments = costs_of(TASKS["HH"](), "threads")

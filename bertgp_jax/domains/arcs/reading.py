@@ -30,8 +30,10 @@ _REMARK = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
 def read_network(name: str | Path, config: ConfigDict) -> Network:
     """`config.arcs` completes or replaces what the file says of the fleet."""
     source, (names, streets, *fleet) = _read(name, config.files)
+    if not streets:
+        raise InputError(f"{source}: it lists no streets")
     keys = ("depot", "vehicles", "capacity")
-    given = {
+    given: dict[str, Any] = {
         k: x if config.arcs[k] is None else config.arcs[k] for k, x in zip(keys, fleet, strict=True)
     }
     if missing := [f"--{key}" for key, value in given.items() if value is None]:
@@ -137,7 +139,7 @@ def _listing(table: Table, mapped: dict[str, str], decimal: str | None) -> Listi
         table.refuse_errors(found[role][0])
     if len(table.rows) > MAX_STREETS + 10:
         raise InputError(f"{table.source}: it may have {MAX_STREETS:,} streets at most")
-    rows = []
+    rows: list[Any] = []
     for line, row in table.rows:
         start, end, cost, demand = (row[found[role][0]] for role in NAMES)
         if "" in (start, end) and any(map(tables.is_total, row)):
@@ -153,10 +155,10 @@ def _listing(table: Table, mapped: dict[str, str], decimal: str | None) -> Listi
     number = cells.number_reader(table, [(row[0], x) for row in rows for x in row[3:]], decimal)
     streets, places = [], {name: i for i, name in enumerate(names)}
     for line, start, end, *amounts in rows:
-        values: list[Any] = [*map(number, amounts)]
-        if None in values:
-            raise table.error(line, f"{amounts[values.index(None)]!r:.60} is not a number")
-        streets.append(Street(places[start], places[end], *values, line))
+        cost, demand = map(number, amounts)
+        if cost is None or demand is None:
+            raise table.error(line, f"{amounts[cost is not None]!r:.60} is not a number")
+        streets.append(Street(places[start], places[end], cost, demand, line))
     used = ", ".join(f"{role} = {table.header[found[role][0]]!r}" for role in NAMES)
     tell(f"{table.source}: {len(streets):,} streets, with {used}{table.omissions()}")
     return Listing(names, streets)

@@ -78,7 +78,7 @@ def drive(network: Network, day: np.ndarray, primitives: Primitives, rules: Rule
             fleet, crossing = simulator.step(fleet, day, policy)
             return i + 1, fleet, jax.tree.map(lambda all_, x: put(all_, x, i), record, crossing)
 
-        kinds = (bool, *[jnp.uint32] * 3, float, float)
+        kinds: Any = (bool, *[jnp.uint32] * 3, float, float)
         start = index(0), fleet, Crossing(*(jnp.zeros(_CHUNK, kind) for kind in kinds))
         return lax.while_loop(lambda x: (x[0] < _CHUNK) & is_out(x[1]), step, start)[1:]
 

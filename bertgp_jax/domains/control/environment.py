@@ -43,9 +43,14 @@ class Environment(NamedTuple):
         return () if isinstance(self.actions, int) else self.actions
 
     @property
+    def choices(self) -> int:
+        """How many actions there are to choose from; 0 if they are continuous."""
+        return self.actions if isinstance(self.actions, int) else 0
+
+    @property
     def roles(self) -> tuple[str, ...]:
         """One rule serves up to three choices, by its sign. Otherwise each action has its own."""
-        count = self.actions if isinstance(self.actions, int) else len(self.actions)
+        count = self.choices or len(self.bounds)
         is_one = count <= (1 if self.bounds else 3)
         return ("policy",) if is_one else tuple(f"action_{i}" for i in range(count))
 
@@ -77,7 +82,7 @@ class Environment(NamedTuple):
     def check(self) -> None:
         """Traces one step, so that a mistake is named before anything compiles."""
         place = f"the environment {self.name!r}"
-        is_choice = isinstance(self.actions, int) and self.actions >= 2
+        is_choice = self.choices >= 2
         is_box = isinstance(self.actions, tuple | list) and all(map(_are_bounds, self.actions))
         if not (is_choice or (is_box and self.actions)) or len(self.roles) > MAX_RULES:
             raise InputError(

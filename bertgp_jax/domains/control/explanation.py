@@ -30,7 +30,7 @@ def page_values(task: Any, rules: Rules) -> dict[str, Any]:
     return values | {"remarks": task.remarks(rules), "returns": functools.partial(_front, task)}
 
 
-def _front(task: Any, rivals: Sequence[Rules]) -> tuple[bytes, list[tuple[Rules, float, float]]]:
+def _front(task: Any, rivals: Sequence[Rules]) -> tuple[bytes, list[tuple[Rules, int, float]]]:
     """The plot and the rows of the policies that none beats in both complexity and return."""
     distinct, count = [*dict.fromkeys(rivals)], task.config.test_instances
     returns = task.measure(distinct, "test", count, task.objectives)

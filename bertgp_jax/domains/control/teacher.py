@@ -50,9 +50,9 @@ def _recorded(environment: Environment, teacher: Teacher) -> Shown:
         for _ in range(environment.steps):
             seen = np.stack(jax.device_get(observe(states)), axis=1)
             if len(bounds):
-                actions: Any = rng.uniform(*bounds.T, (count, len(bounds)))
+                actions: Any = rng.uniform(bounds[:, 0], bounds[:, 1], (count, len(bounds)))
             else:
-                actions = rng.randint(environment.actions, size=count)  # type: ignore[call-overload]
+                actions = rng.randint(environment.choices, size=count)
             for i in np.flatnonzero(going):
                 action = _checked(teacher, environment, teacher.act(seen[i].astype(np.float32)))
                 met[i // EPISODES].append((seen[i], action))
@@ -70,7 +70,7 @@ def _checked(teacher: Teacher, environment: Environment, given: Any) -> Any:
     except (TypeError, ValueError):
         action = np.zeros(0)
     if environment.bounds and len(action) == len(environment.bounds) and np.isfinite(action).all():
-        return environment.action(action, np)
-    if not environment.bounds and len(action) == 1 and action[0] in range(environment.actions):  # type: ignore[arg-type]
+        return environment.action([*action], np)
+    if len(action) == 1 and action[0] in range(environment.choices):
         return int(action[0])
     raise InputError(f"the teacher {teacher.name!r} gave {given!r:.60}, which is no action here")

@@ -25,7 +25,7 @@ def add_to(commands: Commands) -> None:
     plans.add_argument("--gantt", metavar="FILE", help="a chart, as .html, .png, .svg or .pdf")
     commands.add_rules(plans)
     history, *reading = ShopFiles.config_keys()
-    commands.add_keys(plans, "reading the shop", (*reading, *READING))
+    commands.add_keys(plans, "reading the shop", (*reading, "files.columns", *READING))
     for each in commands.on_files:
         commands.add_keys(each, "shops", (history, *reading))
     for role, named in zip(ROLES, ("ET, EA, CT", "SPT, EDD, ..."), strict=True):

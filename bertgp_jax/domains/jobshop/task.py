@@ -29,7 +29,7 @@ from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.representation import Representation
 from bertgp_jax.genomes.tree import Trees
-from bertgp_jax.settings import Range, Settings, Texts, fields, setting
+from bertgp_jax.settings import Range, Settings, fields, setting
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Simulation
@@ -45,7 +45,6 @@ class ShopFiles(Settings):
     history: str | None = setting(None, "one order history, to split in time and resample")
     format: str | None = setting(None, "orders, flexible, classic or taillard; by default detected")
     instance: str | None = setting(None, "one of a file's several, by name or by number from 1")
-    columns: Texts = setting((), "the table's own headings, such as job=Order,time=Minutes")
     routings: str | None = setting(None, "a file of each product's operations, for the orders")
     unit: str | None = setting(None, "of the durations: seconds, minutes, hours or days")
     start: str | None = setting(None, "the date of time 0; by default the first release date")
@@ -63,15 +62,23 @@ class ShopTerminals(Settings):
 
 class ShopSituations(Settings):
     name = "screening"
-    situations: int = setting(20, "decisions of each role in a phenotype", 1, 1000)
-    reference_routing: str = setting("CT", "the rule whose runs they come from")
+    reference_routing: str = setting("CT", "the rule whose runs phenotypes' decisions come from")
     reference_sequencing: str = setting("SPT", "the same")
 
 
 class JobShop(Simulation):
     name, group, roles, units, offers = "jobshop", "shop", ROLES, UNITS, ("decisions",)
-    reads = (*sources.SPLITS, "sheet", "encoding", "decimal", "digest", *fields(ShopFiles))
+    reads = (
+        *sources.SPLITS,
+        "sheet",
+        "encoding",
+        "decimal",
+        "columns",
+        "digest",
+        *fields(ShopFiles),
+    )
     plugin_kinds = {Terminal: TERMINALS, Objective: OBJECTIVES, NamedScenario: SCENARIOS}
+    on_files = sources.FILES
     page = "domains/jobshop/templates/explanation.html"
     rule_title = "{} rule ({} nodes; the lowest score wins)"
 

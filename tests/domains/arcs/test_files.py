@@ -90,6 +90,7 @@ def test_columns_can_be_named_and_flags_replace_a_carplib_files_fleet():
         (TEXT.replace("A2", "B"), "unknown depot 'A2'"),
         ("from,to,length,time,demand\nA2,B,1,2,3\n", "length and time both fit cost"),
         ("from,to,cost,demand\nA2,B,1,0\n", "1 to 1,000 streets with a demand"),
+        ("from,to,cost,demand\n", "lists no streets"),
         (CARPLIB[:-20], "line 10: expected|lacks DEPOSITO"),
         (CARPLIB.replace("REQ : 1", "REQ : 2", 1), "announces 2 required streets"),
         (CARPLIB.replace("2 , 3", "2 , 4"), "line 10: the junctions are numbered 1 to 3"),
