@@ -27,7 +27,7 @@ from bertgp_jax.sweeps.config import SWEEPS
 from experiments.benchmarks.timing import fastest
 from experiments.parts import record, recorded
 
-TABLE, SEEDS = "arcs.csv", range(100, 105)
+TABLE, SEEDS = "arcs.csv", range(110, 115)
 INSTANCES = ("gdb1", "gdb2", "gdb8", "gdb23", "val9A", "val9D", "val10A", "val10D")
 PARTS = {
     "best": (Sweep(methods={"best": "best"}, scenarios=("arcs",), seeds=SEEDS), INSTANCES),

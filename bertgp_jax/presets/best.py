@@ -14,8 +14,10 @@ def get_config(scenario: str = "HH") -> ConfigDict:
     if scenario == "large":  # whose simulations take over a hundred times as long
         config.population_size, config.generations, config.instances = 200, 50, 1
         config.validation_instances = 4
-    if scenario == "arcs":  # where lexicase gains much, and the surrogate then nothing
-        config.selection, config.screening.surrogate = "lexicase", "none"
+    if scenario == "arcs":  # tournaments settle too early there
+        config.selection, config.screening.situations = "lexicase", 60
+        config.rates.update(crossover=0.55, mutation=0.3, reproduction=0.0)
+        config.rates.update(insertion=0.08, point=0.07)
         config.population_size, config.generations, config.validation_instances = 500, 80, 500
         config.trees.max_nodes, config.trees.initial_depth = 63, (2, 5)
         config.simplify.methods = ("signs",)
