@@ -22,6 +22,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+@pytest.mark.slow
 def test_the_example_of_a_method_runs(capsys):
     (code,) = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text("utf-8"), re.S

@@ -97,6 +97,7 @@ def test_no_makespan_of_the_public_instances_falls_below_its_bound(shared, outpu
             read_shop(folder / f"{name}.fjs")
 
 
+@pytest.mark.slow
 def test_training_on_files_with_a_validated_champion_and_a_given_rule(output, capsys):
     Path("out.stat").write_text("Tree 0:\n (- 0 (Max WKR PT))\nTree 1:\n (+ PT WIQ)\n")
     flags = ["run", "--config=knn_gp", "--workdir=run", *SMALL, "--rules=out.stat"]

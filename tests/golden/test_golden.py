@@ -26,6 +26,7 @@ def test_a_run_and_its_stored_beginning_end_as_recorded(name, tmp_path):
         bertgp_jax.check_contract(config)
 
 
+@pytest.mark.slow
 def test_the_stored_sweeps_run_resumes_as_recorded(tmp_path):
     assert cases.pinned(cases.resumed_sample(tmp_path)) == RECORDED["resumed sample"]
 

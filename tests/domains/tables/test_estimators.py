@@ -119,6 +119,7 @@ def test_other_searches_find_a_small_tree(settings):
     assert fitted.fit(TABLE, KIND).score(TABLE, KIND) > 0.95
 
 
+@pytest.mark.slow
 def test_classifiers_read_nominal_columns():
     tree = EvolvedTreeClassifier(random_state=0).fit(TABLE, KIND)
     assert tree.formula_.splitlines()[:2] == ["if colour = 'red':", "    r (100%)"]

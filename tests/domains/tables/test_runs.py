@@ -59,6 +59,7 @@ def test_a_run_resumes_exactly_and_its_folder_holds_the_tested_model(case, table
         assert (model.size, error) == (point["complexity"], point["test_objective"])
 
 
+@pytest.mark.slow
 def test_fit_is_the_presets_run(table, tmp_path):
     flags = ["--target=kind", "--ignore=energy"]
     out = f"--out={tmp_path / 'fit.json'}"
