@@ -4,6 +4,7 @@ Plug-ins travel in the config, and other keys refer to them by name. Nothing is 
 globally, so two configs in one process cannot disturb each other.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -92,7 +93,7 @@ def describe_algorithm(algorithm: Algorithm) -> str:
             return [part for item in value for part in parts(item, seen)]
         if not inspect.isfunction(value) or not _is_library(value):
             return [value]
-        cells = [] if id(value) in seen else [c.cell_contents for c in value.__closure__ or ()]
+        cells = [] if id(value) in seen else _closed_over(value)
         seen.add(id(value))
         return [value.__qualname__, *parts(cells, seen)]
 
@@ -110,6 +111,14 @@ def unpack(packed: bytes) -> tuple[Any, ...]:
     plugins, descriptions = cloudpickle.loads(packed)
     _received.update(zip(map(id, plugins), descriptions, strict=True))
     return plugins
+
+
+def _closed_over(function: Any) -> list[Any]:
+    values = []
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # a variable that only some branch assigns
+            values.append(cell.cell_contents)
+    return values
 
 
 def _is_library(code: Any) -> bool:
@@ -137,7 +146,7 @@ def _fingerprint(value: Any, seen: set[int]) -> str:
     if id(value) in seen:
         return value.__name__
     seen.add(id(value))
-    cells = [cell.cell_contents for cell in value.__closure__ or ()]
+    cells = _closed_over(value)
     if _is_library(value):
         return value.__name__ + _fingerprint(cells, seen)  # an upgrade is not an edit
     try:

@@ -163,7 +163,7 @@ def problem_axes(config: ConfigDict, setup: Setup) -> Axes:
     scenario = f"{setup.config.scenario}-{digest[:6]}" if digest else config.scenario
     of_task = {*_OF_TASK, *setup.task.config_keys()}
     changed = (key for key in values if key in of_task and values[key] != keys[key].default)
-    return {"scenario": scenario} | {key: shown(values[key]) for key in changed}
+    return {"scenario": setup.task.title or scenario} | {key: shown(values[key]) for key in changed}
 
 
 def _check(sweep: Sweep) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from bertgp_jax.version import __version__
 TESTS = "tests"
 """A cache: it has a file for each test set, and may be deleted."""
 _AT_ONCE = 32
+_Means = dict[str, dict[str, float | None]]
 
 
 class Tester:
@@ -41,28 +43,29 @@ class Tester:
         kind = registry.task_class(with_overrides(None, own))
         keys = ["objective", "test_instances", *kind.config_keys()]
         keys += [key for key in run.config if key.startswith("files.")]
-        if leaves := changes.get("scenario", own["scenario"]) != own["scenario"] or any(
-            key in ("files.test", "files.history") for key in changes
-        ):
-            del own["scenario"]
+        has_files = not changes.keys().isdisjoint(("files.test", "files.history"))
+        if has_files or changes.get("scenario", own["scenario"]) != own["scenario"]:
             keys = [key for key in keys[:2] if key in run.problem_axes]
+        if has_files and kind.on_files:
+            del own["scenario"]  # the files choose it
         values = own | {key: run.config[key] for key in keys} | dict(changes)
         if str(values.get("objective")).startswith(relative.PREFIX):
             values = {"reference": run.config["reference"]} | values
         setup = resolve(with_overrides(None, values))
         if "instances" not in setup.task.offers:
             raise InputError(f"each seed of {run.problem} has its own test, so none is shared")
-        if not leaves and not changes and setup.config.files.digest != run.config["files.digest"]:
+        if not changes and setup.config.files.digest != run.config["files.digest"]:
             raise InputError(f"the files of {run.problem} have changed since its runs")
         return setup
 
     def means(self, setup: Setup, individuals: Sequence[Sequence[str]]) -> list[float]:
         """Each one's test objective. All objectives are kept, for they cost no further run."""
         config, task, *_ = setup
-        rules = {json.dumps([*map(str, x)]): x for x in map(task.read, individuals)}
+        every = [(json.dumps([*map(str, x)]), x) for x in map(task.read, individuals)]
+        rules = dict(every)
         facts = flatten(folder.plain(config)) | {"objective": None, "version": __version__}
         path = self._folder / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.json"
-        known: dict[str, dict[str, float | None]] = {}
+        known: _Means = {}
         with contextlib.suppress(InputError):
             known = typed(folder.read_json(path).get("means"), _Means, path, "a cache")
         left = [name for name in rules if config.objective not in known.get(name, ())]
@@ -75,8 +78,8 @@ class Tester:
                 known[name] = known.get(name, {}) | dict(zip(task.objectives, row, strict=True))
             path.parent.mkdir(exist_ok=True)
             folder.write_json(path, {"means": known})
-        names = [json.dumps([*map(str, x)]) for x in map(task.read, individuals)]
-        return [float("inf") if (x := known[n][config.objective]) is None else x for n in names]
+        means = (known[name][config.objective] for name, _ in every)
+        return [math.inf if mean is None else mean for mean in means]
 
     def _needed(self, run: Finished) -> tuple[Any, ...]:
         needed = parts_of_task(run)
@@ -86,9 +89,6 @@ class Tester:
                 "defines it, as it was then, with --plugins"
             )
         return tuple(self._plugins[name] for name in needed)
-
-
-_Means = dict[str, dict[str, float | None]]
 
 
 def parts_of_task(run: Finished) -> list[str]:

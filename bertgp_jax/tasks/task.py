@@ -40,6 +40,7 @@ class Task(Settings):
         all_primitives: What given rules may be written in.
         action: Where a rule's value is the action itself, and not a candidate's score:
             `action(role, values, numpy)` gives numbers that are near where the actions are.
+        title: What a sweep calls its scenario, where a file says more than the config does.
         given: What a caller has passed in place of files.
         data: Arrays that reach the problem as its setting, so one program serves many data sets.
         test_key: Runs whose keys are equal share the programs that test rules.
@@ -66,6 +67,7 @@ class Task(Settings):
     vocabulary: Vocabulary
     all_primitives: Primitives
     action: Any = None
+    title: str | None = None
     given: Any = None
     data: Any = None
     test_key: Any = None

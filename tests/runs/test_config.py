@@ -16,6 +16,7 @@ FOR_SHOPS = [name for name in PRESETS if name not in ("formula", "decision_tree"
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_editable_configs_equal_the_presets(preset):
     argument, usual = (":LL", "HH") if preset in FOR_SHOPS else ("", preset)
+    usual = "large" if preset == "standard" else usual
     from_file = get_config(f"{ROOT}/configs/{preset}.py{argument}")
     assert from_file.to_dict() == get_config(preset + argument).to_dict()
     assert (from_file.scenario, get_config(preset).scenario) == (argument[1:] or preset, usual)

@@ -14,9 +14,11 @@ import bertgp_jax
 from bertgp_jax import InputError, InputWarning, Sweep
 from bertgp_jax.cli.main import main
 from bertgp_jax.runs.config import flatten
-from bertgp_jax.sweeps import store
+from bertgp_jax.sweeps import store, testing
 from bertgp_jax.sweeps.config import get_sweep
+from bertgp_jax.sweeps.finished import read_sweep
 from bertgp_jax.sweeps.plan import cells_of
+from tests.own import EXAMPLES
 from tests.runs.test_stored_formats import RUN, SAMPLES
 
 GRID = {"shop.utilisation": (0.8, 0.9), "objective": ("mean_flowtime", "max_tardiness")}
@@ -211,3 +213,11 @@ def test_the_standard_grid_has_folders_that_name_what_it_varies():
     )
     task = bertgp_jax.runs.setup.resolve(cells[0].config()).task
     assert len({*map(task.read, plan.rules.values())}) == 13
+
+
+def test_a_retest_on_files_keeps_to_the_runs_domain(tmp_path):
+    invented(tmp_path, Sweep(methods={"GP": "gp:arcs"}, settings={"generations": 1}), seeds=1)
+    (run,), _ = read_sweep(tmp_path)
+    fleet = {"arcs.depot": "Depot", "arcs.vehicles": 3, "arcs.capacity": 20}
+    setup = testing.Tester(tmp_path).setup(run, fleet | {"files.test": [EXAMPLES / "streets.csv"]})
+    assert (setup.task.title, len(setup.task.tested.streets)) == ("streets", 15)

@@ -2,13 +2,13 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.special import ndtri
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend import streams
@@ -66,6 +66,7 @@ class ArcRouting(Simulation):
         if read:
             facts = [([x[:4] for x in n.streets], n.depot, n.vehicles, n.capacity) for n in given]
             files.digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+            self.title = " to ".join(Path(name).stem for name in read)
         config.instances = config.instances or 5
         config.trees.constants = config.trees.constants or (0.0, 1.0)
         super().load(config)
@@ -78,6 +79,8 @@ class ArcRouting(Simulation):
         return super().read([NAMED_POLICIES.get(text.strip().upper(), text) for text in texts])
 
     def sample(self, key: Array, is_test: bool = False) -> Day:
+        from jax.scipy.special import ndtri  # slow to import, and every command imports this file
+
         listed = constant((self.tested if is_test else self.trained).listed)
         (draws,) = streams.uniforms(key, listed.shape)
         return Day(jnp.maximum(listed * (1 + self.spread * ndtri(draws)), 0), is_test)
@@ -107,7 +110,9 @@ class ArcRouting(Simulation):
                 has_choice = decides & simulator.candidates(fleet, here, load).any()
                 return is_out(fleet) & ~(has_choice & (fleet.untaken <= untaken))
 
-            step: Callable[[Fleet], Fleet] = lambda x: simulator.step(x, day, reference)[0]  # noqa: E731
+            def step(fleet: Fleet) -> Fleet:
+                return simulator.step(fleet, day, reference)[0]
+
             fleet = lax.while_loop(goes_on, step, simulator.begin())
             vehicle, here, load, _ = simulator.next_vehicle(fleet)
             values = simulator.terminals(fleet, vehicle, here, load)

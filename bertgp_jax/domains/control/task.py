@@ -22,6 +22,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.export import exported
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.runs.plugins import of_kind
+from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Rule, Simulation
 
 COMPARED = 64
@@ -67,9 +68,8 @@ class Control(Simulation):
             self.shown = demonstrations(environment, teacher)
             # A run must not resume with a teacher that has learned something else meanwhile.
             config.files.digest = hashlib.sha256(self.shown.actions.tobytes()).hexdigest()[:16]
-        if "mean_return" in (
-            x.removeprefix("relative_") for x in (config.objective or "", *config.objectives)
-        ):
+        asked = relative.plain([config.objective or "", *config.objectives], self.objectives)
+        if "mean_return" in asked:
             raise InputError("objectives are minimised: for a high mean_return, use shortfall")
         config.trees.constants = config.trees.constants or (-1.0, 1.0)
         super().load(config)
@@ -123,9 +123,8 @@ class Control(Simulation):
             return environment.observed(state)
 
         seen = lax.map(wander, jax.random.split(key, count))
-        return [{x: own[:, None] for x, own in zip(self.terminals, seen, strict=True)}] * len(
-            self.roles
-        )
+        inputs = {name: own[:, None] for name, own in zip(self.terminals, seen, strict=True)}
+        return [inputs] * len(self.roles)
 
     def action(self, role: int, values: Any, numpy: Any) -> Any:
         environment, values = self.environment, numpy.where(values == values, values, 0)

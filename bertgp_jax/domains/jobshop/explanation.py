@@ -75,7 +75,7 @@ def reasons(language: Language, rules: Rules, jobs: Sequence[Job]) -> list[Reaso
     with runtime.float64():
         drawn, found = record(from_jobs(jobs), trees.encode([rules])), []
     for role, situations in enumerate(drawn):
-        inputs, real = situations.on_host(watched.primitives.terminals)
+        inputs, real, _ = situations.on_host(watched.primitives.terminals)
         met = ({name: x[i, real[i]] for name, x in inputs.items()} for i in range(len(real)))
         own = sorted((_reason(language, rules, role, each) for each in met), key=_dullness)
         found += sorted(own[:_SHOWN], key=lambda reason: reason.time)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -12,7 +14,7 @@ from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.domains.jobshop.candidates import Candidates, in_a_tiny_shop
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
-from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, NAMED_RULES
+from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, NAMED_RULES, RIVALS
 from bertgp_jax.domains.jobshop.terminals import ALIASES, TERMINALS, UNITS, Terminal
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes import parsing
@@ -68,11 +70,13 @@ class Language:
     def read(self, role: str, text: str, due_dates: bool = True) -> Expression:
         """A rule that is given by its name, or in any notation."""
         own, name = NAMED_RULES[role], text.strip()
-        text = text if name in self.by_name else own.get(name.upper().replace(" ", ""), text)
+        text = text if name in self.by_name else own.get(name.upper(), text)
+        if role == "sequencing":
+            own, text = {**own, **RIVALS}, self._rival(text)
         try:
             rule = parsing.read(self.primitives, text, ALIASES)
         except InputError as error:
-            is_named = any(name.upper() in rules for rules in NAMED_RULES.values())
+            is_named = any(name.upper() in rules for rules in (*NAMED_RULES.values(), RIVALS))
             hint = f"; {name} is not a {role} rule" if is_named else ""
             hint += f"; the named rules are {', '.join(own)}"
             raise InputError(f"{role} rule: {error}{hint * name.isalnum()}") from None
@@ -80,6 +84,18 @@ class Language:
             if not due_dates and needs_due_dates(self.by_name[name]):
                 raise InputError(f"{role} rule: it reads {name}, but the shop has no due dates")
         return rule
+
+    def _rival(self, text: str) -> str:
+        """The formula that the text names; or else the text."""
+        built_in = (*TERMINALS.values(), *OPTIONAL.values(), *RULE_FUNCTIONS.values())
+        parts: tuple[Any, ...] = (*self.terminals, *self.functions)
+        taken = {part.name.upper() for part in parts if part not in built_in}
+        name = text.upper().replace(" ", "")
+        if name not in RIVALS or taken & {*re.findall(r"\w+", name)}:
+            return text
+        for word in taken & {*re.findall(r"\w+", RIVALS[name].upper())}:
+            raise InputError(f"{name} needs the built-in {word}, but a plug-in has that name")
+        return RIVALS[name]
 
     def read_pair(self, texts: Sequence[str], due_dates: bool = True) -> Rules:
         return tuple(self.read(role, x, due_dates) for role, x in zip(ROLES, texts, strict=True))

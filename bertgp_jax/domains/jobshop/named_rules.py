@@ -53,14 +53,17 @@ NAMED_RULES: Mapping[str, Mapping[str, str]] = {
         "MS": "SLACK",
         "CR": "(/ (+ SLACK WKR) WKR)",
         "MWKR": "(- 0 WKR)",
-        "ATC": _ATC,
-        "WATC": f"{_ATC} / W",
-        "COVERT": f"0 - {_COVERT} / PT",
-        "WCOVERT": f"0 - W * {_COVERT} / PT",
-        "MOD": "max(rODD, PT)",
-        "WMOD": "max(rODD, PT) / W",
-        "PT+WINQ": "PT + WINQ",
-        "2PT+WINQ+NPT": "2 * PT + WINQ + NPT",
-        "SL/RO": "if(SLACK, SLACK / (NOR + 1), SLACK * (NOR + 1))",
     },
 }
+RIVALS: Mapping[str, str] = {
+    "ATC": _ATC,
+    "WATC": f"{_ATC} / W",
+    "COVERT": f"0 - {_COVERT} / PT",
+    "WCOVERT": f"0 - W * {_COVERT} / PT",
+    "MOD": "max(rODD, PT)",
+    "WMOD": "max(rODD, PT) / W",
+    "PT+WINQ": "PT + WINQ",
+    "2PT+WINQ+NPT": "2 * PT + WINQ + NPT",
+    "SL/RO": "if(SLACK, SLACK / (NOR + 1), SLACK * (NOR + 1))",
+}
+"""Further sequencing rules. A plug-in may have taken their words, and then keeps them."""

@@ -142,8 +142,11 @@ def test_route_keeps_names_as_text_and_spares_its_input(capsys):
     assert "=1&lt;b&gt;" in page and "=1<b>" not in page and page.count('class="served"') == 2
 
 
-def test_the_packaged_sweep_has_the_tutorials_methods():
-    assert len(cells_of(get_sweep("arcs"))) == 10
+def test_the_packaged_sweep_names_each_network_by_its_file():
+    for name, cost in (("north.dat", "13"), ("south.dat", "12")):
+        Path(name).write_text(CARPLIB.replace("13", cost))
+    cells = cells_of(get_sweep("arcs", grid=["files.train=north.dat,south.dat"]))
+    assert [cell.problem for cell in cells] == ["north", "south"] * 10
 
 
 @pytest.mark.slow

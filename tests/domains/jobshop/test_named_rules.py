@@ -116,3 +116,11 @@ def test_exp_is_exported_unless_a_plug_in_has_its_name():
     config = bertgp_jax.get_config("gp", {"plugins": (Function("exp", 1, jnp.expm1),)})
     with pytest.raises(InputError, match="plug-in function 'exp'"):
         bertgp_jax.export("CT", "exp(PT)", config=config)
+
+
+def test_a_plug_in_keeps_a_name_that_the_rivals_use():
+    plugins = tuple(Terminal(name, lambda c: c.time) for name in ("RO", "APT"))
+    task = resolve(bertgp_jax.get_config("gp", {"plugins": plugins})).task
+    assert str(task.read(("ET", "SL/RO"))[1]) == "(/ SLACK RO)"
+    with pytest.raises(InputError, match="WATC needs the built-in APT"):
+        task.read(("ET", "watc"))
