@@ -21,11 +21,8 @@ FUNCTIONS = {
     "min": (2, _extreme(min)),
     "neg": (1, lambda a: -a),
     "abs": (1, abs),
-    "exp": (1, lambda a: math.inf if a > 709.78 else math.exp(a)),
     "if": (3, lambda c, a, b: a if c > 0 else b),
 }
-EXACT = tuple(name for name in FUNCTIONS if name != "exp")
-"""Those whose last digit is the same everywhere."""
 
 
 def words(rule):
@@ -43,7 +40,7 @@ def value(rule, inputs):
     return stack.pop()
 
 
-def random_rule(rng, depth, functions=EXACT):
+def random_rule(rng, depth, functions=tuple(FUNCTIONS)):
     if depth == 1 or rng.random() < 0.15:
         return rng.choice([*TERMINALS, "0", "2", "-0.5"])
     name = rng.choice(functions)

@@ -2,10 +2,11 @@
 
 import bertgp_jax
 from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.genomes.primitives import FUNCTIONS
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.runs.setup import resolve
 
-LANGUAGE = Language()
+LANGUAGE = Language(functions=tuple(FUNCTIONS.values()))  # those of the reference
 DIMENSIONS = [terminal.dimension for terminal in LANGUAGE.terminals]
 TREES = Trees.with_room(LANGUAGE.primitives, 2, 8)
 
