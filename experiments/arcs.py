@@ -31,7 +31,7 @@ TABLE, SEEDS = "arcs.csv", range(110, 115)
 INSTANCES = ("gdb1", "gdb2", "gdb8", "gdb23", "val9A", "val9D", "val10A", "val10D")
 PARTS = {
     "best": (Sweep(methods={"best": "best"}, scenarios=("arcs",), seeds=SEEDS), INSTANCES),
-    "tutorial": (SWEEPS["arcs"], ("gdb1", "gdb2")),
+    "tutorial": (SWEEPS["arcs"], ("gdb1",)),
 }
 
 

@@ -20,7 +20,7 @@ from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS, recorded
 
-TABLE, SEEDS, EPISODES = "control.csv", range(100, 103), 500
+TABLE, SEEDS, EPISODES = "control.csv", range(100, 102), 500
 TASKS = {
     "cartpole": "CartPole-v1",
     "mountain_car": "MountainCar-v0",
