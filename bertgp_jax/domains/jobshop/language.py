@@ -87,11 +87,12 @@ class Language:
 
     def _rival(self, text: str) -> str:
         """The formula that the text names; or else the text."""
+        if (name := text.upper().replace(" ", "")) not in RIVALS:
+            return text
         built_in = (*TERMINALS.values(), *OPTIONAL.values(), *RULE_FUNCTIONS.values())
         parts: tuple[Any, ...] = (*self.terminals, *self.functions)
         taken = {part.name.upper() for part in parts if part not in built_in}
-        name = text.upper().replace(" ", "")
-        if name not in RIVALS or taken & {*re.findall(r"\w+", name)}:
+        if taken & {*re.findall(r"\w+", name)}:
             return text
         for word in taken & {*re.findall(r"\w+", RIVALS[name].upper())}:
             raise InputError(f"{name} needs the built-in {word}, but a plug-in has that name")
