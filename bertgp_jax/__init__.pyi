@@ -1,5 +1,6 @@
 """The public names. `__init__.py` imports each when it is first used."""
 
+from .analysis.contrast import contrast as contrast
 from .domains.control.environment import Environment as Environment
 from .domains.control.teacher import Teacher as Teacher
 from .domains.jobshop.instance import from_arrays as from_arrays
@@ -9,6 +10,7 @@ from .domains.jobshop.planning import schedule as schedule
 from .domains.jobshop.scenarios import NamedScenario as NamedScenario
 from .domains.jobshop.scenarios import Scenario as Scenario
 from .domains.jobshop.terminals import Terminal as Terminal
+from .domains.tables.counterfactuals import explain_contrast as explain_contrast
 from .domains.tables.explainers import explain_globally as explain_globally
 from .domains.tables.explainers import explain_locally as explain_locally
 from .domains.tables.store import load_model as load_model

@@ -1,6 +1,6 @@
 """Readable models as scikit-learn estimators. They need the extra `sklearn`.
 
-docs/tables.md explains the parameters. After `fit`, each estimator has:
+docs/tables.md explains the parameters. After `fit`, each estimator but `SymbolicFeatures` has:
 
 - `front_`: models from the smallest to the most accurate, each with `size`, `error`, `predict`
   and `export`;
@@ -10,26 +10,43 @@ docs/tables.md explains the parameters. After `fit`, each estimator has:
 """
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 try:
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        ClassNamePrefixFeaturesOutMixin,
+        RegressorMixin,
+        TransformerMixin,
+    )
     from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+    from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("bertgp_jax.estimators needs: pip install 'scikit-learn>=1.6'") from error
 
-from bertgp_jax.domains.tables.columns import Frame, frame_of
+from bertgp_jax.domains.tables.columns import Frame, frame_of, name_of
+from bertgp_jax.domains.tables.construction import constructed
+from bertgp_jax.domains.tables.embedding_plot import embedding_figure
 from bertgp_jax.domains.tables.examples import Target, class_target, numeric_target
-from bertgp_jax.domains.tables.fit import FitSettings, TreeSettings
+from bertgp_jax.domains.tables.fit import EmbeddingSettings, FitSettings, RuleSettings, TreeSettings
 from bertgp_jax.errors import InputError
+from bertgp_jax.settings import fields
 
-__all__ = ["EvolvedTreeClassifier", "SymbolicClassifier", "SymbolicRegressor"]
-_USUAL = FitSettings()
+__all__ = [
+    "EvolvedTreeClassifier",
+    "RuleClassifier",
+    "SymbolicClassifier",
+    "SymbolicEmbedding",
+    "SymbolicFeatures",
+    "SymbolicRegressor",
+]
+_USUAL, _MAPS = FitSettings(), EmbeddingSettings()
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
@@ -41,26 +58,39 @@ class _Evolved(BaseEstimator):
     size_control: str = _USUAL.size_control
     guidance: float = _USUAL.guidance
     parsimony: float = _USUAL.parsimony
-    feature_selection: str = _USUAL.feature_selection
-    selection_runs: int = _USUAL.selection_runs
     nominal: Collection[str | int] = ()
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """`X` is an array of numbers, or a data frame, whose text columns are nominal."""
-        given = self.get_params()
-        nominal, random_state = given.pop("nominal"), given.pop("random_state")
-        is_seed = isinstance(random_state, int | np.integer)
-        seed = random_state if is_seed else check_random_state(random_state).randint(2**31 - 1)
-        settings, frame = self._settings(**given, seed=seed), self._frame(X, reset=True)
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        frame = self._frame(X, reset=True)
+        settings, weights = self._search(frame), _weights(sample_weight, frame.height)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(frame.values[0], y)
-        front = settings.fit(frame, self._target(y), nominal)
+        weights = self._weighted(y, weights)
+        if not (counts := weights > 0).any():
+            raise InputError("the weights must not all be zero")
+        target = self._target(y[counts])._replace(weights=weights[counts])
+        return self._learn(settings, frame.rows(counts), target)
+
+    def _learn(self, settings: FitSettings, frame: Frame, target: Target) -> Self:
+        front = settings.fit(frame, target, self.nominal)
         self.front_, self.importances_ = front.models, front.importances
         self.model_ = front.models[front.chosen]
         return self
+
+    def _search(self, frame: Frame) -> FitSettings:
+        given = {k: x for k, x in self.get_params().items() if k in fields(self._settings)}
+        for name, parameter in (("monotonic", "monotonic_cst"), ("units", "units")):
+            if hasattr(self, parameter):
+                given[name] = _by_column(parameter, getattr(self, parameter), frame)
+        is_seed = isinstance(state := self.random_state, int | np.integer)
+        seed = state if is_seed else check_random_state(state).randint(2**31 - 1)
+        return self._settings(**given, seed=seed)
+
+    def _weighted(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return weights
 
     @property
     def formula_(self) -> str:
@@ -80,7 +110,20 @@ class _Evolved(BaseEstimator):
         return frame if reset else frame._replace(named=False)  # the order has been checked
 
 
-class _Classifier(ClassifierMixin, _Evolved):
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
+class _Supervised(_Evolved):
+    feature_selection: str = _USUAL.feature_selection
+    selection_runs: int = _USUAL.selection_runs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`X` is an array of numbers, or a data frame, whose text columns are nominal."""
+        return self._fit(X, y, sample_weight)
+
+
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
+class _Classifier(ClassifierMixin, _Supervised):
+    class_weight: Mapping[Any, float] | str | None = None
+
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class."""
         places = self.predict_proba(X).argmax(axis=1)
@@ -91,22 +134,43 @@ class _Classifier(ClassifierMixin, _Evolved):
         frame = self._frame(X)
         return self.model_.predict_proba(frame)
 
-    def _target(self, y: np.ndarray) -> Target:
+    def _weighted(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if self.class_weight == "balanced":
+            totals = np.bincount(labels, weights).clip(1e-300)
+            return weights / totals[labels] * totals.mean()
+        if self.class_weight is not None and not isinstance(self.class_weight, Mapping):
+            raise InputError("class_weight is 'balanced', or a dict of weights by class")
+        own = compute_class_weight(self.class_weight, classes=classes, y=y)
+        return weights * _weights(own, len(classes))[labels]
+
+    def _target(self, y: np.ndarray) -> Target:
         self.classes_ = np.unique(y)
         return class_target(y)
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
-class _Symbolic(_Evolved):
+class _Symbolic(_Supervised):
     max_nodes: int = _USUAL.max_nodes
     functions: Sequence[str] = _USUAL.functions
     linear_scaling: bool = _USUAL.linear_scaling
     constant_steps: int = _USUAL.constant_steps
+    genome: str = _USUAL.genome
+    grammar: str | None = None
+    complexity: str = _USUAL.complexity
+    fitness: str = _USUAL.fitness
+    pole_check: bool = _USUAL.pole_check
+    monotonic_cst: Any = None
+    units: Any = None
+    unit_control: str = _USUAL.unit_control
 
 
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicRegressor(RegressorMixin, _Symbolic):
     """A formula for a number. A model's `error` is the mean squared error."""
+
+    target_unit: str | None = None
 
     def predict(self, X: Any) -> np.ndarray:
         """The formula's value for each row."""
@@ -114,6 +178,7 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):
         return self.model_.predict(frame)
 
 
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicClassifier(_Classifier, _Symbolic):
     """A formula for the log-odds; with more classes, one for each. `error` is the log loss."""
 
@@ -125,3 +190,116 @@ class EvolvedTreeClassifier(_Classifier):
     _settings = TreeSettings
     generations: int = TreeSettings().generations
     max_splits: int = _USUAL.max_splits
+    logic: bool = _USUAL.logic
+    max_variables: int = _USUAL.max_variables
+    multiway: bool = _USUAL.multiway
+
+
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
+class RuleClassifier(_Classifier):
+    """An ordered list of rules with a default class. `size` is its rules, `error` 1 - macro F1."""
+
+    _settings = RuleSettings
+    generations: int = RuleSettings().generations
+    max_rules: int = _USUAL.max_rules
+    max_conditions: int = _USUAL.max_conditions
+    strictness: float = _USUAL.strictness
+
+
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
+class SymbolicEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Evolved):
+    """A map of the rows, with a formula for each axis. A model's `error` is its cost."""
+
+    _settings = EmbeddingSettings
+    n_components: int = _MAPS.n_components
+    objective: str = _MAPS.objective
+    population_size: int = _MAPS.population_size
+    generations: int = _MAPS.generations
+    size_control: str = _MAPS.size_control
+    max_nodes: int = _MAPS.max_nodes
+    functions: Sequence[str] = _MAPS.functions
+    parsimony: float = _MAPS.parsimony
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Distances are Euclidean, so scale the columns first if their units differ."""
+        frame = self._frame(X, reset=True)
+        self._learn(self._search(frame), frame, Target(np.zeros(frame.height)))
+        self._n_features_out = self.n_components
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """`[rows, n_components]`"""
+        frame = self._frame(X)
+        return self.model_.outputs(frame)
+
+    def plot(self, X: Any, y: Any = None) -> Any:
+        """A Matplotlib figure: the first two axes, coloured by `y`, and the front."""
+        frame = self._frame(X)
+        return embedding_figure(self.model_.outputs(frame), y, self.front_, self.model_)
+
+
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
+class SymbolicFeatures(TransformerMixin, _Evolved):
+    """New features for another model, each a dimensionally sound formula of any unit.
+
+    Each explains what a linear fit to those before it leaves of the target. `features_` has their
+    models, and `dimensions_` their dimensions in words.
+    """
+
+    n_components: int = 3
+    generations: int = 100
+    max_nodes: int = 12
+    functions: Sequence[str] = _USUAL.functions
+    units: Any = None
+    unit_control: str = _USUAL.unit_control
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """`y` is a number to predict if it has over ten numeric values, and otherwise classes."""
+        return self._fit(X, y, None)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """`[rows, n_components]`"""
+        frame = self._frame(X)
+        return np.stack([each.predict(frame) for each in self.features_], axis=1)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The formulas, after their numbers."""
+        check_is_fitted(self)
+        return np.array([f"{k + 1}: {each}" for k, each in enumerate(self.features_)], object)
+
+    @property
+    def formula_(self) -> str:
+        return "\n".join(self.get_feature_names_out())
+
+    def _learn(self, settings: FitSettings, frame: Frame, target: Target) -> Self:
+        found = constructed(settings, frame, target, self.nominal, self.n_components)
+        self.features_, self.dimensions_ = map(list, zip(*found, strict=True))
+        return self
+
+    def _target(self, y: np.ndarray) -> Target:
+        is_number = y.dtype.kind in "iuf" and len(np.unique(y)) > 10
+        return numeric_target(y.astype(float)) if is_number else class_target(y)
+
+    def __sklearn_tags__(self) -> Any:
+        (tags := super().__sklearn_tags__()).target_tags.required = True
+        return tags
+
+
+def _weights(given: Any, count: int) -> np.ndarray:
+    if given is None or np.isscalar(given):
+        given = np.full(count, 1.0 if given is None else given)
+    weights = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (count,) or (weights < 0).any():
+        raise InputError(f"expected {count:,} weights, none of them negative")
+    return weights
+
+
+def _by_column(parameter: str, given: Any, frame: Frame) -> dict[str, Any]:
+    """From a dict by name or number, or a list with an entry for each column."""
+    if given is None:
+        return {}
+    if not hasattr(given, "items"):
+        if np.shape(given) != (len(frame.names),):
+            raise InputError(f"{parameter} takes a dict, or a list of {len(frame.names)} entries")
+        given = dict(enumerate(given))
+    return {name_of(frame, column): x for column, x in given.items() if x is not None}

@@ -5,10 +5,9 @@ They cover the tables of Zhang and Wong (2008), with our division: `a / 0` is 1.
 terminals' signs can show.
 """
 
+import decimal
 import math
 from collections.abc import Iterator, Mapping
-
-import numpy as np
 
 from bertgp_jax.analysis.signs import propagated, signs
 from bertgp_jax.genomes.expression import Expression
@@ -19,6 +18,16 @@ _Terms = dict[Expression, float]
 """A sum, as each term's coefficient. The constant term is a multiple of `_ONE`."""
 
 _ZERO, _ONE = Expression(0.0), Expression(1.0)
+_DECIMALS = decimal.Context(traps=[])
+_ON_DECIMALS = {"+": _DECIMALS.add, "-": _DECIMALS.subtract, "*": _DECIMALS.multiply}
+_ON_DECIMALS["/"] = lambda a, b: _DECIMALS.divide(a, b) if b else decimal.Decimal(1)
+
+
+def computed(name: str, *numbers: float) -> float:
+    """A function of constants. Arithmetic is on their decimals, so 3 × 3.6 is 10.8."""
+    if name in _ON_DECIMALS:
+        return float(_ON_DECIMALS[name](*(decimal.Decimal(str(x)) for x in numbers))) + 0.0
+    return float(NUMPY_FORMS[name](*numbers)) + 0.0
 
 
 def simplified(expression: Expression, terminals: Signs | None = None) -> Expression:
@@ -47,8 +56,7 @@ def _rewrites(node: Expression, known: Signs) -> Iterator[Expression]:
     if name not in NUMPY_FORMS:
         return
     if all(map(_is_number, arguments)):
-        with np.errstate(all="ignore"):
-            yield Expression(float(NUMPY_FORMS[name](*(a.head for a in arguments))) + 0.0)
+        yield Expression(computed(name, *map(_number, arguments)))
     if name in ("+", "-", "*", "neg"):
         yield expanded(node)
     if name == "*":
@@ -76,7 +84,7 @@ def _products(a: Expression, b: Expression, known: Signs) -> Iterator[Expression
         elif top == _ONE or (_is_number(a) and _is_number(top)):
             yield _call("/", expanded(_call("*", a, top)), bottom)
         elif _is_number(a) and _is_number(bottom):
-            yield _call("*", Expression(_number(a) / _number(bottom)), top)
+            yield _call("*", _of("/", a, bottom), top)
 
 
 def _quotients(a: Expression, b: Expression, known: Signs) -> Iterator[Expression]:
@@ -87,13 +95,13 @@ def _quotients(a: Expression, b: Expression, known: Signs) -> Iterator[Expressio
     if a.head == "*" and b in a.arguments and _is_nonzero(b, known):
         yield a.arguments[a.arguments[0] == b]
     if _is_number(b) and b != _ZERO:
-        yield _sum_of({term: weight / _number(b) for term, weight in _terms(a).items()})
+        yield _sum_of({term: computed("/", x, _number(b)) for term, x in _terms(a).items()})
     if b.head == "/" and _is_nonzero(b.arguments[1], known):
         top, bottom = b.arguments
         if _is_number(a) and _is_number(bottom):
-            yield _call("/", Expression(_number(a) * _number(bottom)), top)
+            yield _call("/", _of("*", a, bottom), top)
         elif _is_number(a) and _is_number(top) and top != _ZERO:
-            yield _call("*", Expression(_number(a) / _number(top)), bottom)
+            yield _call("*", _of("/", a, top), bottom)
         elif top == _ONE:
             yield _call("*", a, bottom)
 
@@ -142,11 +150,12 @@ def _terms(expression: Expression) -> _Terms:
             waiting.append((node.arguments[0], -weight))
         elif node.head == "*" and any(map(_is_number, node.arguments)):
             factor, rest = sorted(node.arguments, key=_is_number, reverse=True)
-            waiting.append((rest, weight * _number(factor)))
+            waiting.append((rest, computed("*", weight, _number(factor))))
         else:
-            term, weight = (_ONE, weight * _number(node)) if _is_number(node) else (node, weight)
-            first, total = terms.get(_canonical(term), (term, 0.0))
-            terms[_canonical(term)] = first, total + weight
+            if _is_number(node):
+                node, weight = _ONE, computed("*", weight, _number(node))
+            first, total = terms.get(_canonical(node), (node, 0.0))
+            terms[_canonical(node)] = first, computed("+", total, weight) if total else weight
     return {term: weight for term, weight in terms.values() if weight}
 
 
@@ -176,6 +185,10 @@ def _canonical(expression: Expression) -> Expression:
 
 def _call(name: str, *arguments: Expression) -> Expression:
     return Expression(name, arguments)
+
+
+def _of(name: str, a: Expression, b: Expression) -> Expression:
+    return Expression(computed(name, _number(a), _number(b)))
 
 
 def _is_number(expression: Expression) -> bool:

@@ -87,4 +87,6 @@ def add_flags(group: Any, settings: Mapping[str, Field], **options: Any) -> None
         if field.default is True:
             flag, about = f"no-{flag}", f"turn {flag.replace('-', ' ')} off"
             how = {"action": "store_const", "const": False}
+        elif field.default is False:
+            about, how = field.help, {"action": "store_const", "const": True}
         group.add_argument(f"--{flag}", dest=dest, help=about, **(options or how))

@@ -32,7 +32,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         config.initial_rules += (given_rules(arguments, task_class(config).roles_of(config)),)
     config, task, *_ = setup = resolve(config)
     (result,) = run_setups([setup], [arguments.workdir], not arguments.quiet)
-    lines = [task.show(rules := task.read([*result.rules.values()]))]
+    lines = [task.show(rules := task.read([*result.rules.values()]), setup.genome)]
     if result.selected_terminals:
         lines.append(f"Selected terminals: {', '.join(result.selected_terminals)}")
     if result.members:

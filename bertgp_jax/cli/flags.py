@@ -28,7 +28,7 @@ def add_commands(parser: ArgumentParser) -> None:
     commands.add_rules(evaluate)
 
     export = commands.add(rules.export, "gp")
-    export.add_argument("--format", help="python, sympy, latex, graphviz or json")
+    export.add_argument("--format", help="python, sympy, latex, graphviz, json or program")
     export.add_argument("--out", metavar="FILE", help="its suffix gives the format; default: print")
     commands.add_rules(export)
 

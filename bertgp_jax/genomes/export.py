@@ -1,4 +1,4 @@
-"""Rules for other programs: Python, SymPy, LaTeX, Graphviz and JSON.
+"""Rules for other programs: Python, SymPy, LaTeX, Graphviz, JSON, and a register program.
 
 A user's own names and meanings reach the output only as escaped or quoted text.
 """
@@ -9,6 +9,7 @@ from typing import Any
 from bertgp_jax.errors import unknown
 from bertgp_jax.genomes import notation
 from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.linear.listing import listing
 from bertgp_jax.genomes.maths import RULE_FUNCTIONS
 from bertgp_jax.genomes.primitives import Function
 from bertgp_jax.io.files import json_text
@@ -16,7 +17,7 @@ from bertgp_jax.io.pages import render
 
 FORMAT_VERSION = 1
 """Of rule files."""
-FORMATS = ("python", "sympy", "latex", "graphviz", "json")
+FORMATS = ("python", "sympy", "latex", "graphviz", "json", "program")
 SUFFIXES = {".py": "python", ".tex": "latex", ".dot": "graphviz", ".gv": "graphviz"}
 SUFFIXES |= {".json": "json"}
 
@@ -36,6 +37,8 @@ def exported(
     template = templates.get(format, f"genomes/templates/{format}.txt")
     if format == "graphviz":
         return notation.dot([(role, role, rule) for role, rule in rules.items()])
+    if format == "program":
+        return "\n".join(f"# {role}\n{listing(rule)}\n" for role, rule in rules.items())
     if format == "latex":
         shown = {role: notation.latex(rule) for role, rule in rules.items()}
         return render(template, rules=shown)

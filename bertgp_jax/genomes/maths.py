@@ -1,4 +1,4 @@
-"""The functions beyond arithmetic: `exp` for rules, and seven of one argument for formulas."""
+"""The functions beyond arithmetic: `exp` for rules, and ten of one argument for formulas."""
 
 import math
 from collections.abc import Mapping
@@ -21,6 +21,12 @@ def protected_log(a: Array) -> Array:
 def protected_sqrt(a: Array) -> Array:
     """The root of the magnitude. Its derivative at 0 is 0."""
     return jnp.where(a == 0, 0, jnp.sqrt(jnp.abs(a)))
+
+
+def protected_acos(a: Array) -> Array:
+    """Beyond ±1 it keeps its value there, and its derivative is 0."""
+    inside = jnp.abs(a) < 1
+    return jnp.where(inside, jnp.arccos(jnp.where(inside, a, 0)), (1 - jnp.sign(a)) * math.pi / 2)
 
 
 def sine(a: Array, shift: float = 0.0) -> Array:
@@ -48,6 +54,9 @@ FORMULA_FUNCTIONS: Mapping[str, Function] = {
         Function("sin", 1, sine),
         Function("cos", 1, lambda a: sine(a, 0.5)),
         Function("tanh", 1, jnp.tanh),
+        Function("tan", 1, lambda a: sine(a) / sine(a, 0.5)),
+        Function("atan", 1, jnp.arctan),
+        Function("acos", 1, protected_acos),
     )
 }
 RULE_FUNCTIONS: Mapping[str, Function] = {**FUNCTIONS, "exp": FORMULA_FUNCTIONS["exp"]}

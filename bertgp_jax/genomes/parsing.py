@@ -24,7 +24,7 @@ _SPELLINGS = {
     "abs": "absolute",
 }
 FUNCTION_ALIASES = {alias: name for name, known in _SPELLINGS.items() for alias in known.split()}
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00d7\u00b7\u00f7\u2018\u2019\u201c\u201d", "--**/''''")
+TYPOGRAPHY = str.maketrans("\u2212\u2013\u00d7\u00b7\u00f7\u2018\u2019\u201c\u201d", "--**/''''")
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _WORD = re.compile(r"[()]|[^\s()]+")
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -48,7 +48,7 @@ def read(primitives: Primitives, text: str, aliases: Mapping[str, str] | None = 
         raise InputError("the rule is empty")
     if len(text) > _MAX_CHARACTERS:
         raise InputError(_LIMITS)
-    reader = _Reader(primitives, text.translate(_TYPOGRAPHY), aliases or {})
+    reader = _Reader(primitives, text.translate(TYPOGRAPHY), aliases or {})
     opening = _OPENING.match(reader.text)
     if not opening or "," in text or (opening[1] or "").casefold() in reader.terminals:
         return reader.formula()

@@ -9,7 +9,7 @@ from jax import Array
 
 from bertgp_jax.backend.batching import batch_size, rows
 from bertgp_jax.evolution.types import Genomes, VaryFn
-from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.settings import Settings
 
@@ -24,6 +24,8 @@ class Vocabulary(NamedTuple):
     roles: int = 1  # the rules of one individual
     dimensions: Sequence[tuple[float, ...] | None] = ()  # each terminal's, where any is known
     grammar: Any = None  # of typed trees
+    result: tuple[float, ...] | None = None  # the dimension that a rule must have
+    ranges: Any = None  # [terminals, 2] each one's least and greatest value, where they are known
 
 
 class Representation(Settings):
@@ -34,7 +36,9 @@ class Representation(Settings):
     - `tokens`: a genome has a field `tokens`, `[roles, length]` numbers of `primitives.names`
       with 0 as padding, and the representation has that `length`;
     - `edits`: `regrow(key, parent, role, at)` and `transplant(parent, role, at, donor, scores)`;
-    - `parsing`: `encode(individuals)` gives genomes, for the rules that `holds(rule)` accepts.
+    - `parsing`: `encode(individuals)` gives genomes, for the rules that `holds(rule)` accepts;
+    - `unfolding`: `unfolded(genome)` gives its rules as a `[roles, length]` `Tree`, and which of
+      those nodes are constants to be fitted; `with_constants(genome, values)` takes them back.
     """
 
     key = "genome"
@@ -79,6 +83,10 @@ class Representation(Settings):
     def runnable(self, genomes: Genomes) -> Array:
         """`[P]` Whether `execute` has room for each genome. The others score +inf."""
         return jnp.ones(batch_size(genomes), bool)
+
+    def listing(self, rule: Expression) -> str:
+        """The rule in this genome's own notation, where that is not a formula."""
+        return ""
 
     def is_valid(self, genome: Any) -> bool:
         """Whether one genome of NumPy arrays is well formed. `check_contract` asks."""

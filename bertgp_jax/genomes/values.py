@@ -25,7 +25,7 @@ NUMPY_FORMS: Mapping[str, Callable[..., Any]] = {
     "abs": np.abs,
     "if": lambda condition, then, otherwise: np.where(condition > 0, then, otherwise),
 }
-_MATHS_FORMS: Mapping[str, Callable[..., Any]] = {
+MATHS_FORMS: Mapping[str, Callable[..., Any]] = {
     "square": np.square,
     "sqrt": lambda a: np.sqrt(np.abs(a)),
     "log": lambda a: np.log(np.where(a == 0, 1.0, np.abs(a))),
@@ -33,9 +33,12 @@ _MATHS_FORMS: Mapping[str, Callable[..., Any]] = {
     "sin": np.sin,
     "cos": np.cos,
     "tanh": np.tanh,
+    "tan": np.tan,
+    "atan": np.arctan,
+    "acos": lambda a: np.arccos(np.clip(a, -1, 1)),
 }
 # By the function itself, for a plug-in may have one of these names.
-_FORMS = {f: {**NUMPY_FORMS, **_MATHS_FORMS}[name] for name, f in FORMULA_FUNCTIONS.items()}
+_FORMS = {f: {**NUMPY_FORMS, **MATHS_FORMS}[name] for name, f in FORMULA_FUNCTIONS.items()}
 
 
 def evaluator(primitives: Primitives, inputs: Mapping[str, np.ndarray]) -> ValuesFn:

@@ -53,7 +53,7 @@ def adaptive_penalty(gap: MeasureFn, rate: float) -> FitnessTransform:
 
 class _Control(SearchMethod):
     key, group, order = "dimensions.control", "dimensions", 30
-    needs = ("trees", "dimensions")
+    needs = ("unfolding", "dimensions")
 
 
 class Culling(_Control):
@@ -76,6 +76,7 @@ class Penalty(_Control):
 
 class Typed(_Control):
     name, order = "typed", -20  # first, for it replaces the representation
+    needs = ("trees", "dimensions")
 
     def apply(self, recipe: Recipe) -> Recipe:
         trees, words = recipe.genome.of(recipe.config), recipe.genome.vocabulary

@@ -11,6 +11,7 @@ from bertgp_jax.backend.clock import compiling
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.together import CHUNK
 from bertgp_jax.io.progress import LINES, progress
+from bertgp_jax.runs.trail import next_stop
 
 if TYPE_CHECKING:
     from bertgp_jax.runs.run import Run
@@ -29,11 +30,15 @@ def evolve(runs: list["Run"], stage: str | None = None) -> None:
                 _begin(runs)
             elif _fit_one_program(runs):
                 between = min(config.checkpoint_seconds, config.time_limit or np.inf)
-                count = int(np.clip(between / pace, 1, min(CHUNK, total - done)))
+                count = int(
+                    np.clip(between / pace, 1, min(CHUNK, total - done, next_stop(done) + 1 - done))
+                )
                 _leap(runs, count)
                 pace = (time.perf_counter() - began) / count
             else:
                 _step(runs)
+            for run in runs:
+                run.leave_trail()
             runs[0].while_idle()
             advance(count, f"best {min(run.history[-1]['best'] for run in runs):.4g}")
             due = time.perf_counter() - saved >= config.checkpoint_seconds

@@ -9,16 +9,18 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from bertgp_jax.analysis.contrast import examples
 from bertgp_jax.analysis.findings import Findings, findings
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.backend import fast_path
 from bertgp_jax.errors import InputError
-from bertgp_jax.genomes.expression import infix, nodes
+from bertgp_jax.genomes.expression import Rules, infix, nodes
+from bertgp_jax.genomes.tree.dimensions import spelled
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.io.pages import render
 from bertgp_jax.reports import attention, plots, trees
 from bertgp_jax.reports.tables import result_text
-from bertgp_jax.runs import folder
+from bertgp_jax.runs import folder, trail
 from bertgp_jax.runs.attention import champion_attention
 from bertgp_jax.runs.engine import evaluator_for
 from bertgp_jax.runs.evaluation import read_given
@@ -86,12 +88,30 @@ def explain(
         test_objective_before=found.given.test_objective,
         contributions=dict(zip(task.roles, found.contributions, strict=True)),
         dimension_gap=sum(clash.gap for own in found.clashes for clash in own),
-        html=_page(setup, found, named_rules, front, workdir),
+        html=_page(setup, found, named_rules, front, workdir, _extras(setup, short, run, workdir)),
     )
 
 
+def _extras(setup: Setup, rules: Rules, run: Result | None, workdir: Any) -> dict[str, Any]:
+    """The map of the run, and a function for a page that wants some decisions explained."""
+    task, evaluator = setup.task, evaluator_for(setup)
+
+    def contrasts() -> list[Any]:
+        each = zip(rules, evaluator.decisions(rules), strict=False)
+        return [examples(task.all_primitives, rule, seen, 2) for rule, seen in each]
+
+    count = min(setup.trial_instances, 2 * setup.config.instances)
+    drawn = run and trail.map_of(Path(workdir), run.generations, evaluator, count)
+    return {"contrasts": contrasts, "run_map": drawn}
+
+
 def _page(
-    setup: Setup, found: Findings, named: dict[str, float], front: list[Any], workdir: Any
+    setup: Setup,
+    found: Findings,
+    named: dict[str, float],
+    front: list[Any],
+    workdir: Any,
+    extras: dict[str, Any],
 ) -> str:
     config, task, pictures = setup.config, setup.task, None
     curves = {"pruned": [(nodes(rules), value) for rules, value in found.steps]}
@@ -119,12 +139,11 @@ def _page(
         unit=functools.partial(_unit, task.units),
         result=result_text,
         nodes=nodes,
+        listing=lambda rule: setup.genome.listing(task.labelled(rule)),
+        **extras,
         **task.page_values(found.simplified.rules),
     )
 
 
 def _unit(units: Sequence[str], dimension: Sequence[float]) -> str:
-    if any(power % 1 for power in dimension):
-        return "a mixture"
-    powers = zip(units, dimension, strict=True)
-    return " × ".join(u if p == 1 else f"{u}^{p:.2g}" for u, p in powers if p) or "a pure number"
+    return "a mixture" if any(power % 1 for power in dimension) else spelled(units, dimension)

@@ -24,7 +24,8 @@ FORMAT_VERSION = 1
 CONFIG, CHECKPOINT, RESULT = "config.json", "checkpoint.npz", "result.json"
 METRICS, POPULATION, ENCODER = "metrics.csv", "population.csv", "encoder.npz"
 PLOT, FRONT, FRONT_PLOT, STAGES = "convergence.png", "front.csv", "front.png", "stages"
-FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT, FRONT, FRONT_PLOT)
+TRAIL = "trail.csv"
+FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT, FRONT, FRONT_PLOT, TRAIL)
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "chex", "numpy", "ml_collections")
 _AFFECT_RESULTS = ("jax", "device", "float64")
 

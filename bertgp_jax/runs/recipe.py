@@ -18,9 +18,11 @@ NEEDS = {
     "decisions": "recorded decisions",
     "dimensions": "terminals with dimensions",
     "rows": "the rows of a table",
+    "formulas": "formulas for a table",
     "tokens": "genomes that are sequences of tokens",
     "edits": "genomes that can be edited at a position",
     "parsing": "genomes that can be made from given rules",
+    "unfolding": "genomes that unfold into trees",
     "trees": "tree genomes",
 }
 """What a task or a representation can offer."""

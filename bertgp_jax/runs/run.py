@@ -20,7 +20,7 @@ from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import plots
-from bertgp_jax.runs import checkpoint, folder
+from bertgp_jax.runs import checkpoint, folder, trail
 from bertgp_jax.runs.engine import Engine, engine_for, evaluator_for
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.recipe import Choice
@@ -51,6 +51,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.evaluator, self.methods = evaluator_for(self.setup), self.setup.methods
+        self._trail: list[trail.Row] = []
 
     @functools.cached_property
     def engine(self) -> Engine:
@@ -89,6 +90,13 @@ class Run:
         """Takes a new state, and copies its `population` to the host."""
         self.state, self.population = state, jax.device_get(state.population)
 
+    def leave_trail(self) -> None:
+        """Notes a sample of the last generation, if it is one of those that the map shows."""
+        last = len(self.history) - 1
+        if self.path and self.notes_champions and trail.next_stop(last) == last:
+            sample = map(self._rules_of, trail.sampled(len(self.population.fitness)))
+            self._trail += [{"generation": last} | self.setup.task.write(x) for x in sample]
+
     def start(self) -> None:
         """Takes the steps before the search, and then the folder's checkpoint, if it has one."""
         for step in self.setup.recipe.before:
@@ -102,7 +110,8 @@ class Run:
             self.advance(state)
             self.history, self.untimed = progress.history, progress.untimed
             self.clock = self.clock.carry(self.history[-1]["seconds"], progress.compile_seconds)
-            self.evaluator.simulations = 0
+            self.evaluator.simulations, roles = 0, self.setup.task.roles
+            self._trail = trail.read(self.path / folder.TRAIL, roles, len(self.history))
 
     def while_idle(self) -> None:
         """Once the search has compiled, another core can compile the test and load the plotting."""
@@ -116,6 +125,8 @@ class Run:
         if self.path:
             # The table first: a run that dies between the two writes repeats them both.
             write_atomically(self.path / folder.METRICS, csv_text(self.history))
+            if self._trail:
+                write_atomically(self.path / folder.TRAIL, csv_text(self._trail))
             state = self.state if self.setup.task.data is None else self.state._replace(setting=())
             header: dict[str, Any] = {"history": self.history, "untimed": self.untimed}
             header["compile_seconds"] = self.clock.compiling

@@ -82,6 +82,12 @@ class Evaluator:
         self.simulations += count * len(set(individuals))
         return self.test_set.table(individuals, self._split, count, objectives)
 
+    def ranks(self, individuals: Sequence[Rules], count: int) -> np.ndarray:
+        """`[individuals, count]` How many of the others beat each one, on those instances."""
+        count = min(count, self.task.sizes.get(self._split, count))
+        values = self.task.measure(individuals, self._split, count, (self.test_set.objective,))
+        return (values[:, None, :, 0] > values[..., 0]).sum(axis=1, dtype=float)
+
     def decisions(self, rules: Rules) -> list[Decisions]:
         """Each role's decisions that the rules meet on those instances; none if none are known."""
         if "decisions" not in self.task.offers:

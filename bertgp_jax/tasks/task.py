@@ -138,21 +138,40 @@ class Task(Settings):
         """The s-expressions by role, which `read` takes."""
         return dict(zip(self.roles, map(str, rules), strict=True))
 
+    def input_names(self) -> Mapping[str, str]:
+        """The terminals of evolved rules, by what a user calls them."""
+        return {name: name for name in self.vocabulary.primitives.terminals}
+
     def labelled(self, rule: Expression) -> Expression:
         """The rule as people should read it."""
         return rule
 
-    def show(self, rules: Rules) -> str:
-        """For a terminal."""
+    def show(self, rules: Rules, genome: Representation | None = None) -> str:
+        """For a terminal; in the genome's own notation too."""
         lines = []
         for role, rule in zip(self.roles, rules, strict=True):
             lines.append(self.rule_title.format(role.capitalize(), rule.size))
             lines.append(textwrap.indent(textwrap.fill(infix(self.labelled(rule)), 96), "  "))
+            if genome and (code := genome.listing(self.labelled(rule))):
+                lines.append(textwrap.indent(code, "    "))
         return "\n".join(lines)
 
     def remarks(self, rules: Rules) -> list[str]:
         """Sentences on how tested rules do, beyond the objective."""
         return []
+
+    def behaviours(self, evaluator: Any, individuals: Sequence[Rules]) -> np.ndarray:
+        """`[individuals, n]` Near rows mean like rules. It places them on the map of a run.
+
+        They are its phenotypes, or else each one's ranks among the others on some instances.
+        """
+        parts = []
+        for role, seen in enumerate(evaluator.decisions(individuals[-1])):
+            choose = seen.choices(self.all_primitives)
+            chosen = np.array([choose(rules[role]) for rules in individuals], int)
+            marks = chosen[..., None] == np.arange(seen.real.shape[1])
+            parts.append(chosen if seen.action else marks.reshape(len(chosen), -1))
+        return np.hstack(parts) * 1.0 if parts else evaluator.ranks(individuals, 20)
 
     def shortened(self, share: float) -> dict[str, Any]:
         """New config values that cut its simulations to this share of their length, if any do."""

@@ -7,6 +7,7 @@ one core. It resumes after any interruption, and writes results/tables.csv.
 """
 
 import argparse
+import csv
 import importlib.util
 import itertools
 import json
@@ -22,14 +23,15 @@ from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS
-from experiments.tables import explainers, regression
-from experiments.tables.problems import PROBLEMS
+from experiments.tables import explainers, regression, systems
+from experiments.tables.problems import FRESH
 
 OUT = RESULTS / "tables.csv"
 SOLVED = 1e-8
 """Errors below it count as equal."""
 PARTS = {f.__name__: f for f in (regression.speed, regression.regression)}
 PARTS |= {f.__name__: f for f in (explainers.globally, explainers.locally)}
+PARTS |= {name: getattr(systems, name) for name in systems.JOBS}
 Job = tuple[str, str, str, int]
 Rows = list[dict[str, Any]]
 
@@ -42,7 +44,8 @@ def jobs() -> list[Job]:
 
     return [
         *itertools.product(["speed"], ["arithmetic", "all nine functions"], [""], range(3)),
-        *itertools.product(["regression"], PROBLEMS, tools, range(5)),
+        *itertools.product(["regression"], FRESH, tools, range(3)),
+        *((part, *job) for part in systems.JOBS for job in systems.JOBS[part]),
         *itertools.product(["globally"], boxes(explainers.GLOBAL), [""], range(10)),
         *itertools.product(["locally"], boxes(explainers.LOCAL), [""], range(10, 20)),
     ]
@@ -65,15 +68,15 @@ def take_a_core(cores: Any) -> None:
 
 
 def report(part: str, rows: Rows) -> str:
-    """Means for the global explainer; medians elsewhere, where single runs can be far off."""
+    """Means for classes; medians elsewhere, where single runs can be far off."""
     methods, problems = (
         list(dict.fromkeys(row[key] for row in rows)) for key in ("method", "problem")
     )
-    middle = np.mean if part == "globally" else np.median
+    middle = np.mean if part in ("globally", "classes") else np.median
 
     def of(method: str, key: str, among: list[str]) -> float:
         own = [row for row in rows if row["method"] == method and row["problem"] in among]
-        return float(middle([row.get(key, np.nan) for row in own]))
+        return float(middle([row.get(key, np.nan) for row in own] or [np.nan]))
 
     scores = np.array([[of(method, "score", [p]) for method in methods] for p in problems])
     table = [["", *methods]]
@@ -95,7 +98,8 @@ def report(part: str, rows: Rows) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/tables"))
-    workdir = parser.parse_args().workdir
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS, help="keeps the others")
+    workdir, only = (arguments := parser.parse_args()).workdir, arguments.only
     workdir.mkdir(parents=True, exist_ok=True)
     os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="1", OMP_NUM_THREADS="1")
     context = multiprocessing.get_context("spawn")
@@ -103,9 +107,11 @@ def main() -> None:
     for core in machine.affinity():
         cores.put(core)
     with context.Pool(len(machine.affinity()), take_a_core, [cores]) as pool:
-        rows = [*itertools.chain(*pool.imap(measure, [(job, workdir) for job in jobs()]))]
-    write_atomically(OUT, csv_text(rows))
-    for part in PARTS:
+        wanted = [(job, workdir) for job in jobs() if job[0] in only]
+        rows = [*itertools.chain(*pool.imap(measure, wanted))]
+    kept = [x for x in csv.DictReader(OUT.read_text("utf-8").splitlines()) if x["part"] not in only]
+    write_atomically(OUT, csv_text([*kept, *rows]))
+    for part in only:
         print(report(part, [row for row in rows if row["part"] == part]))
 
 

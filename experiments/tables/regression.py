@@ -18,21 +18,20 @@ from bertgp_jax.estimators import SymbolicRegressor
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.parsing import FUNCTION_ALIASES, read
 from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.tree.text import to_trees
 from experiments.benchmarks.timing import fastest
-from experiments.tables.problems import PROBLEMS
+from experiments.tables.problems import FRESH, PROBLEMS
 
 SECONDS = 3
-COMPILING = 7
-"""The seconds that our first fit in a process spends before its search, rounded up."""
 ARITHMETIC = ("add", "sub", "mul", "div")
 FUNCTIONS = (*ARITHMETIC, "sqrt", "log", "exp", "sin", "cos")
 _EXP = make_function(function=lambda x: np.exp(np.minimum(x, 50)), name="exp", arity=1, wrap=False)
 
 
-def _ours(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[Any, int]:
+def _ours(X: np.ndarray, y: np.ndarray, seed: int, **own: Any) -> tuple[Any, int]:
     """A tenth of the time is left for simplifying."""
-    model = SymbolicRegressor(generations=10**6, time_limit=0.9 * SECONDS, random_state=seed)
+    model = SymbolicRegressor(generations=10**6, time_limit=0.9 * SECONDS, random_state=seed, **own)
     return model.fit(X, y), model.model_.size
 
 
@@ -41,14 +40,12 @@ def _gplearn_with(functions: tuple[str, ...], **settings: Any) -> Any:
     return gplearn.genetic.SymbolicRegressor(function_set=own, metric="mse", **settings)
 
 
-def _gplearn(
-    X: np.ndarray, y: np.ndarray, seed: int, population: int, seconds: float = SECONDS
-) -> tuple[Any, int]:
+def _gplearn(X: np.ndarray, y: np.ndarray, seed: int, population: int) -> tuple[Any, int]:
     """It has no time limit, so it goes on a generation at a time, and finishes its last."""
     model = _gplearn_with(FUNCTIONS, population_size=population, generations=0, warm_start=True)
     model.set_params(random_state=seed)
     began = time.perf_counter()
-    while time.perf_counter() - began < seconds:
+    while time.perf_counter() - began < SECONDS:
         model.set_params(generations=model.generations + 1).fit(X, y)
     return model, model._program.length_
 
@@ -83,18 +80,17 @@ def _operon(X: np.ndarray, y: np.ndarray, seed: int, population: int) -> tuple[A
 
 TOOLS: dict[str, Callable[[np.ndarray, np.ndarray, int], tuple[Any, int]]] = {
     "bertgp_jax": _ours,
+    "poles allowed": functools.partial(_ours, pole_check=False),
     "gplearn": functools.partial(_gplearn, population=1000),
-    "gplearn, 200": functools.partial(_gplearn, population=200),
-    "gplearn, longer": functools.partial(_gplearn, population=1000, seconds=SECONDS + COMPILING),
     "Operon": functools.partial(_operon, population=200),
 }
 
 
 def regression(problem: str, method: str, seed: int) -> list[dict[str, Any]]:
     """The score is 1 - R² on held-out rows. Our programs are compiled first, off the clock."""
-    X, y, X_test, y_test = PROBLEMS[problem](seed)
-    if method == "bertgp_jax":
-        SymbolicRegressor(generations=1).fit(X, y)
+    X, y, X_test, y_test = (PROBLEMS | FRESH)[problem](seed)
+    if method in ("bertgp_jax", "poles allowed"):
+        SymbolicRegressor(generations=1, pole_check=method == "bertgp_jax").fit(X, y)
     with warnings.catch_warnings(action="ignore"):
         began = time.perf_counter()
         model, size = TOOLS[method](X, y, seed)
@@ -114,7 +110,7 @@ def speed(problem: str, method: str, seed: int) -> list[dict[str, Any]]:
         programs, rows = model._programs[0], padded_rows(X, y)
         trees = to_trees(primitives, [read(primitives, str(each)) for each in programs])
         genomes = jax.tree.map(lambda field: field[:, None], trees)
-        evaluate = jax.jit(formulas(primitives, SQUARES, True, 0).evaluate)
+        evaluate = jax.jit(formulas(Trees.with_room(primitives, 1, 8), SQUARES, True, 0).evaluate)
         seconds = fastest(
             3,
             bertgp_jax=lambda: evaluate(genomes, rows),

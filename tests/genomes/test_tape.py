@@ -22,7 +22,8 @@ PLAIN = {name: function for name, (_, function) in reference.FUNCTIONS.items()} 
     "square": lambda x: x * x,
     "sqrt": lambda x: math.sqrt(abs(x)),
     "log": lambda x: math.log(abs(x)) if x else 0.0,
-    **{name: getattr(math, name) for name in ("exp", "sin", "cos", "tanh")},
+    **{name: getattr(math, name) for name in ("exp", "sin", "cos", "tanh", "tan", "atan")},
+    "acos": lambda x: math.acos(max(-1, min(x, 1))),
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from bertgp_jax.analysis.contrast import Contrast, Span, between
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
@@ -49,6 +50,7 @@ class Reason(NamedTuple):
     time: float
     options: list[Option]
     decisive: list[str]
+    contrast: Contrast
 
 
 def page_values(task: Any, rules: Rules) -> dict[str, Any]:
@@ -78,7 +80,13 @@ def reasons(language: Language, rules: Rules, jobs: Sequence[Job]) -> list[Reaso
         inputs, real, _ = situations.on_host(watched.primitives.terminals)
         met = ({name: x[i, real[i]] for name, x in inputs.items()} for i in range(len(real)))
         own = sorted((_reason(language, rules, role, each) for each in met), key=_dullness)
-        found += sorted(own[:_SHOWN], key=lambda reason: reason.time)
+        spans = {name: Span.of(x[real]) for name, x in inputs.items()}
+        for reason in sorted(own[:_SHOWN], key=lambda reason: reason.time):
+            chosen, other, *_ = (option.terminals for option in reason.options)
+            if chosen:
+                why = between(language.primitives, rules[role], chosen, other, spans)
+                reason = reason._replace(contrast=why)
+            found.append(reason)
     return found
 
 
@@ -109,7 +117,7 @@ def _reason(language: Language, rules: Rules, role: int, inputs: dict[str, np.nd
         )
         for i in order
     ]
-    return Reason(role, float(inputs["_now"][0]), options, list(filter(turns, names)))
+    return Reason(role, float(inputs["_now"][0]), options, [*filter(turns, names)], Contrast([]))
 
 
 def _example_shop(task: Any) -> Shop:

@@ -143,7 +143,7 @@ def schema_of(frame: Frame, nominal: Collection[str | int] = ()) -> Schema:
         if [np.asarray(each).dtype for each in given] != [np.dtype(bool)] * len(frame.names):
             raise InputError(f"a mask for `nominal` needs {len(frame.names)} truth values")
         given = [name for name, chosen in zip(frame.names, given, strict=True) if chosen]
-    chosen = {_name(frame, each) for each in given}
+    chosen = {name_of(frame, each) for each in given}
     columns = []
     for name, values in zip(frame.names, frame.values, strict=True):
         if name in chosen or values.dtype == object:
@@ -159,7 +159,7 @@ def schema_of(frame: Frame, nominal: Collection[str | int] = ()) -> Schema:
     return schema
 
 
-def _name(frame: Frame, column: str | int) -> str:
+def name_of(frame: Frame, column: str | int) -> str:
     if isinstance(column, int | np.integer) and 0 <= column < len(frame.names):
         return frame.names[column]
     if column not in frame.names:

@@ -12,7 +12,7 @@ from bertgp_jax.cli.commands import READING, Commands, Outcome, add_flags
 from bertgp_jax.domains.tables import scores
 from bertgp_jax.domains.tables.columns import Frame, printable
 from bertgp_jax.domains.tables.examples import Target
-from bertgp_jax.domains.tables.fit import FitSettings, TreeSettings
+from bertgp_jax.domains.tables.fit import FitSettings, RuleSettings, TreeSettings
 from bertgp_jax.domains.tables.model import Model
 from bertgp_jax.domains.tables.reading import read_data
 from bertgp_jax.domains.tables.store import load_model, save_front, target_of
@@ -39,6 +39,7 @@ def add_to(commands: Commands) -> None:
     predicts.add_argument("--out", metavar="CSV", help="the table with predictions; default: print")
     fits.add_argument("--out", metavar="JSON", help="default: here, as FILE's name + .model.json")
     fits.add_argument("--trees", action="store_true", help="decision trees, in place of formulas")
+    fits.add_argument("--rule-list", action="store_true", help="an ordered list of rules instead")
     for each in (fits, *commands.on_files):
         commands.add_keys(each, "a table's target", _TARGET)
         commands.add_keys(each, "its other columns", _COLUMNS, action="append", metavar="A,B")
@@ -48,14 +49,17 @@ def add_to(commands: Commands) -> None:
 
 
 def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Fit formulas or decision trees to a table, from the smallest to the most accurate."""
+    """Fit formulas, decision trees or rules to a table, from the smallest to the most accurate."""
     given = {name: x for name in fields(FitSettings) if (x := getattr(arguments, name)) is not None}
-    config = (TreeSettings if arguments.trees else FitSettings)(**given).config()
+    if arguments.trees and arguments.rule_list:
+        raise InputError("give either --trees or --rule-list")
+    kind = RuleSettings if arguments.rule_list else TreeSettings if arguments.trees else FitSettings
+    config = kind(**given).config()
     if "table.target" not in overrides:
         raise InputError("give the column to predict with --target")
     setup = resolve(with_overrides(config, overrides | {"files.train": [arguments.file]}))
     out = _model_path(arguments, setup.task.examples.target.name)
-    front, (_, classes, name) = search(setup).details, setup.task.examples.target
+    front, (_, classes, name, _) = search(setup).details, setup.task.examples.target
     save_front(Path(out), front, name)
 
     parts = dict(zip(("training", "held_out"), setup.task.frames.values(), strict=False))
@@ -69,7 +73,7 @@ def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     content |= {"chosen": front.chosen + 1, "importances": front.importances}
     content |= {"training_rows": train, "held_out_rows": test}
     lines = [f"{printable(name)}: trained on {train:,} rows, with {test:,} held out", ""]
-    lines += _table(points, list(parts), front.chosen, "splits" if arguments.trees else "nodes")
+    lines += _table(points, list(parts), front.chosen, kind.counts)
     if front.importances:
         ranked = sorted(front.importances.items(), key=lambda entry: -entry[1])
         selected = ", ".join(f"{name} ({x:.1f})" for name, x in ranked if x > 0)
@@ -92,12 +96,14 @@ def predict(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     frame = data.frame([*own.values()], numeric)._replace(names=[*own])
     frame = frame if own else Frame([""], [np.zeros(len(data.table.rows))])  # a constant model
     tell(f"{data.table.source}: {frame.height:,} rows of {', '.join(own)}{data.table.omissions()}")
-    added = {"prediction": model.predict(frame).tolist()}
+    added: dict[str, Any] = {"prediction": model.predict(frame).tolist()}
     if model.classes:
         chances = zip(model.classes, model.predict_proba(frame).T.tolist(), strict=True)
         added |= {f"probability of {label}": values for label, values in chances}
     content = {"predictions": added["prediction"], "classes": model.classes}
     content["probabilities"] = [*zip(*[*added.values()][1:], strict=True)]
+    if not model.classes and len(model.expressions) > 1:
+        added = dict(zip(model.titles, zip(*added["prediction"], strict=True), strict=True))
     header = list(data.table.header)
     for name in added:
         while name in header:

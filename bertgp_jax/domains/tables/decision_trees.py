@@ -1,5 +1,6 @@
 """Decision trees as a task. In a rule, a split is `if(input - threshold, above, otherwise)`."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from bertgp_jax.domains.tables import scores, tree_problem
 from bertgp_jax.domains.tables.columns import printable
 from bertgp_jax.domains.tables.examples import Target
 from bertgp_jax.domains.tables.model import Model, values_on
-from bertgp_jax.domains.tables.task import TableTask
+from bertgp_jax.domains.tables.task import Found, TableTask
 from bertgp_jax.evolution.types import Population, Problem
 from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.representation import Representation
@@ -37,36 +38,62 @@ class DecisionTrees(TableTask):
     """A rule's leaf is the place of its class, from 0. A model's leaf has all classes' shares."""
 
     name, roles, objectives, needs_classes = "decision_tree", ("tree",), ("f1_error",), True
-    measures = {"splits": tree_problem.splits}
+    measures, is_list = {"splits": tree_problem.splits}, False
 
     def prepare(self, config: ConfigDict) -> None:
-        labels = self.examples.target.values
-        sample = scores.shuffled(config.seed, len(labels), labels)[:MAX_ROWS]
+        target = self.examples.target
+        self.sample = _sample(config.seed, target)
         most = min(MAX_THRESHOLDS, MAX_TESTS // self.seen.shape[1])
-        gaps = [_gaps(column, most) for column in self.seen[sample].T]
+        gaps = [_gaps(column, most) for column in self.seen[self.sample].T]
         self._tests = [(i, gap) for i, own in enumerate(gaps) for gap in own]
-        thresholds = [own[:, 0] for own in gaps]
-        self.data = tree_problem.tests_of(self.seen[sample], thresholds, labels[sample])
-        self.baselines = {"the commonest class": [str(np.bincount(labels).argmax())]}
-        self.vocabulary = tree_problem.vocabulary()
-        self._root = functools.lru_cache(1)(self._read_root)  # the champion seldom changes
+        thresholds, labels = [own[:, 0] for own in gaps], target.values[self.sample]
+        self.data = tree_problem.tests_of(self.seen[self.sample], thresholds, labels)
+        self.baselines = {"the commonest class": [str(target.totals().argmax())]}
+        self.vocabulary, self.values = tree_problem.vocabulary(), values_on(self.seen)
+        self.grown = functools.lru_cache(1)(self._grown)  # the champion seldom changes
+
+    def test(self, number: int) -> Expression:
+        i, (low, high) = self._tests[number]
+        return Expression("-", (Expression(f"x{i}"), Expression(short_between(low, high))))
+
+    def splits_of(self, individual: Population) -> Expression:
+        """Its tree, with 0 at every leaf."""
+        tokens, split = individual.genomes.tokens[0].tolist(), tree_problem.IF
+        nodes = (x for x in enumerate(tokens) if x[1] in (split, tree_problem.LEAF))
+
+        def read() -> Expression:
+            at, token = next(nodes)
+            if token != split:
+                return Expression(0.0)
+            return Expression("if", (self.test(individual.extras[at]), read(), read()))
+
+        return read()
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
         return tree_problem.decision_trees()
 
     def express(self, genome: Representation, individual: Population) -> Rules:
-        return (self.original(self._root(_splits(individual)).expression(np.argmax)),)
+        return (self.original(self.grown(self.splits_of(individual)).expression(np.argmax)),)
 
     def labelled(self, rule: Expression) -> Expression:
         names = {i: printable(repr(name)) for i, name in enumerate(self.examples.target.classes)}
         return _at_leaves(super().labelled(rule), lambda leaf: names.get(leaf, leaf))
 
-    def models(self, found: list[list[Population]]) -> list[tuple[Model, float]]:
-        lone_leaf, models = _Node(np.bincount(self.examples.target.values)), []
-        for root in (lone_leaf, *(self._root(_splits(each)) for each in found[0])):
-            tree, leaves = _numbered(root)
-            models.append(self.model([tree], leaves))
+    def models(self, genome: Any, found: Found) -> list[tuple[Model, float]]:
+        models = map(self.model_of, [Expression(0.0), *map(self.splits_of, found[0])])
         return [(model, model.error) for model in models]
+
+    def model_of(self, splits: Expression) -> Model:
+        counts: list[np.ndarray] = []
+
+        def number(own: np.ndarray) -> int:
+            counts.append(own)
+            return len(counts) - 1
+
+        tree, whole = self.grown(splits).expression(number), np.sum(counts)
+        model = self.model([tree], tuple(tuple((x / x.sum()).tolist()) for x in counts))
+        supports = tuple(min(float(x.sum() / whole), 1.0) for x in counts)
+        return dataclasses.replace(model, supports=supports) if self.is_list else model
 
     def rules_of(self, model: Model) -> Rules:
         return (_at_leaves(model.expressions[0], lambda x: float(np.argmax(model.leaves[int(x)]))),)
@@ -74,28 +101,27 @@ class DecisionTrees(TableTask):
     def error(self, rules: Rules, inputs: np.ndarray, target: Target) -> float:
         """A rule that gives anything but a class is invalid."""
         called = values_on(inputs)(rules[0])
-        is_valid = np.isin(called, range(len(target.classes))).all()
-        return 1 - scores.macro_f1(target.values, called.astype(int)) if is_valid else np.inf
+        if not np.isin(called, range(len(target.classes))).all():
+            return np.inf
+        return 1 - scores.macro_f1(target.values, called.astype(int), target.weights)
 
-    def _read_root(self, splits: tuple[int | None, ...]) -> _Node:
+    def _grown(self, splits: Expression) -> _Node:
         """Without the splits that separate no rows, or whose two leaves agree."""
-        labels, waiting = self.examples.target.values, iter(splits)
 
-        def read(rows: np.ndarray) -> _Node:
-            counts = np.bincount(labels[rows], minlength=labels.max() + 1)
-            if (number := next(waiting)) is None:
+        def read(node: Expression, rows: np.ndarray) -> _Node:
+            counts = self.examples.target.totals(rows)
+            if not node.arguments:
                 return _Node(counts)
-            i, (low, high) = self._tests[number]
-            above = self.seen[rows, i] > (threshold := _short(low, high))
-            first, second = read(rows[above]), read(rows[~above])
+            test, *branches = node.arguments
+            above = self.values(test)[rows] > 0
+            first, second = map(read, branches, (rows[above], rows[~above]))
             if above.all() or not above.any():
                 return first if above.any() else second
             if not (first.test or second.test) and first.counts.argmax() == second.counts.argmax():
                 return _Node(counts)
-            test = Expression("-", (Expression(f"x{i}"), Expression(threshold)))
             return _Node(counts, test, (first, second))
 
-        return read(np.arange(len(labels)))
+        return read(splits, np.arange(len(self.seen)))
 
 
 def _at_leaves(tree: Expression, change: Callable[[Any], Any]) -> Expression:
@@ -105,11 +131,16 @@ def _at_leaves(tree: Expression, change: Callable[[Any], Any]) -> Expression:
     return Expression("if", (test, *(_at_leaves(each, change) for each in branches)))
 
 
-def _splits(individual: Population) -> tuple[int | None, ...]:
-    """In prefix order: the number of each split's test, and None for each leaf."""
-    nodes = zip(individual.genomes.tokens[0].tolist(), individual.extras.tolist(), strict=True)
-    split, leaf = tree_problem.IF, tree_problem.LEAF
-    return tuple(n if token == split else None for token, n in nodes if token in (split, leaf))
+def _sample(seed: int, target: Target) -> np.ndarray:
+    """The rows that the search counts. A row is repeated in proportion to its weight."""
+    order = scores.shuffled(seed, len(target.values), target.values)
+    if target.weights is None:
+        return order[:MAX_ROWS]
+    is_whole = target.evidence > len(order)
+    count = int(min(target.evidence if is_whole else np.inf, max(8 * len(order), 512), MAX_ROWS))
+    order = order[target.values[order].argsort(kind="stable")]
+    ends = target.weights[order].cumsum()
+    return order[np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])]
 
 
 def _gaps(column: np.ndarray, most: int) -> np.ndarray:
@@ -124,19 +155,8 @@ def _gaps(column: np.ndarray, most: int) -> np.ndarray:
     return np.stack([values[at], values[at + 1]], axis=1)
 
 
-def _short(low: float, high: float) -> float:
+def short_between(low: float, high: float) -> float:
     """The shortest decimal in the middle half of a gap."""
     middle, slack = (low + high) / 2, (high - low) / 4
     roundings = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
     return next((x for x in roundings if abs(x - middle) <= slack and x < high), float(low))
-
-
-def _numbered(root: _Node) -> tuple[Expression, tuple[tuple[float, ...], ...]]:
-    """The tree with its leaves numbered, and each leaf's shares of the classes."""
-    leaves: list[tuple[float, ...]] = []
-
-    def number(counts: np.ndarray) -> int:
-        leaves.append(tuple((counts / counts.sum()).tolist()))
-        return len(leaves) - 1
-
-    return root.expression(number), tuple(leaves)

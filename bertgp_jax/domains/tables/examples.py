@@ -1,5 +1,6 @@
 """A table's rows as examples to learn from: their inputs, and a number or class to predict."""
 
+import math
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -23,13 +24,32 @@ class Target(NamedTuple):
     values: np.ndarray  # numbers, or places in `classes`
     classes: tuple[Any, ...] = ()
     name: str = ""
+    weights: np.ndarray | None = None
+
+    @property
+    def evidence(self) -> float:
+        """How many rows it counts as. Whole weights repeat their rows; others are relative."""
+        if self.weights is None or (self.weights % 1).any():
+            return len(self.values)
+        return float(self.weights.sum())
+
+    @property
+    def price(self) -> float:
+        """Of one more part of a model, in the Bayesian information criterion of a row."""
+        return 0.5 * math.log(self.evidence) / self.evidence
 
     @property
     def labels(self) -> np.ndarray | None:
         return self.values if self.classes else None
 
     def rows(self, at: np.ndarray) -> "Target":
-        return self._replace(values=self.values[at])
+        weights = None if self.weights is None else self.weights[at]
+        return self._replace(values=self.values[at], weights=weights)
+
+    def totals(self, at: Any = slice(None)) -> np.ndarray:
+        """The weight of each class among these rows."""
+        own = self.rows(at)
+        return np.bincount(own.values, own.weights, len(self.classes))
 
 
 def numeric_target(values: np.ndarray) -> Target:
@@ -57,9 +77,21 @@ class Examples(NamedTuple):
     kept: np.ndarray  # the numbers of the inputs that the search sees
     importances: dict[str, float] | None = None  # by which those were selected
     turn: int = 0  # of several formulas, each for one class, the one to search for
+    left: np.ndarray | None = None  # of a list of rules, the rows that those before do not cover
 
     def rows(self, at: np.ndarray) -> "Examples":
         return self._replace(inputs=self.inputs[at], target=self.target.rows(at))
+
+    def merged(self) -> "Examples":
+        """With equal rows as one of their total weight, so that repeating a row is weighting it."""
+        weights = np.ones(len(self.inputs)) if self.target.weights is None else self.target.weights
+        table = np.ascontiguousarray(np.c_[self.inputs, self.target.values]) + 0.0
+        whole_rows = table.view(f"V{table[0].nbytes}").ravel()
+        _, firsts, groups = np.unique(whole_rows, return_index=True, return_inverse=True)
+        if ((totals := np.bincount(groups, weights)) == 1).all():
+            return self._replace(target=self.target._replace(weights=None))
+        distinct = self.rows(firsts)
+        return distinct._replace(target=distinct.target._replace(weights=totals))
 
 
 def examples_of(frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Examples:

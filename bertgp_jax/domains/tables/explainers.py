@@ -6,20 +6,19 @@ GPX (CEC 2020). Their fidelity is measured on rows that the search has not seen.
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bertgp_jax.domains.tables import scores
+from bertgp_jax.domains.tables.black_box import PredictFn, answers_of, like, row_of
 from bertgp_jax.domains.tables.columns import Frame, frame_of, schema_of
 from bertgp_jax.domains.tables.examples import MAX_CLASSES, Target, class_target, numeric_target
 from bertgp_jax.domains.tables.fit import FitSettings, TreeSettings
 from bertgp_jax.domains.tables.model import Model
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.cells import identifier
 
-PredictFn = Callable[[Any], Any]
 MAX_SAMPLES = 1_000_000
 
 
@@ -68,7 +67,7 @@ def explain_globally(
     search, frame = TreeSettings(**settings), frame_of(X)
     if not 0 < held_out < 1 or bins not in range(2, MAX_CLASSES + 1):
         raise InputError(f"held_out must lie between 0 and 1, and bins in 2..{MAX_CLASSES}")
-    target = _classes(_answers(predict, X, frame.height), bins)
+    target = _classes(answers_of(predict, X, frame.height), bins)
     train, test = scores.held_out_split(search.seed, frame.height, held_out, target.labels)
     if not len(test):
         raise InputError(f"{frame.height} rows are too few to hold any out")
@@ -105,8 +104,8 @@ def explain_locally(
     search, frame = FitSettings(**settings), frame_of(X)
     if not 0 < scale < np.inf or samples not in range(2, MAX_SAMPLES + 1):
         raise InputError(f"scale must be positive, and samples must lie in 2..{MAX_SAMPLES:,}")
-    around = neighbourhood(_row(x, frame), frame, nominal, scale, 1 + 3 * samples, search.seed)
-    values = _numbers(_answers(predict, _like(X, around), around.height), output)
+    around = neighbourhood(row_of(x, frame), frame, nominal, scale, 1 + 3 * samples, search.seed)
+    values = _numbers(answers_of(predict, like(X, around), around.height), output)
     train, check, test = np.arange(1, 1 + 3 * samples).reshape(3, samples)
     target = numeric_target(values)
     models, chosen, _ = search.fit(around.rows(train), target.rows(train), nominal)
@@ -145,42 +144,6 @@ def neighbourhood(
 def _mimicry(models: list[Model], fidelities: list[float], chosen: int) -> Mimicry:
     front = list(map(Mimic, models, fidelities))
     return Mimicry(*front[chosen], front)
-
-
-def _row(x: Any, frame: Frame) -> list[Any]:
-    """From a dict, a series or a frame of one row, by name; or from values in order."""
-    if frame.named and hasattr(x, "keys"):
-        if absent := [name for name in frame.names if name not in x]:
-            raise InputError(f"x lacks the column {absent[0]!r}")
-        x = [np.asarray(x[name], object).ravel() for name in frame.names]
-    cells = np.array(x, object).ravel().tolist()
-    if len(cells) != len(frame.names):
-        raise InputError(f"x must be one row of {len(frame.names)} values, not {len(cells)}")
-    return [column.tolist()[0] for column in frame_of([cells]).values]
-
-
-def _like(original: Any, frame: Frame) -> Any:
-    """The frame as the kind of table that `predict` is used to."""
-    if not hasattr(original, "columns"):
-        return np.stack(frame.values, axis=1)
-    columns = {}
-    for name, values in zip(original.columns, frame.values, strict=True):
-        own = original[name]
-        if values.dtype == object and hasattr(own, "iloc"):  # the cell itself, in its own dtype
-            at = np.flatnonzero(frame_of(original[[name]]).values[0] == identifier(values[0]))
-            if len(at):
-                values = own.iloc[np.full(len(values), at[0])].array
-        columns[name] = values
-    return type(original)(columns)
-
-
-def _answers(predict: PredictFn, rows: Any, count: int) -> np.ndarray:
-    answers = np.asarray(predict(rows))
-    if answers.ndim not in (1, 2) or len(answers) != count or not answers.size:
-        raise InputError(f"predict gave the shape {answers.shape} for {count} rows")
-    if answers.dtype.kind == "f" and not np.isfinite(answers).all():
-        raise InputError("predict gave NaN or infinity")
-    return answers[:, 0] if answers.shape[1:] == (1,) else answers
 
 
 def _classes(answers: np.ndarray, bins: int) -> Target:

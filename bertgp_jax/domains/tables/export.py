@@ -8,12 +8,15 @@ from bertgp_jax.domains.tables.columns import printable
 from bertgp_jax.domains.tables.parts import Parts
 from bertgp_jax.genomes import notation
 from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.linear.listing import listing
 from bertgp_jax.io.pages import render
 from bertgp_jax.reports.tables import latex_text
 
-_OWN = {name: name for name in ("square", "sqrt", "log")}
+_OWN = {name: name for name in ("square", "sqrt", "log", "acos")}
 _PYTHON = notation.PYTHON | _OWN | {"sin": "sin", "cos": "cos", "tanh": "math.tanh"}
+_PYTHON |= {"tan": "tan", "atan": "math.atan"}
 _SYMPY = notation.SYMPY | _OWN | {name: f"sympy.{name}" for name in ("sin", "cos", "tanh")}
+_SYMPY |= {"tan": "sympy.tan", "atan": "sympy.atan"}
 _LATEX = notation.LATEX | {
     "square": r"\left({}\right)^2",
     "sqrt": r"\sqrt{{\left|{}\right|}}",
@@ -57,6 +60,14 @@ def to_latex(model: Parts) -> str:
     return "\n".join(lines) + "\n"
 
 
+def to_program(model: Parts) -> str:
+    """Formulas as register programs, as linear GP has them."""
+    if model.leaves:
+        return f"{model}\n"
+    titled = zip(model.titles, model.labelled(), strict=True)
+    return "\n".join(f"# {title}\n{listing(formula)}\n" for title, formula in titled)
+
+
 def to_dot(model: Parts) -> str:
     titled = enumerate(zip(model.titles, model.labelled(), strict=True))
     trees = [(f"tree{i}_", title, tree) for i, (title, tree) in titled]
@@ -68,4 +79,5 @@ EXPORTS: Mapping[str, Callable[[Parts], str]] = {
     "sympy": functools.partial(_code, "sympy", _SYMPY, notation.rational),
     "latex": to_latex,
     "graphviz": to_dot,
+    "program": to_program,
 }

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import scipy  # its subpackages load when they are used
@@ -10,7 +11,7 @@ import scipy  # its subpackages load when they are used
 from bertgp_jax.analysis import algebra, lossy
 from bertgp_jax.domains.tables.formula_problem import EXACT
 from bertgp_jax.genomes.expression import Expression
-from bertgp_jax.genomes.values import ValuesFn, replaced, subtrees
+from bertgp_jax.genomes.values import Path, ValuesFn, replaced, subtrees
 
 TOLERANCE = 0.002
 """By what share pruning and rounding together may raise the loss."""
@@ -18,11 +19,21 @@ TOLERANCE = 0.002
 
 @dataclasses.dataclass(frozen=True)
 class Finisher:
-    """For one target, in float64. `logistic` says that formulas give its log-odds."""
+    """For one target, in float64.
+
+    Attributes:
+        logistic: Whether formulas give the target's log-odds.
+        weights: The rows', whose mean is 1.
+        admits: Whether a formula keeps the user's constraints. No change breaks them.
+        free: Which of a formula's nodes may be fitted, where a grammar has literals.
+    """
 
     values: ValuesFn
     target: np.ndarray
     logistic: bool
+    weights: np.ndarray | float = 1.0
+    admits: Callable[[Expression], bool] = lambda formula: True
+    free: Callable[[Expression], np.ndarray] | None = None
 
     @functools.cached_property
     def floor(self) -> float:
@@ -36,20 +47,35 @@ class Finisher:
         return max(loss, self.floor) if loss == loss else np.inf
 
     def refitted(self, formula: Expression) -> Expression:
-        start = [node.head for node, _ in formula.nodes() if not isinstance(node.head, str)]
-        unit = self.loss(formula) ** 0.5
+        paths = self._constants(formula)
+        start, unit = [*paths.values()], self.loss(formula) ** 0.5
         if not start or not np.isfinite(unit):
             return formula
 
         def residuals(constants: np.ndarray) -> np.ndarray:
-            found = self._residuals(_with_constants(formula, constants)) / unit
+            found = self._residuals(_with_constants(formula, paths, constants)) / unit
             return np.nan_to_num(found, nan=1e9).clip(-1e9, 1e9)
 
         with np.errstate(all="ignore"):
             fit = scipy.optimize.least_squares(
                 residuals, start, x_scale="jac", max_nfev=5, ftol=1e-4
             )
-        return min(formula, _with_constants(formula, fit.x), key=self.loss)
+        return self._better(formula, _with_constants(formula, paths, fit.x))
+
+    def reweighted(self, formula: Expression) -> Expression:
+        """With the least squares for the constants that weigh the terms of its outermost sum."""
+        paths = [path for path in self._constants(formula) if _is_weight(formula, path)]
+        if self.logistic or not paths:
+            return formula
+        picks = np.vstack([np.zeros(len(paths)), np.eye(len(paths))])
+        rest, *terms = (self._residuals(_with_constants(formula, paths, x)) for x in picks)
+        with np.errstate(all="ignore"):
+            columns = np.transpose(terms - rest)
+            norms = np.linalg.norm(columns, axis=0).clip(1e-300)
+        if not np.isfinite(norms).all():
+            return formula
+        best = np.linalg.lstsq(columns / norms, -rest)[0] / norms
+        return self._better(formula, _with_constants(formula, paths, best))
 
     def shortened(self, formula: Expression) -> Expression:
         limit = self.loss(formula) * (1 + TOLERANCE)
@@ -57,14 +83,28 @@ class Finisher:
             return formula
         formula = self._exactly(formula)
         pruned = [*lossy.numerical(formula, self.values, TOLERANCE)]
-        formula = next((each for each in pruned[::-1] if self.loss(each) <= limit), formula)
+        formula = next((each for each in pruned[::-1] if self._within(each, limit)), formula)
         for path, node in list(subtrees(formula)):
             if not isinstance(node.head, str):
                 options = (replaced(formula, path, Expression(x)) for x in _roundings(node.head))
-                formula = next((each for each in options if self.loss(each) <= limit), formula)
-        shorter = self._exactly(formula).fold(_tidied)
+                formula = next((each for each in options if self._within(each, limit)), formula)
+        shorter = self._exactly(formula)
+        shorter = tidy if self.admits(tidy := shorter.fold(_tidied)) else shorter
         # Merged constants are long again.
-        return self.shortened(shorter) if shorter.size < formula.size else shorter
+        if shorter.size < formula.size:
+            return self.shortened(shorter)
+        return min(shorter, formula, key=_most_digits)
+
+    def _within(self, formula: Expression, limit: float) -> bool:
+        return self.loss(formula) <= limit and self.admits(formula)
+
+    def _better(self, formula: Expression, other: Expression) -> Expression:
+        return other if self._within(other, self.loss(formula)) else formula
+
+    def _constants(self, formula: Expression) -> dict[Path, float]:
+        free = self.free(formula) if self.free else np.ones(formula.size, bool)
+        nodes = itertools.compress(subtrees(formula), free)
+        return {path: node.head for path, node in nodes if not isinstance(node.head, str)}
 
     def _exactly(self, formula: Expression) -> Expression:
         """Algebra is exact over the reals, so its rounding is checked."""
@@ -76,22 +116,32 @@ class Finisher:
 
         simpler = algebra.simplified(formula.fold(folded))
         simpler = min(algebra.expanded(simpler), simpler, key=lambda each: each.size)
-        return simpler if self.loss(simpler) <= self.loss(formula) * (1 + 1e-6) else formula
+        return simpler if self._within(simpler, self.loss(formula) * (1 + 1e-6)) else formula
 
     def _residuals(self, formula: Expression) -> np.ndarray:
         score, y = self.values(formula), self.target
         if not self.logistic:
-            return score - y
+            return (score - y) * self.weights**0.5
         xlogy = scipy.special.xlogy
         excess = np.logaddexp(0, score) - y * score + xlogy(y, y) + xlogy(1 - y, 1 - y)
-        return np.sign(scipy.special.expit(score) - y) * np.sqrt(2 * np.abs(excess))
+        return np.sign(scipy.special.expit(score) - y) * np.sqrt(2 * np.abs(excess) * self.weights)
 
 
-def _with_constants(formula: Expression, constants: np.ndarray) -> Expression:
-    left = constants.tolist()  # `fold` meets them last first
-    return formula.fold(
-        lambda e, parts: Expression(e.head if isinstance(e.head, str) else left.pop(), tuple(parts))
-    )
+def _with_constants(formula: Expression, paths: Iterable[Path], values: np.ndarray) -> Expression:
+    for path, value in zip(paths, values.tolist(), strict=True):
+        formula = replaced(formula, path, Expression(value))
+    return formula
+
+
+def _is_weight(formula: Expression, path: Path) -> bool:
+    while path and formula.head in ("+", "-"):
+        formula, path = formula.arguments[path[0]], path[1:]
+    return not path or (len(path) == 1 and formula.head == "*" and bool(formula.terminals))
+
+
+def _most_digits(formula: Expression) -> int:
+    numbers = (node for node, _ in formula.nodes() if not isinstance(node.head, str))
+    return max((len(node.label.lstrip("-")) for node in numbers), default=0)
 
 
 def _roundings(value: float) -> Iterator[float]:

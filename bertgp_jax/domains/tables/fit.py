@@ -6,17 +6,23 @@ from typing import Any, Literal
 
 from ml_collections import ConfigDict
 
+from bertgp_jax.domains.tables import embeddings
 from bertgp_jax.domains.tables.columns import Frame
 from bertgp_jax.domains.tables.examples import Target, examples_of
-from bertgp_jax.domains.tables.formulas import FUNCTIONS
+from bertgp_jax.domains.tables.formulas import FUNCTIONS, Formulas
+from bertgp_jax.domains.tables.general_trees import GeneralTrees
 from bertgp_jax.domains.tables.model import Front
+from bertgp_jax.domains.tables.rule_lists import RuleLists
 from bertgp_jax.domains.tables.search import FrontSearch
+from bertgp_jax.domains.tables.shape import Shape
 from bertgp_jax.errors import InputError
+from bertgp_jax.genomes.expression import MAX_DEPTH
 from bertgp_jax.genomes.parsing import FUNCTION_ALIASES
+from bertgp_jax.methods.grammar import UsersGrammar
 from bertgp_jax.runs.config import with_overrides
 from bertgp_jax.runs.runner import search
 from bertgp_jax.runs.setup import resolve
-from bertgp_jax.settings import Settings, check, converted, fields, setting
+from bertgp_jax.settings import Settings, Texts, check, converted, fields, setting
 
 _Control = Literal["nsga2", "spea2", "tarpeian", "lexicographic", "double_tournament", "none"]
 _FORMULAS: dict[str, Any] = {
@@ -35,13 +41,26 @@ _TREES: dict[str, Any] = {
     "trees.mutation_function_chance": 0.4,
 }
 _TREE_RATES = {"crossover": 0.3, "mutation": 0.3, "hoist": 0.1, "nudge": 0.3}
+_CONDITION_RATES = _TREE_RATES | {"insertion": 0.2, "point": 0.2}
+_FORMULA_KEYS = {"genome": "genome", "complexity": "complexity", "grammar": "trees.grammar"}
+_FORMULA_KEYS |= {"pole_check": "shape.pole_check", "monotonic": "shape.monotonic"}
+_FORMULA_KEYS |= {"units": "table.column_units", "target_unit": "table.target_unit"}
+_OF_FORMULAS = (*_FORMULA_KEYS, "fitness", "unit_control")
+_OF_TREES = ("logic", "max_variables", "multiway")
+_OF_RULES = ("max_rules", "max_conditions", "strictness")
+
+
+def _like(owner: type, name: str) -> Any:
+    return fields(owner)[name]
 
 
 class FitSettings(Settings):
     """For formulas. They are the flags of `bertgp fit`, and the estimators' parameters."""
 
     population_size: int = setting(150, "individuals", 2, 5000)
-    generations: int = setting(300, "after the initial one; 1000 for trees", 0, 1_000_000)
+    generations: int = setting(
+        300, "after the initial one; 1000 for trees, 200 for each rule", 0, 1_000_000
+    )
     time_limit: float | None = setting(None, "seconds for each search", 0)
     max_nodes: int = setting(40, "of a formula", 3, 190)
     max_splits: int = setting(12, "of a tree", 1, 100)
@@ -54,17 +73,39 @@ class FitSettings(Settings):
     feature_selection: Literal["none", "permutation"] = setting("none", "or permutation")
     selection_runs: int = setting(10, "the searches that measure importance", 2, 1000)
     seed: int = setting(0, "of all randomness", 0, 2**32 - 1)
+    genome: Literal["tree", "linear"] = setting("tree", "or linear, for register programs")
+    complexity: Literal["nodes", "nonlinearity"] = setting("nodes", "or nonlinearity")
+    fitness: Literal["error", "srm"] = setting("error", "or srm, the bound on the structural risk")
+    unit_control: Literal["culling", "penalty"] = setting("culling", "or penalty")
+    grammar: str | None = _like(UsersGrammar, "grammar")
+    pole_check: bool = _like(Shape, "pole_check")
+    monotonic: Texts = _like(Shape, "monotonic")
+    units: Texts = _like(Formulas, "column_units")
+    target_unit: str | None = _like(Formulas, "target_unit")
+    logic: bool = _like(GeneralTrees, "logic")
+    max_variables: int = _like(GeneralTrees, "max_variables")
+    multiway: bool = _like(GeneralTrees, "multiway")
+    max_rules: int = _like(RuleLists, "max_rules")
+    max_conditions: int = _like(RuleLists, "max_conditions")
+    strictness: float = _like(RuleLists, "strictness")
+
+    counts = "nodes"
+    takes: tuple[str, ...] = _OF_FORMULAS
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)
         for name, field in fields(type(self)).items():
             setattr(self, name, converted(name, getattr(self, name), field))
             check(name, getattr(self, name), field)
+            is_foreign = name in (*_OF_FORMULAS, *_OF_TREES, *_OF_RULES) and name not in self.takes
+            if is_foreign and getattr(self, name) != field.default:
+                raise InputError(f"{name} does not apply to this kind of model")
         if not self.functions:
             raise InputError("functions must be a list of names")
 
     def fit(self, frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Front:
-        return search(resolve(self.config(), examples_of(frame, target, nominal))).details
+        examples = examples_of(frame, target, nominal).merged()
+        return search(resolve(self.config(), examples)).details
 
     def config(self) -> ConfigDict:
         count, on_front = self.population_size, self.size_control in ("nsga2", "spea2")
@@ -93,18 +134,67 @@ class FitSettings(Settings):
         names = (name.strip() for name in self.functions)
         functions = tuple(dict.fromkeys(FUNCTION_ALIASES.get(name, name) for name in names))
         rates = dict(_FORMULA_RATES)
-        if {"+", "*"} <= set(functions) and self.constant_steps:
+        is_free = self.genome == "tree" and self.grammar is None
+        if {"+", "*"} <= set(functions) and self.constant_steps and is_free:
             rates["term"] = 0.15
         depth = min(self.max_nodes, 30)
         limits = {"trees.max_nodes": self.max_nodes, "trees.max_depth": depth}
-        return _FORMULAS | limits | {"trees.functions": functions}, rates
+        own = {key: getattr(self, name) for name, key in _FORMULA_KEYS.items()}
+        own["fit.bound"] = "srm" if self.fitness == "srm" else "none"
+        if self.units or self.target_unit is not None:
+            own["dimensions.control"] = self.unit_control
+        return _FORMULAS | limits | own | {"trees.functions": functions}, rates
 
 
 class TreeSettings(FitSettings):
     """For decision trees, whose generations are quicker. A split takes five nodes."""
 
     generations: int = setting(1000, "after the initial one", 0, 1_000_000)
+    counts, takes = "splits", _OF_TREES
 
     def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+        if self.logic or self.multiway or self.max_variables > 1:
+            own = {f"table.{name}": getattr(self, name) for name in (*_OF_TREES, "max_splits")}
+            own |= _room(7 * self.max_splits + 8) | {"scenario": "general_tree"}
+            return _TREES | own, _CONDITION_RATES
         nodes, depth = 5 * self.max_splits + 1, self.max_splits + 2
         return _TREES | {"trees.max_nodes": nodes, "trees.max_depth": depth}, _TREE_RATES
+
+
+class RuleSettings(FitSettings):
+    """For lists of rules. Each rule has a search of its own."""
+
+    generations: int = setting(200, "after the initial one", 0, 1_000_000)
+    counts, takes = "rules", _OF_RULES
+
+    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+        own = {f"table.{name}": getattr(self, name) for name in _OF_RULES}
+        own |= _room(5 * self.max_conditions) | {"scenario": "rule_list"}
+        return _TREES | own, _CONDITION_RATES
+
+
+class EmbeddingSettings(FitSettings):
+    """For maps. Their formulas read many inputs, so they are longer and grow by small edits."""
+
+    population_size: int = setting(30, "individuals", 2, 5000)
+    generations: int = setting(2000, "after the initial one", 0, 1_000_000)
+    size_control: _Control = setting("none", "a front is kept all the same")
+    max_nodes: int = setting(81, "of an axis", 3, 190)
+    functions: tuple[str, ...] = setting(embeddings.FUNCTIONS, "of an axis")
+    parsimony: float = setting(0.2, "the price of a node in the choice of a map", 0, 1e6)
+    n_components: int = _like(embeddings.Embeddings, "components")
+    objective: Literal["neighbours", "tsne"] = _like(embeddings.Embeddings, "keeps")
+    takes = ()
+
+    def fit(self, frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Front:
+        return search(resolve(self.config(), examples_of(frame, target, nominal))).details
+
+    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+        own: dict[str, Any] = {"table.components": self.n_components, "table.keeps": self.objective}
+        own |= {"scenario": "embedding", "trees.constant_chance": 0.05}
+        rates = {"crossover": 0.15, "mutation": 0.1, "point": 0.3, "insertion": 0.35, "hoist": 0.1}
+        return super()._kind()[0] | own, rates
+
+
+def _room(nodes: int) -> dict[str, Any]:
+    return {"trees.max_nodes": nodes, "trees.max_depth": min(nodes, MAX_DEPTH)}

@@ -12,11 +12,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bertgp_jax.backend.indexing import index, put, take
-from bertgp_jax.genomes.primitives import CONSTANT, Primitives
+from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.tree.tape import ColumnFn, Tape, backward, forward
 
 MAX_CONSTANTS = 21
 """Those of a tree that come after these stay as they are."""
+DAMPING = 0.01
+"""That of a first step."""
 
 
 class Loss(NamedTuple):
@@ -91,16 +93,22 @@ def scaling(loss: Loss, values: Array, block: Block) -> Scaling:
 
 
 def fit_constants(
-    primitives: Primitives, loss: Loss, scaled: bool, steps: int, tape: Tape, block: Block
+    primitives: Primitives,
+    loss: Loss,
+    scaled: bool,
+    steps: Any,
+    tape: Tape,
+    block: Block,
+    damping: Any = DAMPING,
 ) -> Array:
     """`[L]` The tree's values after this many steps, each kept only if it lowers the loss."""
     tokens, values, _ = tape.tree
     room = min(MAX_CONSTANTS, len(tokens))
     count = jnp.minimum(tape.constants[0], room)
     number = index(
-        tape.constants[0] - lax.associative_scan(jnp.add, index(tokens == CONSTANT), reverse=True)
+        tape.constants[0] - lax.associative_scan(jnp.add, index(tape.free), reverse=True)
     )
-    fitted = (tokens == CONSTANT) & (number < room)
+    fitted = tape.free & (number < room)
     scratch = jnp.zeros((len(tokens), len(block.target)), values.dtype)
 
     def linearise(nodes: Array, line: Scaling, spare: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -140,8 +148,8 @@ def fit_constants(
 
     basis = jnp.zeros((room + 4, len(block.target)), values.dtype)
     spare = jnp.zeros((room + 3, room + 3), values.dtype), scratch, basis
-    start = values, values, jnp.array(jnp.inf, values.dtype), jnp.array(0.01, values.dtype)
-    trips = index(count > 0) * (steps + 1)
+    start = values, values, jnp.array(jnp.inf, values.dtype), jnp.asarray(damping, values.dtype)
+    trips = index(count > 0) * index(steps + 1)
     return lax.fori_loop(index(0), trips, step, (*start, scratch, spare))[1]
 
 

@@ -16,6 +16,7 @@ from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.values import ValuesFn, evaluator
 
+MAX_AXES = 8
 _FUNCTIONS = Primitives(("x0",), tuple(FORMULA_FUNCTIONS.values()))
 
 
@@ -23,9 +24,9 @@ class Model(Parts):
     """One point of a front. `str` gives it with the columns' names."""
 
     def predict(self, data: Any) -> np.ndarray:
-        """Each row's number or class."""
+        """Each row's number or class; or its place in an embedding, as `[rows, axes]`."""
         if not self.classes:
-            return self.outputs(data)[:, 0]
+            return self.outputs(data)[:, 0 if len(self.expressions) == 1 else slice(None)]
         return np.asarray(self.classes)[self.predict_proba(data).argmax(axis=1)]
 
     def predict_proba(self, data: Any) -> np.ndarray:
@@ -48,17 +49,17 @@ class Model(Parts):
         odds = np.c_[-odds, odds] if len(self.classes) == 2 else odds
         return scipy.special.softmax(scipy.special.log_expit(odds), axis=1)
 
-    def error_on(self, inputs: np.ndarray, truth: np.ndarray) -> float:
+    def error_on(self, inputs: np.ndarray, truth: np.ndarray, weights: Any = None) -> float:
         """Its `error` on encoded rows. `truth` has numbers, or each class's place in `classes`."""
         outputs = np.stack([*map(values_on(inputs), self.expressions)], axis=1)
         if not self.classes:
-            return scores.squared_error(truth, outputs[:, 0])
+            return scores.squared_error(truth, outputs[:, 0], weights)
         if self.leaves:
-            return 1 - scores.macro_f1(truth, self.chances(outputs).argmax(axis=1))
-        return scores.log_loss(truth, self.chances(outputs))
+            return 1 - scores.macro_f1(truth, self.chances(outputs).argmax(axis=1), weights)
+        return scores.log_loss(truth, self.chances(outputs), weights)
 
     def export(self, format: str = "python") -> str:
-        """The text of a `python`, `sympy`, `latex` or `graphviz` file."""
+        """The text of a `python`, `sympy`, `latex`, `graphviz` or `program` file."""
         if format not in EXPORTS:
             raise unknown("export format for a model", format, EXPORTS)
         return EXPORTS[format](self)

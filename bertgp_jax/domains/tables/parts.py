@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.domains.tables.columns import Schema, printable
+from bertgp_jax.domains.tables.conditions import spoken
 from bertgp_jax.genomes.expression import Expression, infix
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Parts:
-    """A formula, a formula for each class, or a decision tree.
+    """A formula, a formula for each class or axis, a decision tree, or a list of rules.
 
     Attributes:
         expressions: For a number, its formula. For two classes, the log-odds of the second; for
@@ -20,6 +21,7 @@ class Parts:
         classes: Empty for a number.
         leaves: A tree's: each leaf's shares of the classes.
         error: On the training rows: the mean squared error, the log loss, or 1 - the macro F1.
+        supports: A list of rules is a tree that has these: each leaf's share of the training rows.
     """
 
     schema: Schema
@@ -27,11 +29,18 @@ class Parts:
     classes: tuple[Any, ...] = ()
     leaves: tuple[tuple[float, ...], ...] = ()
     error: float = np.nan
+    supports: tuple[float, ...] = ()
 
     @property
     def size(self) -> int:
-        """A tree's splits, or the nodes of the formulas."""
-        return len(self.leaves) - 1 if self.leaves else sum(e.size for e in self.expressions)
+        """The nodes of formulas, the rules of a list, or the inputs in all of a tree's tests."""
+        if self.supports:
+            return len(self.leaves) - 1
+        if not self.leaves:
+            return sum(each.size for each in self.expressions)
+        nodes = [node for node, _ in self.expressions[0].nodes()]
+        tested = sum(isinstance(node.head, str) and not node.arguments for node in nodes)
+        return tested - sum(self._goes_on(node) for node in nodes if node.head == "if")
 
     @property
     def terminals(self) -> list[str]:
@@ -45,6 +54,8 @@ class Parts:
     @property
     def titles(self) -> list[str]:
         """What each expression gives."""
+        if not self.classes and len(self.expressions) > 1:
+            return [f"axis {k + 1}" for k in range(len(self.expressions))]
         if self.leaves or not self.classes:
             return ["prediction"]
         return [f"log-odds of {printable(str(c))}" for c in self.classes[-len(self.expressions) :]]
@@ -61,29 +72,41 @@ class Parts:
             if not node.arguments:
                 shares = self.leaves[int(node.head)]
                 label = printable(str(self.classes[int(np.argmax(shares))]))
-                return Expression(f"{label} ({max(shares):.0%})")
-            (terminal, threshold), branches = node.arguments[0].arguments, node.arguments[1:]
-            input_ = self.schema.inputs[terminal.label]
-            test = f"{input_} > {threshold}" if input_.category is None else str(input_)[1:-1]
-            return Expression(test, tuple(map(tree, branches)))
+                if not self.supports:
+                    return Expression(f"{label} ({max(shares):.0%})")
+                support = self.supports[int(node.head)] * max(shares)
+                return Expression(f"{label} (confidence {max(shares):.0%}, support {support:.0%})")
+            test, *branches = node.arguments
+            return Expression(spoken(test, self.schema), tuple(map(tree, branches)))
 
         return [tree(each) if self.leaves else each.fold(formula) for each in self.expressions]
 
     def __str__(self) -> str:
         if self.leaves:
-            return "\n".join(_lines(self.labelled()[0]))
+            return "\n".join(self._lines(self.expressions[0], self.labelled()[0]))
         texts = [infix(each) for each in self.labelled()]
         titled = (f"{title}: {text}" for title, text in zip(self.titles, texts, strict=True))
-        return "\n".join(titled) if self.classes else texts[0]
+        return "\n".join(titled) if self.classes or len(texts) > 1 else texts[0]
 
     def __repr__(self) -> str:
         return f"<model of size {self.size} and error {self.error:.4g}>"
 
+    def _goes_on(self, split: Expression) -> bool:
+        """Whether its `else` is the next rule of a list, or the next value of a nominal column."""
+        test, _, rest = split.arguments
+        if self.supports or not rest.arguments:
+            return bool(rest.arguments)
+        first, second = (self.schema.inputs.get(x.label) for x in (test, rest.arguments[0]))
+        return bool(first and second and first.column == second.column)
 
-def _lines(tree: Expression, indent: str = "") -> Iterator[str]:
-    if not tree.arguments:
-        yield indent + tree.label
-        return
-    for opening, branch in zip((f"if {tree.label}:", "else:"), tree.arguments, strict=True):
-        yield indent + opening
-        yield from _lines(branch, indent + "    ")
+    def _lines(self, tree: Expression, labelled: Expression, word: str = "if") -> Iterator[str]:
+        if not tree.arguments:
+            yield labelled.label
+            return
+        then, otherwise = zip(tree.arguments[1:], labelled.arguments, strict=True)
+        yield f"{word} {labelled.label}:"
+        yield from (f"    {line}" for line in self._lines(*then))
+        if self._goes_on(tree):
+            yield from self._lines(*otherwise, "elif")
+        else:
+            yield from ("else:", *(f"    {line}" for line in self._lines(*otherwise)))

@@ -33,12 +33,12 @@ class Permutation(SearchMethod):
             setup = run.setup.changed(_PLAIN | {"seed": seed}, examples.rows(train))
             stage = run.stage(str(number + 1), setup)
             models, chosen, _ = stage.choice().details
-            model, truth = models[chosen], examples.target.values[rest]
-            base = model.error_on(examples.inputs[rest], truth)
+            model, truth = models[chosen], examples.target.rows(rest)
+            base = model.error_on(examples.inputs[rest], truth.values, truth.weights)
             for i in (int(name[1:]) for name in model.terminals):
                 mixed = examples.inputs[rest]
                 mixed[:, i] = rng.permutation(mixed[:, i])
-                rises[number, i] = model.error_on(mixed, truth) - base
+                rises[number, i] = model.error_on(mixed, truth.values, truth.weights) - base
         found = scaled(rises)
         if not (important := found > 0).any():
             warn("no feature proved important, so the last search has them all")

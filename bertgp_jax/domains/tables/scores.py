@@ -2,6 +2,8 @@
 
 import numpy as np
 
+Weights = np.ndarray | None
+
 
 def r_squared(truth: np.ndarray, predicted: np.ndarray) -> float:
     """The share of the variance that is explained; for a constant truth, 1 or 0."""
@@ -11,22 +13,23 @@ def r_squared(truth: np.ndarray, predicted: np.ndarray) -> float:
     return 1 - error / float(truth.var())
 
 
-def squared_error(truth: np.ndarray, predicted: np.ndarray) -> float:
+def squared_error(truth: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
     """The mean; inf where a prediction is not finite."""
     with np.errstate(all="ignore"):
-        error = float(np.mean((truth - predicted) ** 2))
+        error = float(np.average((truth - predicted) ** 2, weights=weights))
     return error if error == error else np.inf
 
 
-def log_loss(labels: np.ndarray, chances: np.ndarray) -> float:
-    return float(-np.log(np.maximum(chances[np.arange(len(labels)), labels], 1e-15)).mean())
+def log_loss(labels: np.ndarray, chances: np.ndarray, weights: Weights = None) -> float:
+    own = np.maximum(chances[np.arange(len(labels)), labels], 1e-15)
+    return float(np.average(-np.log(own), weights=weights))
 
 
-def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> float:
+def macro_f1(labels: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
     """The mean F1 of the classes that occur in either."""
     count = max(labels.max(), predicted.max()) + 1
-    right = np.bincount(labels[labels == predicted], minlength=count)
-    both = np.bincount(labels, minlength=count) + np.bincount(predicted, minlength=count)
+    right = np.bincount(labels, (labels == predicted) * (1 if weights is None else weights), count)
+    both = np.bincount(labels, weights, count) + np.bincount(predicted, weights, count)
     return float((2 * right[both > 0] / both[both > 0]).mean())
 
 

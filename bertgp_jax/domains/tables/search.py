@@ -1,6 +1,5 @@
 """The search on a table keeps the best tree of each size, and ends with a front of models."""
 
-import math
 from typing import Any
 
 import jax
@@ -24,6 +23,7 @@ PATIENCE = 10
 
 class FrontSearch(SearchMethod):
     name, order = "fit", 85  # after a Pareto search, whose choice it replaces
+    needs = ("unfolding",)
     parsimony: float = setting(1.0, "the price of a node or split in the choice of a model", 0, 1e6)
     linear_scaling: bool = setting(True, "whether a formula gets its best factor and offset")
     constant_steps: int = setting(3, "that fit a formula's constants in each generation", 0, 100)
@@ -41,23 +41,22 @@ class FrontSearch(SearchMethod):
 
     def _choose(self, run: Run) -> Choice:
         """As the Bayesian information criterion does, with a price on each node or split."""
-        task, examples, searches = run.setup.task, run.setup.task.examples, [run]
-        for turn in range(1, task.searches):
-            setup = run.setup.changed({}, examples._replace(turn=turn))
-            searches.append(run.stage(f"class-{turn + 1}", setup))
+        task, genome, found = run.setup.task, run.setup.genome, [_front_of(run)]
+        while stage := task.further(genome, found):
+            found.append(_front_of(run.stage(stage[0], run.setup.changed({}, stage[1]))))
         kept: list[tuple[Model, float]] = []
-        found = task.models([*map(_front_of, searches)])
-        for model, misfit in sorted(found, key=lambda entry: (entry[0].size, entry[0].error)):
+        examples, models = task.examples, task.models(genome, found)
+        for model, misfit in sorted(models, key=lambda x: (task.place_of(x[0]), x[0].error)):
             if not kept or model.error < (1 - STEP) * kept[-1][0].error:
                 kept.append((model, misfit))
-        price = 0.5 * self.parsimony * math.log(len(examples.inputs)) / len(examples.inputs)
+        price = self.parsimony * examples.target.price
         costs = [misfit + price * model.size for model, misfit in kept]
         front = Front([model for model, _ in kept], costs.index(min(costs)), examples.importances)
         if run.path:
             save_front(run.path / IN_FOLDER, front, examples.target.name)
         points = tuple(
-            ({"complexity": model.size, "training_objective": model.error}, task.rules_of(model))
-            for model in front.models
+            ({"complexity": task.place_of(x), "training_objective": x.error}, task.rules_of(x))
+            for x in front.models
         )
         return Choice(points[front.chosen][1], front=points, details=front)
 
@@ -69,9 +68,9 @@ def _keep_best(run: Run) -> None:
     named = zip(names, leaves, strict=True)
     both = [np.concatenate([run.memory.get(name, new[:0]), new]) for name, new in named]
     everyone = jax.tree.unflatten(structure, both)
-    nodes = run.setup.genome.size(everyone.genomes)
-    order = np.lexsort((everyone.fitness, nodes))
-    best = order[np.unique(nodes[order], return_index=True)[1]]
+    places, fitness = run.setup.task.kept_by(run.setup.genome, everyone)
+    order = np.lexsort((run.setup.genome.size(everyone.genomes), fitness, places))
+    best = order[np.unique(places[order], return_index=True)[1]]
     run.memory |= dict(zip(names, rows(both, best), strict=True))
 
 
@@ -80,4 +79,5 @@ def _front_of(run: Run) -> list[Population]:
     _keep_best(run)
     structure: Any = jax.tree.structure(run.population)
     best = structure.unflatten([run.memory[f"best/{i}"] for i in range(structure.num_leaves)])
-    return [rows(best, i) for i in nondominated([*enumerate(best.fitness.tolist())])]
+    _, fitness = run.setup.task.kept_by(run.setup.genome, best)
+    return [rows(best, i) for i in nondominated([*enumerate(fitness.tolist())])]

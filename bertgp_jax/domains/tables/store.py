@@ -7,7 +7,8 @@ from typing import Annotated
 import msgspec
 
 from bertgp_jax.domains.tables.columns import MAX_INPUTS, Column, Schema, check_distinct
-from bertgp_jax.domains.tables.model import Front, Model
+from bertgp_jax.domains.tables.conditions import is_condition
+from bertgp_jax.domains.tables.model import MAX_AXES, Front, Model
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Expression
@@ -22,10 +23,11 @@ IN_FOLDER = "model.json"
 """Its name in a run's folder."""
 
 
-class _Point(msgspec.Struct):
+class _Point(msgspec.Struct, omit_defaults=True):
     expressions: list[str]
     leaves: tuple[tuple[Annotated[float, msgspec.Meta(ge=0, le=1)], ...], ...]
     error: float | None
+    supports: tuple[Annotated[float, msgspec.Meta(ge=0, le=1)], ...] = ()
 
 
 class _File(msgspec.Struct):
@@ -37,7 +39,9 @@ class _File(msgspec.Struct):
 
 def save_front(path: Path, front: Front, target: str) -> None:
     first = front.models[0]
-    points = [_Point([*map(str, x.expressions)], x.leaves, x.error) for x in front.models]
+    points = [
+        _Point([*map(str, x.expressions)], x.leaves, x.error, x.supports) for x in front.models
+    ]
     stored = _File(first.classes, first.schema.columns, front.chosen + 1, points)
     content = {"format_version": FORMAT_VERSION, "target": target} | msgspec.to_builtins(stored)
     write_atomically(path, json_text(content))
@@ -72,19 +76,21 @@ def _model(schema: Schema, classes: tuple[object, ...], point: _Point) -> Model:
     if len(schema.inputs) > MAX_INPUTS or not all(math.isfinite(x.fill) for x in schema.columns):
         raise InputError(f"it has more than {MAX_INPUTS:,} inputs, or a fill that is not finite")
     texts, leaves = point.expressions, point.leaves
-    if len(texts) != (len(classes) if len(classes) > 2 and not leaves else 1):
+    wanted = len(classes) if len(classes) > 2 and not leaves else 1
+    if len(texts) != wanted and (classes or not 0 < len(texts) <= MAX_AXES):
         raise InputError(f"{len(texts)} expressions do not suit {len(classes)} classes")
     primitives = Primitives(tuple(schema.inputs), tuple(FORMULA_FUNCTIONS.values()))
     expressions = tuple(parsing.read(primitives, text) for text in texts)
     fits = classes and {*map(len, leaves)} == {len(classes)}
-    if leaves and not (fits and _is_tree(expressions[0], len(leaves))):
+    is_sound = not leaves or (fits and _is_tree(expressions[0], len(leaves)))
+    if not is_sound or len(point.supports) not in (0, len(leaves)):
         raise InputError("its decision tree is damaged")
     error = math.inf if point.error is None else point.error
-    return Model(schema, expressions, classes, leaves, error)
+    return Model(schema, expressions, classes, leaves, error, point.supports)
 
 
 def _is_tree(node: Expression, leaves: int) -> bool:
     match node:
-        case ("if", (("-", ((str(), ()), (float(), ()))), first, second)):
-            return _is_tree(first, leaves) and _is_tree(second, leaves)
+        case ("if", (test, first, second)):
+            return is_condition(test) and _is_tree(first, leaves) and _is_tree(second, leaves)
     return node.head in range(leaves)

@@ -8,18 +8,22 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+import scipy  # its subpackages load when they are used
 from ml_collections import ConfigDict
 
 from bertgp_jax.domains.tables import scores
 from bertgp_jax.domains.tables.examples import Examples, Target, examples_of, read_examples
-from bertgp_jax.domains.tables.model import Model, renamed
+from bertgp_jax.domains.tables.model import Model, renamed, values_on
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.primitives import Primitives
-from bertgp_jax.settings import Texts, setting
+from bertgp_jax.settings import Texts, fields, setting
 from bertgp_jax.tasks.task import Task
+
+Found = list[list[Population]]
+"""The individuals on the front of each search."""
 
 
 class TableTask(Task):
@@ -27,13 +31,15 @@ class TableTask(Task):
 
     Attributes:
         exact: A training objective this low cannot be improved.
-        searches: How many a whole model takes.
+        compiled_in: What its compiled search holds of this very table, such as units.
         seen: `[rows, inputs]` What the search sees of the training rows.
     """
 
-    group, offers, programs_kept, test_instances = "table", ("rows",), 8, 1
+    group, programs_kept, test_instances = "table", 8, 1
+    offers: tuple[str, ...] = ("rows",)
     reads = ("train", "sheet", "encoding", "decimal", "digest")
-    needs_classes, exact, searches = False, 0.0, 1
+    needs_classes, exact = False, 0.0
+    compiled_in: tuple[Any, ...] = ()
 
     target: str | None = setting(None, "the column to predict")
     task: Literal["regression", "classification"] | None = setting(
@@ -48,8 +54,20 @@ class TableTask(Task):
         """Sets what depends on the kind of model, such as `vocabulary` and `data`."""
 
     @abc.abstractmethod
-    def models(self, found: list[list[Population]]) -> list[tuple[Model, float]]:
+    def models(self, genome: Any, found: Found) -> list[tuple[Model, float]]:
         """From each search's best individuals: models, each with its misfit for a row."""
+
+    def further(self, genome: Any, found: Found) -> tuple[str, Examples] | None:
+        """The name and the examples of another search, if a whole model needs one."""
+        return None
+
+    def kept_by(self, genome: Any, population: Population) -> tuple[Any, Any]:
+        """Each individual's place along the front, and the fitness by which one is kept there."""
+        return genome.size(population.genomes), population.fitness
+
+    def place_of(self, model: Model) -> float:
+        """The same place for a finished model."""
+        return model.size
 
     @abc.abstractmethod
     def rules_of(self, model: Model) -> Rules: ...
@@ -59,8 +77,8 @@ class TableTask(Task):
         """The objective, on encoded rows."""
 
     def load(self, config: ConfigDict) -> None:
-        if config.genome != "tree" or config.trees.terminals is not None:
-            raise InputError("a table takes trees on its own columns; --ignore leaves some out")
+        if config.trees.terminals is not None:
+            raise InputError("a table's terminals are its own columns; --ignore leaves some out")
         if config.reference:
             raise InputError("config.reference does not apply to a table")
         self.examples = examples = self.given or self._read(config)
@@ -83,22 +101,47 @@ class TableTask(Task):
         """Of expressions in the inputs that the search sees, with its training error."""
         schema, inputs, target, *_ = self.examples
         model = Model(schema, tuple(map(self.original, expressions)), target.classes, leaves)
-        return dataclasses.replace(model, error=model.error_on(inputs, target.values))
+        return dataclasses.replace(
+            model, error=model.error_on(inputs, target.values, target.weights)
+        )
+
+    def input_names(self) -> dict[str, str]:
+        inputs = [self.examples.schema.inputs[each.label] for each in self._originals.values()]
+        names = (x.column if x.category is None else f"{x.column}={x.category}" for x in inputs)
+        return dict(zip(names, self._originals, strict=True))
+
+    def by_column(self, key: str, entries: Sequence[str]) -> list[str | None]:
+        """From entries such as `speed=m/s`, what each input that the search sees is given."""
+        columns = {each.name: each for each in self.examples.schema.columns}
+        for entry in (entry for entry in entries if "=" not in entry):
+            raise InputError(f"{key} takes COLUMN=VALUE, not {entry!r:.80}")
+        pairs = (entry.rpartition("=") for entry in entries)
+        given = {name if name in columns else name.strip(): x for name, _, x in pairs}
+        for column in looked_up(f"column in {key}:", given, columns):
+            if column.categories is not None and given[column.name].strip() not in ("", "0"):
+                raise InputError(f"{key}: the column {column.name!r} does not hold numbers")
+        return [given.get(name) for name in self.input_names()]
 
     def labelled(self, rule: Expression) -> Expression:
         return renamed(rule, {name: Expression(self.terminals[name]) for name in rule.terminals})
 
     def program_key(self, config: dict[str, Any]) -> Any:
         """The rows are an argument of the program, so other tables of about this size share it."""
-        free = dict.fromkeys(("files", "table", "features"))
-        fit = config["fit"] | {"parsimony": None}
-        return config | free | {"fit": fit}, self.vocabulary.primitives.names, self.objectives
+        free = {"files": None, "features": None, "fit": config["fit"] | {"parsimony": None}}
+        free["table"] = config["table"] | dict.fromkeys(fields(TableTask))
+        return config | free, self.vocabulary.primitives.names, self.objectives, self.compiled_in
 
     def measure(
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
     ) -> np.ndarray:
         rows = self._held_out if split == "test" else (self.examples.inputs, self.examples.target)
         return np.array([self.error(rules, *rows) for rules in individuals]).reshape(-1, 1, 1)
+
+    def behaviours(self, evaluator: Any, individuals: Sequence[Rules]) -> np.ndarray:
+        """Their values on some rows, as ranks among the individuals, which no outlier upsets."""
+        values = values_on(self.examples.inputs[:: -(-len(self.seen) // 100)])
+        table = np.array([np.concatenate([*map(values, rules)]) for rules in individuals])
+        return scipy.stats.rankdata(np.nan_to_num(table), axis=0)
 
     def test_set(self, config: ConfigDict) -> str:
         return f"{self.frames['test'][0].height:,} held-out rows"

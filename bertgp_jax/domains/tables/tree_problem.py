@@ -50,18 +50,47 @@ class Tests(NamedTuple):
         return take(self.firsts, chosen) + pick(threshold % 1, take(self.counts, chosen))
 
 
+def in_words(table: np.ndarray) -> np.ndarray:
+    """`[n, W, 32]` from `[n, rows]`, with zeros as padding."""
+    count, height = table.shape
+    words = capacity(-(-height // 32), 16)
+    return np.pad(table, ((0, 0), (0, 32 * words - height))).reshape(count, words, 32)
+
+
+def bits(sets: np.ndarray) -> np.ndarray:
+    """`[n, W]` from `[n, rows]` truths. A word's first row is its lowest bit."""
+    return np.packbits(in_words(sets), axis=2, bitorder="little").view("<u4")[..., 0]
+
+
+def padded(array: np.ndarray, least: int) -> Array:
+    extra = [(0, capacity(len(array), least) - len(array))] + [(0, 0)] * (array.ndim - 1)
+    return jnp.asarray(np.pad(array, extra))
+
+
+def class_counts(classes: Array, rows: Array) -> Array:
+    """`[C]` in a set of rows."""
+
+    def count(c: Array, counts: Array) -> Array:
+        return put(counts, total(lax.population_count(rows & take(classes, c))), c)
+
+    return lax.fori_loop(0, len(classes), count, jnp.zeros(len(classes)))
+
+
+def tally(counts: Array) -> Array:
+    """`[2, C]` The rows that a leaf with these counts gets right, and those that it calls."""
+    classes = jnp.arange(len(counts))
+    wins = classes == jnp.where(counts == counts.max(), classes, len(classes)).min()
+    return jnp.stack([wins * counts, wins * counts.sum()])
+
+
+def f1_error(classes: Array, tallies: Array) -> Array:
+    (right, called), members = tallies, lax.population_count(classes).sum(axis=1).astype(float)
+    missed = (members + called - 2 * right) / jnp.maximum(members + called, 1)
+    return missed.sum() / (members > 0).sum()
+
+
 def tests_of(inputs: np.ndarray, thresholds: Sequence[np.ndarray], labels: np.ndarray) -> Tests:
     """From `[rows, inputs]` values, at least one threshold for each input, and class numbers."""
-    words = capacity(-(-len(labels) // 32), 16)
-
-    def bits(sets: np.ndarray) -> np.ndarray:
-        whole_words = np.pad(sets, ((0, 0), (0, 32 * words - len(labels))))
-        return np.packbits(whole_words, axis=1).copy().view("u4")
-
-    def padded(array: np.ndarray, least: int) -> Array:
-        extra = [(0, capacity(len(array), least) - len(array))] + [(0, 0)] * (array.ndim - 1)
-        return jnp.asarray(np.pad(array, extra))
-
     passed = [bits(x > own[:, None]) for x, own in zip(inputs.T, thresholds, strict=True)]
     counts = np.array([*map(len, thresholds)], np.int32)
     return Tests(
@@ -87,9 +116,7 @@ def decision_trees() -> Problem:
     """Its extras are the `[P, L]` numbers of the tests, each at its `if`."""
 
     def evaluate(genomes: Tree, tests: Tests) -> tuple[Array, Array]:
-        members = lax.population_count(tests.classes).sum(axis=1).astype(float)
         everyone = lax.reduce(tests.classes, np.uint32(0), lax.bitwise_or, (0,))
-        classes = jnp.arange(len(members))
 
         def one(genome: Tree) -> tuple[Array, Array]:
             tree = member(genome, 0)
@@ -102,26 +129,18 @@ def decision_trees() -> Problem:
                 return i + 4, waiting, top + 1, put(numbers, number, i)
 
             def leaf(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-                walk, right, called = carry
+                walk, tallies = carry
                 walk = lax.while_loop(lambda w: take(tree.tokens, w[0]) == IF, split, walk)
                 i, waiting, top, numbers = walk
-
-                def count(c: Array, counts: Array) -> Array:
-                    both = take(waiting, top) & take(tests.classes, c)
-                    return put(counts, total(lax.population_count(both)), c)
-
-                counts = lax.fori_loop(0, len(members), count, jnp.zeros_like(members))
-                wins = classes == jnp.where(counts == counts.max(), classes, len(classes)).min()
-                walk = i + 1, waiting, top - 1, numbers
-                return walk, right + wins * counts, called + wins * counts.sum()
+                counts = class_counts(tests.classes, take(waiting, top))
+                return (i + 1, waiting, top - 1, numbers), tallies + tally(counts)
 
             waiting = jnp.broadcast_to(everyone, (len(tree.tokens) // 5 + 2, len(everyone)))
             first = index(0), waiting, index(0), jnp.zeros_like(tree.tokens)
-            start: tuple[Any, ...] = first, 0 * members, 0 * members
+            start: tuple[Any, ...] = first, jnp.zeros((2, len(tests.classes)))
             nodes = index(size(tree))
-            walk, right, called = lax.while_loop(lambda c: c[0][0] < nodes, leaf, start)
-            missed = (members + called - 2 * right) / jnp.maximum(members + called, 1)
-            return missed.sum() / (members > 0).sum(), walk[3]
+            walk, tallies = lax.while_loop(lambda c: c[0][0] < nodes, leaf, start)
+            return f1_error(tests.classes, tallies), walk[3]
 
         errors, numbers = batched(one)(genomes)
         return errors[:, None], numbers

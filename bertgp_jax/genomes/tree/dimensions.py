@@ -1,8 +1,9 @@
 """Dimensions: each node's exponents of some base units, such as (time, count, weight).
 
-`*` and `/` add and subtract exponents. Any other function wants its arguments alike, but for the
-condition of `if`; it gives their mean, and their distance is its gap. A constant, like a terminal
-of unknown dimension, is dimensionless in a product and fits whatever it is added to.
+`*` and `/` add and subtract exponents, and `sqrt` and `square` halve and double them. `exp`, `log`
+and the like want a pure number. Any other function wants its arguments alike, but for the condition
+of `if`; it gives their mean, and their distance is its gap. A constant, like a terminal of unknown
+dimension, is dimensionless in a product and fits whatever it is added to.
 """
 
 import itertools
@@ -26,10 +27,12 @@ Dimensions = Sequence[Dimension | None]
 """Each terminal's, or None where it is unknown."""
 
 _SIGNS = {"*": 1, "/": -1}
+_POWERS = {"sqrt": 0.5, "square": 2.0}
+_POWERS |= dict.fromkeys(("exp", "log", "sin", "cos", "tan", "tanh", "atan", "acos"), 0.0)
 
 
 class Clash(NamedTuple):
-    """A subtree whose two arguments differ in dimension."""
+    """A subtree whose two arguments differ in dimension, or whose one should have none."""
 
     subtree: Expression
     left: Dimension
@@ -42,12 +45,24 @@ class Clash(NamedTuple):
 
 def clashes(primitives: Primitives, dimensions: Dimensions, rule: Expression) -> list[Clash]:
     """In prefix order. Their gaps sum to the rule's."""
+    return analysed(primitives, dimensions, rule)[1]
+
+
+def analysed(
+    primitives: Primitives, dimensions: Dimensions, rule: Expression
+) -> tuple[Dimension | None, list[Clash]]:
+    """The rule's own dimension, and its clashes."""
     known: dict[object, Dimension | None] = dict(zip(primitives.terminals, dimensions, strict=True))
     found: list[Clash] = []
 
     def combine(node: Expression, parts: list[Dimension | None]) -> Dimension | None:
-        if len(parts) < 2:
-            return parts[0] if parts else known.get(node.head)
+        if not parts:
+            return known.get(node.head)
+        if len(parts) == 1:
+            own = parts[0] and tuple(_POWERS.get(node.label, 1) * a + 0.0 for a in parts[0])
+            if own and parts[0] and any(parts[0]) and not any(own):
+                found.append(Clash(node, parts[0], own))
+            return own
         left, right = parts[-2:]
         if right is None:
             return left
@@ -59,17 +74,20 @@ def clashes(primitives: Primitives, dimensions: Dimensions, rule: Expression) ->
         found.append(Clash(node, left, right))
         return tuple((a + b) / 2 for a, b in zip(left, right, strict=True))
 
-    rule.fold(combine)
-    return found[::-1]
+    return rule.fold(combine), found[::-1]
 
 
-def dimension_gap(primitives: Primitives, dimensions: Dimensions, genomes: Tree) -> Array:
-    """`[P]` The summed gaps of each individual's nodes."""
+def dimension_gap(
+    primitives: Primitives, dimensions: Dimensions, genomes: Tree, result: Dimension | None = None
+) -> Array:
+    """`[P]` The summed gaps of each individual's nodes, and of its roots to any `result`."""
     units = _units(dimensions)
     leaves = np.zeros((len(primitives.names), units + 2))  # the exponents, "is known", the gap
     for token, dimension in enumerate(dimensions, start=FIRST_TERMINAL):
         leaves[token] = 0 if dimension is None else (*dimension, 1, 0)
     signs = np.array([_SIGNS.get(name, 0) for name in primitives.names])
+    powers = np.array([_POWERS.get(f.name, 1) if f.arity == 1 else 1 for f in primitives.functions])
+    powers = np.append(np.ones(primitives.first_function), powers)
 
     def combine(token: Array, children: Array) -> Array:
         arity, sign = take(jnp.asarray(primitives.arities), token), take(jnp.asarray(signs), token)
@@ -77,11 +95,15 @@ def dimension_gap(primitives: Primitives, dimensions: Dimensions, genomes: Tree)
         a, b, known = left[:units], right[:units], left[units] + right[units]
         exponents = jnp.where(sign != 0, a + sign * b, (a + b) / jnp.maximum(known, 1))
         gap = jnp.where((sign == 0) & (known == 2), jnp.abs(a - b).sum(), 0)
-        inner = jnp.concatenate([exponents, jnp.stack([jnp.minimum(known, 1), gap])])
+        power = take(jnp.asarray(powers), token)
+        gap += (power == 0) * jnp.abs(exponents).sum()
+        inner = jnp.concatenate([power * exponents, jnp.stack([jnp.minimum(known, 1), gap])])
         return jnp.where(arity > 0, inner, take(jnp.asarray(leaves), token))
 
     def gap(tree: Tree) -> Array:
-        return fold(primitives, tree, combine, jnp.zeros(units + 2))[:, -1].sum()
+        nodes = fold(primitives, tree, combine, jnp.zeros(units + 2))
+        missed = nodes[0, units] * jnp.abs(nodes[0, :units] - np.array(result)) if result else 0.0
+        return nodes[:, -1].sum() + jnp.sum(missed)
 
     return batched(lambda genome: batched(gap)(genome).sum())(genomes)
 
@@ -111,6 +133,10 @@ def consistent(primitives: Primitives, dimensions: Dimensions, constants: bool) 
                     productions.append(Production(token, number[result], (i, j)))
             elif function.arity == 3:
                 productions.append(Production(token, j, (i, j, j)))
+            elif function.arity == 1 and function.name in _POWERS:
+                power = _POWERS[function.name]
+                if right == tuple(power * a for a in left) and (power or not any(left)):
+                    productions.append(Production(token, j, (i,)))
             elif i == j:
                 productions.append(Production(token, i, (i,) * function.arity))
     return grammar_of(primitives, productions, [True] * len(kinds))
@@ -118,3 +144,9 @@ def consistent(primitives: Primitives, dimensions: Dimensions, constants: bool) 
 
 def _units(dimensions: Dimensions) -> int:
     return max((len(dimension) for dimension in dimensions if dimension), default=1)
+
+
+def spelled(units: Sequence[str], dimension: Sequence[float]) -> str:
+    """Such as `length × time^-2`."""
+    powers = zip(units, dimension, strict=False)
+    return " × ".join(u if p == 1 else f"{u}^{p:.2g}" for u, p in powers if p) or "a pure number"

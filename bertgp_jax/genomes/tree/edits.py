@@ -1,9 +1,10 @@
 """Small mutations, which keep most of a tree. They suit trees whose constants are fitted.
 
-`hoist` and `nudge` respect a grammar; the others are for untyped trees.
+`hoist` and `nudge` respect any grammar, and `point_mutation` and `insertion` one in BNF.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,8 @@ from jax import Array
 
 from bertgp_jax.backend.indexing import pick, take
 from bertgp_jax.genomes.primitives import CONSTANT, FIRST_TERMINAL
-from bertgp_jax.genomes.tree.sampling import TreeSpace, random_leaf, random_tree
+from bertgp_jax.genomes.tree.grammar import Grammar, accepts, free_constants, weighted_choice
+from bertgp_jax.genomes.tree.sampling import TreeSpace, constant_values, random_leaf, random_tree
 from bertgp_jax.genomes.tree.tree import Tree, choose, graft, member, size, subtree_end, with_member
 from bertgp_jax.genomes.tree.variation import TreeOperator, donations, random_point
 
@@ -22,6 +24,8 @@ _Edit = Callable[[Array, Array, Tree], Tree]
 
 def point_mutation(space: TreeSpace) -> TreeOperator:
     """Gives one node another token of its arity."""
+    if space.derived:
+        return _other_production(space, space.derived)
     arities = space.primitives.arities
     counts = np.bincount(arities)
     tables = np.argsort(arities, kind="stable"), counts.cumsum() - counts, counts
@@ -40,6 +44,24 @@ def point_mutation(space: TreeSpace) -> TreeOperator:
     return _on_one_tree(edit)
 
 
+def _other_production(space: TreeSpace, grammar: Grammar) -> TreeOperator:
+    """Gives one node another production of its place that takes the same arguments."""
+
+    def edit(key: Array, draws: Array, tree: Any) -> Tree:
+        at = pick(draws[0], size(tree))
+        tables = grammar.tokens, grammar.numbers, grammar.arguments, grammar.weights
+        tokens, numbers, arguments, weights = (
+            take(jnp.asarray(x), tree.places[at]) for x in tables
+        )
+        alike = (arguments == arguments[(numbers == tree.productions[at]).argmax()]).all(axis=1)
+        k = weighted_choice(draws[1], weights * alike)
+        value = constant_values(draws[2], space, tokens[k], numbers[k])
+        changed = tree._replace(tokens=tokens[k], values=value, productions=numbers[k])
+        return choose(jnp.arange(len(tree.tokens)) == at, changed, tree)
+
+    return _on_one_tree(edit)
+
+
 def insertion(space: TreeSpace) -> TreeOperator:
     """Puts a random function above a node, with random leaves as its other arguments."""
 
@@ -47,7 +69,15 @@ def insertion(space: TreeSpace) -> TreeOperator:
         at, frame = pick(draws[0], size(tree)), random_tree(key, space, (2, 2))
         return _wrapped(space, tree, at, frame, 1 + pick(draws[1], size(frame) - 1))
 
-    return _on_one_tree(edit)
+    def derived(key: Array, draws: Array, tree: Any) -> Tree:
+        assert space.derived
+        at = pick(draws[0], size(tree))
+        frame: Any = random_tree(key, space, (2, 3), kind=tree.places[at])
+        holes = accepts(space.derived, frame.places, tree.productions[at]) & (frame.depths > 1)
+        grown = _wrapped(space, tree, at, frame, weighted_choice(draws[1], 1.0 * holes))
+        return choose(holes.any(), grown, tree)
+
+    return _on_one_tree(derived if space.derived else edit)
 
 
 def new_term(space: TreeSpace, depth: int = 3) -> TreeOperator:
@@ -80,10 +110,10 @@ def hoist(space: TreeSpace) -> TreeOperator:
 
 def nudge(space: TreeSpace) -> TreeOperator:
     """Moves one constant by up to half of the constants' range; small moves are the likeliest."""
-    low, high = space.constants or (0.0, 0.0)
+    low, high = space.constants or (0.0, 1.0)
 
     def edit(key: Array, draws: Array, tree: Tree) -> Tree:
-        constants = tree.tokens == CONSTANT
+        constants = free_constants(space.grammar, tree)
         chosen = constants & (constants.cumsum() - 1 == pick(draws[0], constants.sum()))
         move = (draws[1] - 0.5) * (high - low) * 0.02 ** draws[2]
         return tree._replace(values=jnp.where(chosen, tree.values + move, tree.values))

@@ -11,11 +11,16 @@ from bertgp_jax.genomes.tree.tree import Tree, size
 
 
 def fold(
-    primitives: Primitives, tree: Tree, combine: Callable[[Array, Array], Array], blank: Array
+    primitives: Primitives,
+    tree: Tree,
+    combine: Callable[..., Array],
+    blank: Array,
+    *others: Array,
 ) -> Array:
     """`[L, ...]` Each node's `combine(token, children)`; `blank` at padding.
 
     `children` has a row for each of the largest arity's arguments, `blank` where there is none.
+    The node's entry in each of the `others` follows them.
     """
     width, length, nodes = primitives.max_arity, len(tree.tokens), index(size(tree))
     slots = jnp.arange(width).reshape(-1, *[1] * blank.ndim)
@@ -25,7 +30,8 @@ def fold(
         token = take(tree.tokens, nodes - 1 - i)
         arity = take(jnp.asarray(primitives.arities), token)
         children = jnp.where(slots < arity, lax.dynamic_slice_in_dim(stack, top, width), blank)
-        result, top = combine(token, children), top + index(arity) - 1
+        result = combine(token, children, *(take(each, nodes - 1 - i) for each in others))
+        top += index(arity) - 1
         return put(results, result, nodes - 1 - i), put(stack, result, top), top
 
     stack = jnp.broadcast_to(blank, (length + width, *blank.shape))

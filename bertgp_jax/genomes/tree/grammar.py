@@ -1,12 +1,16 @@
 """Typed trees: a grammar says which types each token takes and gives.
 
 Axes: `Y` types, `K` productions of one type, `A` the largest arity. Type number `Y` is "none":
-an absent argument, or the type of a node that breaks the grammar.
+an absent argument, or the type of a node that breaks the grammar. `Q` numbers the distinct
+productions from 1; several types may share one.
+
+Where a token and its arguments' types give one result, a tree's types follow from its tokens.
+In a grammar that is ambiguous, as most in BNF are, each tree is a `Derivation` and records them.
 """
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +18,10 @@ import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.backend.indexing import put, take
-from bertgp_jax.genomes.primitives import PAD, Primitives
+from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.primitives import CONSTANT, PAD, Primitives
 from bertgp_jax.genomes.tree.folding import fold
-from bertgp_jax.genomes.tree.tree import Tree
+from bertgp_jax.genomes.tree.tree import Derivation, Tree
 
 _NEVER = 10**6
 
@@ -25,6 +30,8 @@ class Production(NamedTuple):
     token: int
     result: int
     arguments: tuple[int, ...] = ()
+    literal: float | None = None  # the value of a constant that may not change
+    weight: float = 1.0  # in an ambiguous grammar
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,12 +40,18 @@ class Grammar:
 
     tokens: np.ndarray  # [Y, K]
     arguments: np.ndarray  # [Y, K, A]
-    weights: np.ndarray  # [Y, K]; those of one token sum to 1
+    weights: np.ndarray  # [Y, K] in a random tree
     depths: np.ndarray  # [Y, K] the least depth of a tree that starts so
     nodes: np.ndarray  # [Y, K] the fewest nodes of a tree of that depth
     closing: np.ndarray  # [Y] the same for a type: what it takes to complete an open place
-    results: np.ndarray  # [tokens, Y + 1, ...] by the types of the arguments
+    results: np.ndarray | None  # [tokens, Y + 1, ...] by the arguments' types, if not ambiguous
     roots: np.ndarray  # [Y] whether a whole tree may have the type
+    numbers: np.ndarray  # [Y, K] of the productions
+    literals: np.ndarray  # [Q] NaN where there is none
+
+    @property
+    def ambiguous(self) -> bool:
+        return self.results is None
 
     @property
     def none(self) -> int:
@@ -52,33 +65,84 @@ class Grammar:
 
 
 def grammar_of(
-    primitives: Primitives, productions: Sequence[Production], roots: Sequence[bool]
+    primitives: Primitives,
+    productions: Sequence[Production],
+    roots: Sequence[bool],
+    ambiguous: bool = False,
 ) -> Grammar:
-    """`roots` has an entry for each type. A token and its arguments' types give one result."""
+    """`roots` has an entry for each type. An ambiguous grammar has one root."""
     count, width = len(roots), primitives.max_arity
-    by_type = [[p for p in productions if p.result == kind] for kind in range(count)]
+    by_type: list[list[Production]] = [[] for _ in roots]
+    for each in productions:
+        by_type[each.result].append(each)
     tokens = np.zeros((count, max(map(len, by_type))), np.int32)
     arguments = np.full((*tokens.shape, width), count, np.int32)
-    results = np.full((len(primitives.names), *[count + 1] * width), count, np.int16)
+    weights, numbers = np.zeros(tokens.shape), np.zeros_like(tokens)
+    shape = len(primitives.names), *[count + 1] * width
+    results = None if ambiguous else np.full(shape, count, np.int16)
+    distinct: dict[tuple[Any, ...], int] = {(PAD, (), None): 0}
     for kind, own in enumerate(by_type):
-        for k, (token, _, taken) in enumerate(own):
+        for k, (token, _, taken, literal, weight) in enumerate(own):
             tokens[kind, k], arguments[kind, k, : len(taken)] = token, taken
-            results[token][tuple(arguments[kind, k])] = kind
+            numbers[kind, k] = distinct.setdefault((token, taken, literal), len(distinct))
+            weights[kind, k] = weight
+            if results is not None:
+                results[token][tuple(arguments[kind, k])] = kind
 
     least, closing = (np.array([_NEVER] * count + [0]) for _ in range(2))
     for level in range(1, count + 2):
         depths = np.where(tokens != PAD, 1 + least[arguments].max(axis=2), _NEVER)
         nodes = np.where(tokens != PAD, 1 + closing[arguments].sum(axis=2), _NEVER)
-        reached = (least[:-1] == _NEVER) & (depths.min(axis=1) == level)
+        if not (reached := (least[:-1] == _NEVER) & (depths.min(axis=1) == level)).any():
+            break
         least[:-1][reached] = level
-        closing[:-1][reached] = np.where(depths == level, nodes, _NEVER).min(axis=1)[reached]
-    # Of the ways to use one token, those that can end sooner are likelier.
-    weights = np.where(depths < _NEVER, 0.5 ** np.minimum(nodes, 60), 0)
-    totals = ((tokens[:, :, None] == tokens[:, None]) * weights[:, None]).sum(axis=2)
-    weights /= np.where(totals > 0, totals, 1)
-    return Grammar(
-        tokens, arguments, weights, depths, nodes, closing[:-1], results, np.array(roots)
-    )
+        fewest = np.where(depths == level, nodes, _NEVER).min(axis=1)
+        closing[:-1][reached] = fewest[reached].clip(max=_NEVER)
+    if not ambiguous:  # Tokens are alike. Of the ways to use one, the shorter are likelier.
+        weights = np.where(depths < _NEVER, 0.5 ** np.minimum(nodes, 60), 0)
+        totals = ((tokens[:, :, None] == tokens[:, None]) * weights[:, None]).sum(axis=2)
+        weights /= np.where(totals > 0, totals, 1)
+    literals = np.array([literal for *_, literal in distinct], float)
+    tables = tokens, arguments, weights, depths, nodes, closing[:-1], results
+    return Grammar(*tables, np.array(roots), numbers, literals)
+
+
+def parsed(primitives: Primitives, grammar: Grammar, rule: Expression) -> np.ndarray | None:
+    """`[nodes, 2]` The productions and places of one derivation of the rule, if it has any."""
+    literals, ways = grammar.literals[grammar.numbers], []
+
+    def types(node: Expression, parts: list[np.ndarray]) -> np.ndarray:
+        if not isinstance(node.head, str):
+            fits = (grammar.tokens == CONSTANT) & (np.isnan(literals) | (literals == node.head))
+        else:
+            known = node.head in primitives.names
+            fits = grammar.tokens == (primitives.names.index(node.head) if known else -1)
+        for k, part in enumerate(parts[: primitives.max_arity]):
+            fits &= np.append(part, False)[grammar.arguments[..., k]]
+        ways.append(fits.argmax(axis=1))
+        return fits.any(axis=1)
+
+    if not (roots := rule.fold(types) & grammar.roots).any():
+        return None
+    waiting, found = [roots.argmax()], []
+    for way in reversed(ways):  # `fold` meets the nodes last first
+        found.append((grammar.numbers[place := waiting.pop(), way[place]], place))
+        waiting += [x for x in grammar.arguments[place, way[place]][::-1] if x != grammar.none]
+    return np.array(found, np.int32)
+
+
+def accepts(grammar: Grammar, places: Array, productions: Array) -> Array:
+    """Whether each of these productions may stand in each of these places; they broadcast."""
+    table = np.zeros((grammar.none, len(grammar.literals)), bool)
+    np.put_along_axis(table, grammar.numbers, grammar.numbers > 0, axis=1)
+    return jnp.asarray(table)[places, productions]
+
+
+def free_constants(grammar: Grammar | None, tree: Tree) -> Array:
+    """`[L]` Which nodes are constants that may change."""
+    if grammar is None or not isinstance(tree, Derivation):
+        return tree.tokens == CONSTANT
+    return (tree.tokens == CONSTANT) & jnp.isnan(jnp.asarray(grammar.literals))[tree.productions]
 
 
 def types_of(primitives: Primitives, grammar: Grammar, tree: Tree) -> Array:
@@ -90,12 +154,12 @@ def types_of(primitives: Primitives, grammar: Grammar, tree: Tree) -> Array:
 
 def derive(
     draws: Array, grammar: Grammar, kind: Array | None, limit: Array, full: Array
-) -> tuple[Array, Array]:
-    """The tokens and depths of a random tree, with a node at most for each draw but the first.
+) -> tuple[Array, ...]:
+    """A random tree's tokens, depths, productions and places: a node for each draw but the first.
 
     Args:
         draws: Uniform numbers.
-        grammar: It must have a lone leaf among its whole trees.
+        grammar: Without a `kind`, it must have a lone leaf among its whole trees.
         kind: The tree's type; None draws that of a whole tree.
         limit: Its depth at most, unless its type needs more.
         full: Whether to take functions wherever one fits; otherwise only at the root.
@@ -105,7 +169,7 @@ def derive(
     least = table["depths"].min(axis=1)
     if kind is None:
         fits = table["roots"] & (least <= limit) & (table["closing"] <= room)
-        kind = _weighted(draws[0], jnp.where(fits, 0.5 ** table["closing"], 0))
+        kind = weighted_choice(draws[0], jnp.where(fits, 0.5 ** table["closing"], 0))
     limit = jnp.maximum(limit, take(least, kind))
 
     def place(carry: tuple[Array, ...], draw: Array) -> tuple[tuple[Array, ...], tuple]:
@@ -116,7 +180,7 @@ def derive(
         fits = (level + depths - 1 <= limit) & ((promised + growth <= room) | (growth <= 0))
         branches = fits & (depths > 1)
         fits = jnp.where((full | (level == 1)) & branches.any(), branches, fits)
-        choice = _weighted(draw, jnp.where(fits, take(table["weights"], wanted), 0))
+        choice = weighted_choice(draw, jnp.where(fits, take(table["weights"], wanted), 0))
         opened = take(table["arguments"], wanted, choice)
         arity, going = (opened != grammar.none).sum(dtype=jnp.int32), top < bottom
         # The arguments go on the stack in order, ending at the place that they replace.
@@ -126,7 +190,8 @@ def derive(
             jnp.where(going, top + 1 - arity, top),
             promised + take(growth, choice),
         )
-        return carry, (going * take(table["tokens"], wanted, choice), going * level)
+        token, number = (take(table[name], wanted, choice) for name in ("tokens", "numbers"))
+        return carry, (going * token, going * level, going * number, going * wanted)
 
     bottom = room + width
     first = jnp.stack([kind, 1]).astype(jnp.int32)
@@ -135,7 +200,7 @@ def derive(
     return lax.scan(place, start, draws[1:])[1]
 
 
-def _weighted(uniform: Array, weights: Array) -> Array:
+def weighted_choice(uniform: Array, weights: Array) -> Array:
     """An index, with a chance in proportion to its weight."""
     bounds = weights.cumsum()
     last = jnp.where(weights > 0, jnp.arange(len(weights)), 0).max()

@@ -14,17 +14,18 @@ from bertgp_jax.evolution.types import VaryFn
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression, Rules
 from bertgp_jax.genomes.primitives import PAD, Primitives
 from bertgp_jax.genomes.representation import MeasureFn, Representation, Vocabulary
-from bertgp_jax.genomes.tree import edits, interpreter, text, variation
+from bertgp_jax.genomes.tree import edits, interpreter, nonlinearity, text, variation
 from bertgp_jax.genomes.tree.complexity import MEASURES
 from bertgp_jax.genomes.tree.dimensions import dimension_gap
+from bertgp_jax.genomes.tree.grammar import free_constants, parsed
 from bertgp_jax.genomes.tree.sampling import TreeSpace, ramped_half_and_half
-from bertgp_jax.genomes.tree.tree import Tree, first_copies, member
+from bertgp_jax.genomes.tree.tree import Derivation, Tree, first_copies, member
 from bertgp_jax.settings import Range, setting
 
 
 class Trees(Representation):
     name, group, default = "tree", "trees", True
-    offers = ("tokens", "edits", "parsing", "trees")
+    offers = ("tokens", "edits", "parsing", "unfolding", "trees")
 
     max_depth: int = setting(8, "of each tree; a lone terminal has depth 1", 1, MAX_DEPTH)
     max_nodes: int = setting(255, "of each tree", 1, MAX_NODES)
@@ -78,7 +79,7 @@ class Trees(Representation):
             "crossover": variation.crossover(space, self.function_chance),
             "mutation": variation.mutation(space, self.mutation_depth, chance, regrow),
         }
-        if untyped:
+        if untyped or space.derived:
             known |= {"point": edits.point_mutation(space), "insertion": edits.insertion(space)}
         known |= {"hoist": edits.hoist(space), "nudge": edits.nudge(space)}
         sums = untyped and {"+", "*"} <= set(self.primitives.names)
@@ -103,8 +104,20 @@ class Trees(Representation):
     def encode(self, individuals: Sequence[Rules]) -> Tree:
         """`[P, roles, L]` genomes."""
         rules = [rule for each in individuals for rule in each]
-        trees = text.host_trees(self.primitives, rules, self.length)
-        return jax.device_put(Tree(*(x.reshape(len(individuals), self.roles, -1) for x in trees)))
+        trees: Any = text.host_trees(self.primitives, rules, self.length)
+        if grammar := self.space.derived:
+            table = np.zeros((2, len(rules), self.length), np.int32)
+            for i, rule in enumerate(rules):
+                table[:, i, : rule.size] = np.asarray(parsed(self.primitives, grammar, rule)).T
+            trees = Derivation(*trees, *table)
+        shape = len(individuals), self.roles, -1
+        return jax.device_put(jax.tree.map(lambda field: field.reshape(shape), trees))
+
+    def unfolded(self, genome: Tree) -> tuple[Tree, Array]:
+        return Tree(*genome[:3]), free_constants(self.space.grammar, genome)
+
+    def with_constants(self, genome: Tree, values: Array) -> Tree:
+        return genome._replace(values=values)
 
     def holds(self, rule: Expression) -> bool:
         return self.space.holds(rule)
@@ -114,8 +127,12 @@ class Trees(Representation):
 
     def measures(self) -> Mapping[str, MeasureFn]:
         known = {name: functools.partial(each, self.primitives) for name, each in MEASURES.items()}
-        if dimensions := self.vocabulary.dimensions:
-            known["dimension_gap"] = functools.partial(dimension_gap, self.primitives, dimensions)
+        primitives, words = self.primitives, self.vocabulary
+        if words.dimensions:
+            gap = functools.partial(dimension_gap, result=words.result)
+            known["dimension_gap"] = functools.partial(gap, primitives, words.dimensions)
+        if words.ranges is not None:
+            known["nonlinearity"] = functools.partial(nonlinearity.orders, primitives, words.ranges)
         return known
 
     def originals(self, genomes: Tree) -> Array:
@@ -126,5 +143,7 @@ class Trees(Representation):
 
     def is_valid(self, genome: Tree) -> bool:
         """Within the limits, and the same again after being written out and read back."""
+        if self.space.derived and not all(map(self.holds, self.expressions(genome))):
+            return False
         again = text.to_trees(self.primitives, self.expressions(genome), genome.tokens.shape[1])
         return all(map(np.array_equal, genome, again)) and self.runnable(rows(genome, None)).item()

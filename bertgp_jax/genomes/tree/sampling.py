@@ -3,9 +3,11 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.backend.batching import batched
@@ -13,8 +15,8 @@ from bertgp_jax.backend.indexing import pick
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression
 from bertgp_jax.genomes.primitives import CONSTANT, FIRST_TERMINAL, PAD, Primitives
-from bertgp_jax.genomes.tree.grammar import Grammar, derive
-from bertgp_jax.genomes.tree.tree import Tree
+from bertgp_jax.genomes.tree.grammar import Grammar, derive, parsed
+from bertgp_jax.genomes.tree.tree import Derivation, Tree
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,11 +50,26 @@ class TreeSpace:
         """`L`, the padded length."""
         return min(self.max_nodes, self.primitives.full_size(self.max_depth))
 
+    @property
+    def derived(self) -> Grammar | None:
+        """The grammar, if its trees are `Derivation`s."""
+        return self.grammar if self.grammar and self.grammar.ambiguous else None
+
     def holds(self, expression: Expression) -> bool:
-        """Whether it is within the limits and the vocabulary. The grammar is not checked."""
+        """Whether it is within the limits and the vocabulary, and any grammar in BNF."""
         heads = {node.head for node, _ in expression.nodes() if isinstance(node.head, str)}
         fits = expression.depth <= self.max_depth and expression.size <= self.length
-        return fits and heads <= set(self.primitives.names)
+        return fits and heads <= set(self.primitives.names) and self.derives(expression)
+
+    def derives(self, expression: Expression) -> bool:
+        """Whether it is in the language of the grammar in BNF, if there is one."""
+        return not self.derived or parsed(self.primitives, self.derived, expression) is not None
+
+    def free_nodes(self, expression: Expression) -> np.ndarray:
+        """For each node of an expression that it derives, whether it is anything but a literal."""
+        assert self.derived
+        found: Any = parsed(self.primitives, self.derived, expression)
+        return np.isnan(self.derived.literals[found[:, 0]])
 
 
 def random_tree(
@@ -72,6 +89,8 @@ def random_tree(
             grown: its root is a function, and each other node any function or terminal alike.
         kind: Under a grammar, the tree's type; by default, any that a whole tree may have.
     """
+    if space.derived:
+        return _derivation(key, space, space.derived, depths, full_chance, kind)
     least, bound = depths
     deepest = max(bound, space.grammar.deepest if space.grammar else 1)
     steps = min(space.length, space.primitives.full_size(deepest))
@@ -79,13 +98,39 @@ def random_tree(
     limit, full = least + pick(draws[0], bound - least + 1), draws[1] < full_chance
     shape, choice, amount = lax.split(draws[2:], [steps] * 3)
     if space.grammar:
-        tokens, levels = derive(jnp.append(shape[0], choice), space.grammar, kind, limit, full)
+        tokens, levels, *_ = derive(jnp.append(shape[0], choice), space.grammar, kind, limit, full)
     else:
         tokens, levels = _untyped(shape, choice, space, bound, limit, full)
     low, high = space.constants or (0.0, 0.0)
     values = jnp.where(tokens == CONSTANT, low + amount * (high - low), 0)
     tree = Tree(tokens.astype(jnp.int32), values, levels.astype(jnp.int32))
     return jax.tree.map(lambda field: jnp.pad(field, (0, space.length - steps)), tree)
+
+
+def _derivation(
+    key: Array,
+    space: TreeSpace,
+    grammar: Grammar,
+    depths: tuple[int, int],
+    full_chance: float,
+    kind: Array | None,
+) -> Any:
+    """Its depth counts from the least that its type allows, for that may be large."""
+    kind = jnp.int32(grammar.roots.argmax()) if kind is None else kind
+    draws, least = jax.random.uniform(key, (2, 1 + space.length)), grammar.depths.min(axis=1)
+    limit = jnp.asarray(least)[kind] + depths[0] - 1 + pick(draws[0, 0], depths[1] - depths[0] + 1)
+    limit, full = jnp.minimum(limit, space.max_depth), draws[1, 0] < full_chance
+    tokens, *rest = (x.astype(jnp.int32) for x in derive(draws[0], grammar, kind, limit, full))
+    return Derivation(tokens, constant_values(draws[1, 1:], space, tokens, rest[1]), *rest)
+
+
+def constant_values(uniform: Array, space: TreeSpace, tokens: Array, productions: Array) -> Array:
+    """Those of new nodes of a derivation: a literal's own, or else a random one."""
+    assert space.derived
+    low, high = space.constants or (0.0, 1.0)
+    literals = jnp.asarray(space.derived.literals, float)[productions]
+    values = jnp.where(jnp.isnan(literals), low + uniform * (high - low), literals)
+    return jnp.where(tokens == CONSTANT, values, 0)
 
 
 def random_leaf(uniform: Array, space: TreeSpace) -> Array:

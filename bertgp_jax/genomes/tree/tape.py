@@ -28,18 +28,22 @@ class Tape(NamedTuple):
     tree: Tree
     arguments: Array  # [L, A] their positions
     sizes: Array  # [L] the nodes of its subtree
-    constants: Array  # [L] how many of them are constants
+    constants: Array  # [L] how many of them are free
+    free: Array  # [L] whether it is a constant that is to be fitted
 
 
-def record(primitives: Primitives, tree: Tree) -> Tape:
-    def count(token: Array, children: Array) -> Array:
-        return sum(children, jnp.stack([index(1), index(token == CONSTANT)]))
+def record(primitives: Primitives, tree: Tree, free: Array | None = None) -> Tape:
+    """By default all constants are free."""
 
-    sizes, constants = fold(primitives, tree, count, jnp.zeros(2, jnp.uint32)).T
+    def count(token: Array, children: Array, is_free: Array) -> Array:
+        return sum(children, jnp.stack([index(1), index(is_free)]))
+
+    free = tree.tokens == CONSTANT if free is None else free
+    sizes, constants = fold(primitives, tree, count, jnp.zeros(2, jnp.uint32), free).T
     arguments = [jnp.arange(len(sizes), dtype=jnp.uint32) + 1]
     for _ in range(primitives.max_arity - 1):
         arguments.append(arguments[-1] + take(sizes, arguments[-1]))
-    return Tape(tree, jnp.stack(arguments, axis=1), sizes, constants)
+    return Tape(tree, jnp.stack(arguments, axis=1), sizes, constants, free)
 
 
 def forward(primitives: Primitives, tape: Tape, column: ColumnFn, nodes: Array) -> Array:
@@ -69,7 +73,7 @@ def forward(primitives: Primitives, tape: Tape, column: ColumnFn, nodes: Array) 
 def backward(primitives: Primitives, tape: Tape, nodes: Array, slopes: Array) -> Array:
     """`[L, B]` The first row of `slopes`, times the tree's derivative by each node's value.
 
-    Subtrees without a constant are passed over, and keep what `slopes` held.
+    Subtrees without a free constant are passed over, and keep what `slopes` held.
     """
     tokens, _, depths = tape.tree
     firsts = np.cumsum([0, *primitives.arities[:-1]], dtype=np.int32)

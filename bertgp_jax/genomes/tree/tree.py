@@ -25,6 +25,16 @@ class Tree(NamedTuple):
     depths: Array  # [..., L] int32; the root has depth 1
 
 
+class Derivation(NamedTuple):
+    """A tree that records how an ambiguous grammar made it. It serves wherever a `Tree` does."""
+
+    tokens: Array
+    values: Array
+    depths: Array
+    productions: Array  # [..., L] each node's, by its number in the grammar
+    places: Array  # [..., L] the type that is wanted where it stands
+
+
 def size(tree: Tree) -> Array:
     """The number of nodes of each tree."""
     return (tree.tokens != PAD).sum(axis=-1, dtype=jnp.int32)
@@ -56,6 +66,8 @@ def graft(
     growth = added - (subtree_end(tree, at) - at)
     position = jnp.arange(length, dtype=jnp.int32)
     donor = donor._replace(depths=donor.depths + tree.depths[at] - donor.depths[root])
+    if isinstance(tree, Derivation):
+        donor = donor._replace(places=jnp.where(position == root, tree.places[at], donor.places))
 
     def join(own: Array, given: Array) -> Array:
         middle = given.at[position - at + root].get(mode="clip")

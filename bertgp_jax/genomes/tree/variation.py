@@ -12,9 +12,17 @@ from jax import Array
 
 from bertgp_jax.backend.indexing import pick
 from bertgp_jax.genomes.primitives import PAD
-from bertgp_jax.genomes.tree.grammar import types_of
+from bertgp_jax.genomes.tree.grammar import accepts, types_of
 from bertgp_jax.genomes.tree.sampling import TreeSpace, random_tree
-from bertgp_jax.genomes.tree.tree import Tree, choose, graft, is_function, member, with_member
+from bertgp_jax.genomes.tree.tree import (
+    Derivation,
+    Tree,
+    choose,
+    graft,
+    is_function,
+    member,
+    with_member,
+)
 
 TreeOperator = Callable[[Array, Tree, Tree], Tree]
 RegrowFn = Callable[[Array, Tree, Array, Array], Tree]
@@ -36,6 +44,8 @@ def donations(space: TreeSpace, tree: Tree, at: Array, donor: Tree) -> Array:
     """`[L]` Which of the donor's subtrees the grammar, if any, lets replace the one at `at`."""
     if space.grammar is None:
         return donor.tokens != PAD
+    if isinstance(tree, Derivation) and isinstance(donor, Derivation):
+        return accepts(space.grammar, tree.places[at], donor.productions)
     own, offered = (types_of(space.primitives, space.grammar, each) for each in (tree, donor))
     may_be_root = jnp.append(space.grammar.roots, False)[offered]
     return jnp.where(at == 0, may_be_root, (offered == own[at]) & (offered != space.grammar.none))
@@ -47,7 +57,11 @@ def regrow(key: Array, space: TreeSpace, parent: Tree, role: Array, at: Array, d
     if space.grammar is None:
         grown, _ = graft(tree, at, random_tree(key, space, (1, depth)), 0, space.max_depth)
         return with_member(parent, role, grown)
-    kind = types_of(space.primitives, space.grammar, tree)[at]
+    kind = (
+        tree.places
+        if isinstance(tree, Derivation)
+        else types_of(space.primitives, space.grammar, tree)
+    )[at]
     subtree = random_tree(key, space, (1, depth), kind=kind)
     grown, _ = graft(tree, at, subtree, 0, space.max_depth)
     return with_member(parent, role, choose(kind == space.grammar.none, tree, grown))

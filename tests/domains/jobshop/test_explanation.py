@@ -12,7 +12,7 @@ def test_the_decisions_that_are_explained_are_those_of_the_schedule():
     placed = [plan[key] for key in sorted(plan)]
     found = reasons(LANGUAGE, LANGUAGE.read_pair(pair), jobs)
     assert [reason.role for reason in found] == [0, 0, 0, 1, 1, 1]
-    for role, time, (winner, second, *_), decisive in found:
+    for role, time, (winner, second, *_), decisive, _ in found:
         machine, start, _ = placed[winner.operation]
         assert winner.machine == machine
         assert winner.score == reference.value(pair[role], winner.terminals) < second.score

@@ -17,7 +17,14 @@ from sklearn.utils.estimator_checks import check_estimator
 import bertgp_jax
 from bertgp_jax import InputError, InputWarning
 from bertgp_jax.cli.main import main
-from bertgp_jax.estimators import EvolvedTreeClassifier, SymbolicClassifier, SymbolicRegressor
+from bertgp_jax.estimators import (
+    EvolvedTreeClassifier,
+    RuleClassifier,
+    SymbolicClassifier,
+    SymbolicEmbedding,
+    SymbolicFeatures,
+    SymbolicRegressor,
+)
 
 SMALL = {"population_size": 60, "functions": ("+", "-", "*", "/", "sin"), "max_nodes": 15}
 FLAGS = ["--population-size=60", "--functions=+,-,*,/,sin", "--max-nodes=15", "--generations=40"]
@@ -44,6 +51,9 @@ def regressor(**settings):
         SymbolicRegressor(**SMALL, generations=3),
         SymbolicClassifier(**SMALL, generations=3),
         EvolvedTreeClassifier(generations=5),
+        RuleClassifier(generations=5, max_rules=3),
+        SymbolicEmbedding(population_size=12, generations=1, max_nodes=7),
+        SymbolicFeatures(**SMALL, generations=1, n_components=2),
     ],
     ids=lambda each: type(each).__name__,
 )

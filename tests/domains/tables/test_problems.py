@@ -13,11 +13,13 @@ from bertgp_jax.domains.tables.permutation import scaled
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.tree.sampling import TreeSpace, ramped_half_and_half
 from bertgp_jax.genomes.tree.text import to_expression, to_trees
 from bertgp_jax.genomes.tree.tree import member
 
 PRIMITIVES = Primitives(("a", "b", "c"), tuple(FORMULA_FUNCTIONS[f] for f in ("+", "*", "exp")))
+TREES = Trees.with_room(PRIMITIVES, 1, 8)
 X = np.random.default_rng(0).uniform(-1, 1, (700, 2))
 
 
@@ -27,9 +29,9 @@ def genomes(*texts):
 
 
 def test_the_loss_is_over_all_rows_with_the_first_blocks_scaling():
-    y, problem = X[:, 0] ** 2 + X[:, 1], formulas(PRIMITIVES, SQUARES, True, 0)
+    y, problem = X[:, 0] ** 2 + X[:, 1], formulas(TREES, SQUARES, True, 0)
     given = genomes("a * a + 2 * b", "3", "exp(exp(exp(exp(exp(a)))))")
-    losses, _ = jax.jit(problem.evaluate)(given, padded_rows(X, y, 2.0))
+    losses, _ = jax.jit(problem.evaluate)(given, padded_rows(X, y, unit=2.0))
     values = X[:, 0] ** 2 + 2 * X[:, 1]
     line = np.polyval(np.polyfit(values[:512], y[:512], 1), values)
     expected = [np.mean((y - guess) ** 2) / 2 for guess in (line, y[:512].mean())]
@@ -39,7 +41,7 @@ def test_the_loss_is_over_all_rows_with_the_first_blocks_scaling():
 
 def test_logistic_scaling_equals_logistic_regression():
     x, y = X[:100, :1], X[:100, 0] + X[:100, 1] > 0.3
-    losses, _ = jax.jit(formulas(PRIMITIVES, LOGISTIC, True, 0).evaluate)(
+    losses, _ = jax.jit(formulas(TREES, LOGISTIC, True, 0).evaluate)(
         genomes("a"), padded_rows(x, y)
     )
     best = minimize(lambda line: log_loss(y, expit(np.polyval(line, x[:, 0]))), [0, 0])
@@ -49,7 +51,7 @@ def test_logistic_scaling_equals_logistic_regression():
 @pytest.mark.parametrize("scaled", [True, False])
 def test_constants_reach_their_true_values_and_terminals_wrap(scaled):
     y = np.exp(1.7 * X[:, 0]) + -0.4 * X[:, 1]
-    improve = jax.jit(formulas(PRIMITIVES, SQUARES, scaled, 8).improve)
+    improve = jax.jit(formulas(TREES, SQUARES, scaled, 8).improve)
     found = improve(genomes("exp(1 * c) + 1 * b", "a"), padded_rows(X, 3 * y + 5 if scaled else y))
     assert found.values[0, 0][found.values[0, 0] != 0] == pytest.approx([1.7, -0.4], rel=1e-3)
     assert to_expression(PRIMITIVES, member(found, (0, 0))).terminals == ["a", "b"]

@@ -1,0 +1,203 @@
+"""Contrastive explanations (Miller, 2019): why this and not that, and what would have turned it."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.genomes import parsing
+from bertgp_jax.genomes.expression import Expression
+from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
+from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.genomes.values import evaluator
+from bertgp_jax.surrogates.phenotypes import Decisions
+
+STEPS = 500
+"""To each end of an input's range. A turn that lasts less than one of them can be missed."""
+EXACT_INPUTS, ORDERS = 12, 400
+"""Beyond so many differing inputs, the shares are a mean over this many random orders."""
+Point = Mapping[str, float]
+
+
+class Span(NamedTuple):
+    """The values that an input may take."""
+
+    low: float
+    high: float
+    whole: bool = False
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Span":
+        finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+        return cls(float(finite.min()), float(finite.max()), not (finite % 1).any())
+
+
+class Change(NamedTuple):
+    """One input's nearest value that turns a decision. `effort` is the share of its range."""
+
+    input: str
+    whose: str  # its, the other's or their; or empty, where there are no candidates
+    now: Any
+    to: Any
+    effort: float
+
+    def __str__(self) -> str:
+        now, to = (x if isinstance(x, str) else f"{x:.6g}" for x in (self.now, self.to))
+        return f"{self.whose} {self.input} were {to} instead of {now}".lstrip()
+
+
+@dataclasses.dataclass(frozen=True)
+class Contrast:
+    """`changes` are the least first. `shares` split the winner's lead among the inputs."""
+
+    changes: list[Change]
+    shares: dict[str, float] = dataclasses.field(default_factory=dict)
+
+    def __str__(self) -> str:
+        sides = {"For it": 1, "Against it": -1}
+        lines = [
+            f"{side}: {', '.join(own)}."
+            for side, sign in sides.items()
+            if (own := [f"{k} ({abs(x):.3g})" for k, x in self.shares.items() if sign * x > 0])
+        ]
+        turn = ", or if ".join(map(str, self.changes[:3]))
+        return "\n".join(
+            [*lines, f"It would turn if {turn}." if turn else "No one input turns it."]
+        )
+
+
+def contrast(
+    rule: str, chosen: Point, other: Point, ranges: Mapping[str, tuple[float, float]] = {}
+) -> Contrast:
+    """Why a rule, whose lowest score wins, prefers one candidate to another.
+
+    Args:
+        rule: A formula or an s-expression.
+        chosen: The winner's value of each terminal.
+        other: The same for the candidate that you expected.
+        ranges: How far each may move. By default that is to ten times its size, and below 0 only
+            if it is there already.
+    """
+    if set(chosen) != set(other) or not np.isfinite([*chosen.values(), *other.values()]).all():
+        raise InputError("give both candidates a finite value of the same terminals")
+    primitives = Primitives(tuple(chosen), tuple(FORMULA_FUNCTIONS.values()))
+    expression, spans = parsing.read(primitives, rule), {}
+    for name, pair in ((name, (chosen[name], other[name])) for name in chosen):
+        reach = 10 * max(*map(abs, pair), 1)
+        spans[name] = Span(*ranges.get(name, (-reach * (min(pair) < 0), reach)))
+    own, theirs = (_scores(primitives, expression, x).item() for x in (chosen, other))
+    if theirs < own:
+        raise InputError(f"the rule prefers the other, which scores {theirs:g} against {own:g}")
+    return between(primitives, expression, chosen, other, spans)
+
+
+def between(
+    primitives: Primitives, rule: Expression, chosen: Point, other: Point, spans: Mapping[str, Span]
+) -> Contrast:
+    """An input in which the two are equal changes for both, for it may well be their machine's."""
+    changes = []
+    for name in rule.terminals:
+        sides = {"its": (True, False), "the other's": (False, True)}
+        for whose, moves in (
+            {"their": (True, True)} if chosen[name] == other[name] else sides
+        ).items():
+
+            def turns(values: np.ndarray, name: str = name, moves: Any = moves) -> np.ndarray:
+                pair = zip((chosen, other), moves, strict=True)
+                own, theirs = (
+                    _scores(primitives, rule, {**x, name: values} if m else x) for x, m in pair
+                )
+                return theirs < own
+
+            now = (chosen if moves[0] else other)[name]
+            changes += least_change(name, whose, now, spans[name], turns)
+    differing = [name for name in rule.terminals if chosen[name] != other[name]]
+    shares = _shapley(primitives, rule, chosen, other, differing)
+    return Contrast(by_effort(changes), dict(sorted(shares.items(), key=lambda x: -abs(x[1]))))
+
+
+def examples(primitives: Primitives, rule: Expression, seen: Decisions, count: int) -> list[Any]:
+    """Some of the decisions: each with the inputs of its winner and any runner-up, and why."""
+    inputs = {name: x for name, x in seen.inputs.items() if name in rule.terminals}
+    spans = {name: Span.of(x[seen.real]) for name, x in inputs.items()}
+    usable: Any = np.flatnonzero(seen.real.sum(axis=1) > (seen.action is None)) if inputs else []
+    found: list[Any] = []
+    for i in usable[:: -(-len(usable) // count) or 1]:
+        own = {name: x[i, seen.real[i]] for name, x in inputs.items()}
+        order = _scores(primitives, rule, own).argsort(kind="stable")[: 1 if seen.action else 2]
+        points = [{name: float(x[k]) for name, x in own.items()} for k in order]
+        if seen.action:
+            found.append((points, _of_action(primitives, rule, points[0], spans, seen.action)))
+        else:
+            found.append((points, between(primitives, rule, points[0], points[1], spans)))
+    return found
+
+
+def least_change(
+    name: str, whose: str, now: float, span: Span, turns: Callable[[np.ndarray], np.ndarray]
+) -> list[Change]:
+    """The one nearest value at which `turns` holds, to about three digits of the move; or none."""
+    ends, grid = (min(span.low, now), max(span.high, now)), np.linspace(0, 1, STEPS + 1)[1:]
+    values = np.concatenate([now + (end - now) * grid for end in ends])
+    step = (ends[1] - ends[0]) / STEPS
+    for _ in range(3):  # ever more finely, within the step that first turns it
+        values = np.unique(values.round()) if span.whole else values
+        if not (turned := turns(values)).any():
+            return []
+        best = values[turned][np.abs(values[turned] - now).argmin()]
+        back = math.copysign(min(step, abs(best - now)), best - now)
+        values, step = np.append(best - back * grid, best), step / STEPS
+    digits = 2 - math.floor(math.log10(abs(best - now) or 1))
+    outward = (math.ceil if best > now else math.floor)(best * 10.0**digits) / 10.0**digits
+    to = float(f"{outward:.15g}") if turns(np.array([outward]))[0] else float(best)
+    return [Change(name, whose, now, to, abs(to - now) / (ends[1] - ends[0] or 1))]
+
+
+def by_effort(changes: list[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: change.effort)
+
+
+def _of_action(
+    primitives: Primitives, rule: Expression, point: Point, spans: Mapping[str, Span], action: Any
+) -> Contrast:
+    """A decision turns where the action becomes another; of a continuous one, another level."""
+    taken, changes = action(_scores(primitives, rule, point)), []
+    for name, now in point.items():
+
+        def turns(values: np.ndarray, name: str = name) -> np.ndarray:
+            return action(_scores(primitives, rule, {**point, name: values})) != taken
+
+        changes += least_change(name, "", now, spans[name], turns)
+    return Contrast(by_effort(changes))
+
+
+def _scores(primitives: Primitives, rule: Expression, point: Mapping[str, Any]) -> np.ndarray:
+    arrays = np.broadcast_arrays(*(np.atleast_1d(np.asarray(x, float)) for x in point.values()))
+    scores = evaluator(primitives, dict(zip(point, arrays, strict=True)))(rule)
+    return np.where(np.isnan(scores), np.inf, scores)
+
+
+def _shapley(
+    primitives: Primitives, rule: Expression, chosen: Point, other: Point, names: list[str]
+) -> dict[str, float]:
+    """Each input's mean effect, over the orders in which the winner could become the other."""
+    count = len(names)
+    if count <= EXACT_INPUTS:
+        taken = (np.arange(2**count)[:, None] >> np.arange(count)) & 1 > 0
+        befores = [taken[~taken[:, k]] for k in range(count)]
+        weights = [[1 / (count * math.comb(count - 1, n)) for n in x.sum(axis=1)] for x in befores]
+    else:
+        places = np.random.default_rng(0).random((ORDERS, count))
+        befores = [places < places[:, [k]] for k in range(count)]
+        weights = [[1 / ORDERS] * ORDERS] * count
+
+    def scores(swapped: np.ndarray) -> np.ndarray:
+        mixed = {x: np.where(swapped[:, k], other[x], chosen[x]) for k, x in enumerate(names)}
+        return _scores(primitives, rule, {**chosen, **mixed})
+
+    with np.errstate(invalid="ignore"):
+        effects = [scores(x | (np.arange(count) == k)) - scores(x) for k, x in enumerate(befores)]
+    return {name: float(np.dot(w, x)) for name, w, x in zip(names, weights, effects, strict=True)}

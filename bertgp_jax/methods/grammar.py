@@ -1,0 +1,55 @@
+"""Grammar-guided GP (Whigham, 1995): the trees of a user's grammar, in any domain."""
+
+import importlib.resources
+from pathlib import Path
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.genomes.tree import bnf
+from bertgp_jax.io.files import read_text
+from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.setup import plain_recipe
+from bertgp_jax.settings import setting
+
+PACKAGED = ("caffeine", "rational")
+
+
+class UsersGrammar(SearchMethod):
+    name, group, order = "grammar", "trees", -20  # first, for it replaces the representation
+    needs, excludes = ("trees",), ("typed", "coevolution", "features.selection")
+    grammar: str | None = setting(None, "in BNF: its text, its file, caffeine or rational")
+
+    def is_on(self, recipe: Recipe) -> bool:
+        return self.grammar is not None
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        config, task, words = recipe.config, recipe.task, recipe.genome.vocabulary
+        if words.grammar:
+            raise InputError(f"the scenario {config.scenario} has a grammar of its own")
+        source, text = _text_of(self.grammar or "")
+        config.trees.grammar = text  # the folder records the text, for a file can change
+        terminals, functions = words.primitives.terminals, task.all_primitives.functions
+        try:
+            primitives, grammar = bnf.read(text, terminals, functions, task.input_names())
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        trees, depth, nodes = recipe.genome.of(config), grammar.depths[0].min(), grammar.closing[0]
+        if depth > trees.max_depth or nodes > trees.max_nodes:
+            raise InputError(
+                f"{source}: its shallowest formula has depth {depth} and {nodes:,} nodes; raise "
+                "config.trees.max_depth and config.trees.max_nodes to that"
+            )
+        trees.load(words._replace(primitives=primitives, grammar=grammar))
+        return plain_recipe(config, task, trees)
+
+
+def _text_of(given: str) -> tuple[str, str]:
+    """What to call the grammar in a message, and its text."""
+    if given.lower() in PACKAGED:
+        file = importlib.resources.files("bertgp_jax.genomes") / f"grammars/{given.lower()}.bnf"
+        return given, file.read_text("utf-8")
+    if bnf.ARROW.search(given) or "\n" in given or "<" in given or not given.strip():
+        return "the grammar", given
+    return given, read_text(Path(given), 4 * bnf.MAX_CHARACTERS)
+
+
+PLUGINS = (UsersGrammar,)
