@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 import bertgp_jax
-from bertgp_jax import Sweep
+from bertgp_jax import Method, Sweep
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.reports import comparison
 from bertgp_jax.reports.tables import markdown
@@ -29,8 +29,13 @@ from experiments.parts import record, recorded
 
 TABLE, SEEDS = "arcs.csv", range(110, 115)
 INSTANCES = ("gdb1", "gdb2", "gdb8", "gdb23", "val9A", "val9D", "val10A", "val10D")
+LARGER = Method("best", {"population_size": 1200, "generations": 100, "instances": 6})
 PARTS = {
     "best": (Sweep(methods={"best": "best"}, scenarios=("arcs",), seeds=SEEDS), INSTANCES),
+    "larger": (
+        Sweep(methods={"larger": LARGER}, scenarios=("arcs",), seeds=range(120, 125)),
+        ("gdb8",),
+    ),
     "tutorial": (SWEEPS["arcs"], ("gdb1",)),
 }
 
@@ -56,7 +61,7 @@ def beside_numba(file: Path) -> list[str]:
 
 def tables() -> str:
     shown = []
-    for part, reference in (("best", "best"), ("tutorial", "GP")):
+    for part, reference in (("best", "best"), ("larger", "larger"), ("tutorial", "GP")):
         if runs := [run for run in recorded(TABLE) if run["part"] == part]:
             summary = comparison.summarise(runs, reference)
             shown += [comparison.main_table(summary), comparison.costs_table(summary)]

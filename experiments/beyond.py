@@ -72,6 +72,15 @@ PARTS = {
         ("HH",),
         range(30),
     ),
+    "genomes": lambda: _sweep(
+        {
+            "KNN-GP": "knn_gp",
+            "linear GP": Method("knn_gp", {"genome": "linear"}),
+            "rational grammar": Method("knn_gp", {"trees.grammar": "rational"}),
+        },
+        ("HH",),
+        range(300, 330),
+    ),
     "tuned": lambda: _sweep(
         {
             "KNN-GP": "knn_gp",
@@ -110,6 +119,7 @@ def tables() -> str:
         ("best", ("best", "look-ahead"), comparison.main_table),
         ("best", ("large", "large-gp"), comparison.main_table),
         ("BERT-SSGP", ("options",), changes_table),
+        ("KNN-GP", ("genomes",), comparison.main_table),
         ("KNN-GP", ("tuned",), changes_table),
         ("tuned KNN-GP", ("tuned",), changes_table),
     ):

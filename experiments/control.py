@@ -21,6 +21,8 @@ from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS, recorded
 
 TABLE, SEEDS, EPISODES = "control.csv", range(100, 102), 500
+LATER_SEEDS = {"mountain_car": range(102, 105)}
+"""Its budget was raised after the first seeds had been seen."""
 TASKS = {
     "cartpole": "CartPole-v1",
     "mountain_car": "MountainCar-v0",
@@ -58,8 +60,8 @@ def main() -> None:
     parser.add_argument("--workdir", type=Path, default=Path("runs/control"))
     parser.add_argument("--only", nargs="*", choices=TASKS, default=TASKS, help="run just these")
     arguments = parser.parse_args()
-    for seed in SEEDS:
-        for scenario in arguments.only:
+    for scenario in arguments.only:
+        for seed in LATER_SEEDS.get(scenario, SEEDS):
             measure(scenario, seed, arguments.workdir / f"{scenario}-{seed}")
     columns, runs = ("in_gymnasium", "nodes", "seconds"), recorded(TABLE)
     rows = [

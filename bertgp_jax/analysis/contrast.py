@@ -61,7 +61,7 @@ class Contrast:
         lines = [
             f"{side}: {', '.join(own)}."
             for side, sign in sides.items()
-            if (own := [f"{k} ({abs(x):.3g})" for k, x in self.shares.items() if sign * x > 0])
+            if (own := [f"{k} ({_figure(abs(x))})" for k, x in self.shares.items() if sign * x > 0])
         ]
         turn = ", or if ".join(map(str, self.changes[:3]))
         return "\n".join(
@@ -158,6 +158,10 @@ def least_change(
 
 def by_effort(changes: list[Change]) -> list[Change]:
     return sorted(changes, key=lambda change: change.effort)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
 
 def _of_action(

@@ -44,11 +44,11 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     lines += [
         f"\nMean over {task.test_set(config)}",
         aligned([["rules", result.objective], *table]),
-        *task.remarks(rules),
+        *(remarks := task.remarks(rules)),
         f"\n{result.simulations:,} simulations in {result.seconds:.1f} s, of which "
         f"{result.compile_seconds:.1f} s compiling; see {arguments.workdir}",
     ]
-    return Outcome(result.summary(), "\n".join(lines))
+    return Outcome(result.summary() | ({"remarks": remarks} if remarks else {}), "\n".join(lines))
 
 
 def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:

@@ -95,15 +95,21 @@ def _at(day: dt.datetime, text: str, is_iso: bool) -> dt.datetime:
     # The end of `08:00-12:00` is no zone, unless a program has written the time.
     if zone.startswith("-") and not (is_iso or found["s"] or re.fullmatch("-[0-9]{4}", zone)):
         raise ValueError(zone)
-    return time.replace(tzinfo=dt.timezone(_offset(zone, time))) if zone else time
+    return time.replace(tzinfo=_zone(zone)) if zone else time
 
 
-def _offset(zone: str, time: dt.datetime) -> dt.timedelta:
+def _zone(zone: str) -> dt.tzinfo:
     """An abbreviation such as CST can mean several offsets, so it is refused."""
     if found := _OFFSET.fullmatch(zone):
         _, sign, hours, minutes = found.groups("0")
         if int(hours) <= (12 if sign == "-" else 14):
-            return dt.timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1)
+            offset = dt.timedelta(hours=int(hours), minutes=int(minutes))
+            return dt.timezone(-offset if sign == "-" else offset)
     if "/" not in zone:
         raise ValueError(zone)
-    return zoneinfo.ZoneInfo(zone).utcoffset(time) or dt.timedelta()
+    return zoneinfo.ZoneInfo(zone)
+
+
+def universal(moment: dt.datetime) -> dt.datetime:
+    """For sums and differences, which Python takes on the wall clock within one zone."""
+    return moment.astimezone(dt.UTC) if moment.tzinfo else moment

@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,12 @@ _TOTAL = re.compile(
 )
 
 
+class LineError(InputError):
+    """A fault in one line of a table."""
+
+    place: tuple[str, int]
+
+
 class Table(NamedTuple):
     """A header and the rows under it, each as wide as the header."""
 
@@ -44,7 +50,9 @@ class Table(NamedTuple):
     passed_over: Sequence[int] = ()  # the lines of comments, rules and repeated headers
 
     def error(self, line: int, cause: object) -> InputError:
-        return InputError(f"{self.source}, line {line}: {cause}")
+        error = LineError(f"{self.source}, line {line}: {cause}")
+        error.place = self.source, line
+        return error
 
     def refuse_errors(self, column: int, allowed: Collection[str] = ()) -> None:
         """A spreadsheet's error value is no name, and a formula without its value no blank."""
@@ -109,6 +117,16 @@ def read_table(
         source = f"{path}, sheet {best!r}" if len(book.names) > 1 else str(path)
         rows = [*map(_tidied, book.whole_rows(best, _width(found[best][1][1]) + _GAP // 5))]
     return _table(source, rows, score, "", every_row)
+
+
+def headers(path: Path, scores: Mapping[str, ScoreFn]) -> dict[str, dict[str, list[str]]]:
+    """For each visible sheet of a workbook, the row that each kind of table takes as its header."""
+    with workbooks.opened(read_bytes(path, MAX_BYTES), path) as book:
+        found = {}
+        for name in book.visible if len(book.visible) > 1 else ():
+            rows = [*map(_tidied, itertools.islice(book.rows(name), 2 * HEADER_ROWS))]
+            found[name] = {k: [*map(str, _header(rows, x)[1][1])] for k, x in scores.items()}
+        return found
 
 
 def text_table(text: str, source: str, score: ScoreFn, every_row: bool = False) -> Table:

@@ -4,7 +4,7 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.presets import best
 
-CONTROL_GENERATIONS = {"cartpole": 15, "mountain_car": 130, "mountain_car_continuous": 20}
+CONTROL_GENERATIONS = {"cartpole": 15, "mountain_car": 330, "mountain_car_continuous": 20}
 CONTROL_GENERATIONS |= {"acrobot": 80, "pendulum": 60}
 
 

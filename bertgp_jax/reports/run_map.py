@@ -20,7 +20,7 @@ def plot(
     figure = plots.new_figure(2.3 * across + 1.2, 2.4 * down)
     panels = figure.subplots(down, across, squeeze=False).ravel()
     beaten = (values[:, None] < values).mean(axis=1)
-    for axes in panels:
+    for axes in panels[len(shown) :]:
         axes.set_axis_off()
     for axes, generation in zip(panels, shown, strict=False):
         own = generations == generation
@@ -31,6 +31,7 @@ def plot(
         style = {"cmap": "viridis_r", "vmin": 0, "vmax": 100, "edgecolors": "white"}
         dots = axes.scatter(*places[used].T, 15 + 600 * counts / own.sum(), shades, **style)
         axes.set_title(f"generation {generation}", fontsize="medium")
+        axes.set(xticks=[], yticks=[])
         axes.margins(0.15)
     figure.colorbar(dots, ax=panels, label="better than this % of all shown", shrink=0.8)
     return plots.png(figure)

@@ -3,14 +3,17 @@
 import dataclasses
 import functools
 import math
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
+from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.analysis.contrast import examples
 from bertgp_jax.analysis.findings import Findings, findings
+from bertgp_jax.analysis.preferences import preferences
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.backend import fast_path
 from bertgp_jax.errors import InputError
@@ -93,16 +96,36 @@ def explain(
 
 
 def _extras(setup: Setup, rules: Rules, run: Result | None, workdir: Any) -> dict[str, Any]:
-    """The map of the run, and a function for a page that wants some decisions explained."""
+    """The map of the run, and functions that tell of the rules' decisions."""
     task, evaluator = setup.task, evaluator_for(setup)
 
+    met = [*zip(task.roles, rules, evaluator.decisions(rules), strict=False)]
+
     def contrasts() -> list[Any]:
-        each = zip(rules, evaluator.decisions(rules), strict=False)
-        return [examples(task.all_primitives, rule, seen, 2) for rule, seen in each]
+        return [examples(task.all_primitives, rule, seen, 2) for _, rule, seen in met]
+
+    def ways() -> list[dict[str, Any]]:
+        scoring = (each for each in met if not each[2].action)
+        return [{"role": x, "ways": preferences(task.all_primitives, a, b)} for x, a, b in scoring]
 
     count = min(setup.trial_instances, 2 * setup.config.instances)
     drawn = run and trail.map_of(Path(workdir), run.generations, evaluator, count)
-    return {"contrasts": contrasts, "run_map": drawn}
+    return {"contrasts": contrasts, "preferences": ways, "run_map": drawn}
+
+
+def _offers(setup: Setup, found: Findings, front: list[Rules], workdir: Any) -> list[Any]:
+    """Rules that no shorter ones beat in validation, with their test and the flags to use them."""
+    evaluator = evaluator_for(setup)
+    rivals = [*dict.fromkeys([*front, *(step.rules for step in found.steps)])]
+    values = evaluator.validate(rivals, setup.trial_instances).tolist()
+    best = [rivals[i] for i in nondominated([*zip(map(nodes, rivals), values, strict=True)])]
+
+    def flags(rules: Rules) -> str:
+        if rules in front:
+            return f"--rules={shlex.quote(f'{workdir}#{front.index(rules) + 1}')}"
+        return " ".join(f"--rule={shlex.quote(str(rule))}" for rule in rules)
+
+    return [*zip(best, evaluator.test(best), map(flags, best), strict=True)]
 
 
 def _page(
@@ -122,8 +145,14 @@ def _page(
     if workdir and Path(workdir, folder.ENCODER).exists():
         seen = champion_attention(workdir)
         pictures = {"trees": attention.plot_trees(seen), "heads": attention.plot_heads(seen)}
+    offers = _offers(setup, found, rules, workdir)
+    shown = (found.given.rules, *(each for each, *_ in offers))
+    others = (name for each in shown for rule in each for name in rule.terminals)
     return render(
         task.page,
+        config=config,
+        offers=offers,
+        defined=[*dict.fromkeys([*found.inputs, *others])],
         task=task,
         found=found,
         objective=config.objective.replace("_", " "),

@@ -10,7 +10,7 @@ from bertgp_jax.io.files import split_part
 from bertgp_jax.io.outputs import check_writable
 from bertgp_jax.runs import folder
 
-_OWN = (folder.CONFIG, *folder.FILES, "model.json", "curve.csv", "sweep.json")
+_OWN = (folder.CONFIG, *folder.FILES, "model.json", "curve.csv", "shop.json", "sweep.json")
 
 
 def check_output(out: str | Path, *inputs: str | Path | None) -> None:
@@ -30,4 +30,5 @@ def check_output(out: str | Path, *inputs: str | Path | None) -> None:
 def files_of(config: ConfigDict) -> list[str]:
     """Those that a config reads."""
     files = config.files
-    return [*files.train, *files.validation, *files.test, files.history, files.routings]
+    named = (value for value in files.values() if isinstance(value, str))
+    return [*files.train, *files.validation, *files.test, *named]

@@ -184,6 +184,10 @@ class Task(Settings):
     def test_set(self, config: ConfigDict) -> str:
         return f"{config.test_instances:,} test instances of {config.scenario}"
 
+    def unit_of(self, objective: str) -> str:
+        """What follows its value in a sentence, such as " minutes"."""
+        return ""
+
     def page_values(self, rules: Rules) -> dict[str, Any]:
         """For its own `page`, a template that extends the usual explanation."""
         return {}

@@ -24,7 +24,7 @@ from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS
 from experiments.tables import explainers, regression, systems
-from experiments.tables.problems import FRESH
+from experiments.tables.problems import PROBLEMS
 
 OUT = RESULTS / "tables.csv"
 SOLVED = 1e-8
@@ -44,7 +44,7 @@ def jobs() -> list[Job]:
 
     return [
         *itertools.product(["speed"], ["arithmetic", "all nine functions"], [""], range(3)),
-        *itertools.product(["regression"], FRESH, tools, range(3)),
+        *itertools.product(["regression"], PROBLEMS, tools, range(3)),
         *((part, *job) for part in systems.JOBS for job in systems.JOBS[part]),
         *itertools.product(["globally"], boxes(explainers.GLOBAL), [""], range(10)),
         *itertools.product(["locally"], boxes(explainers.LOCAL), [""], range(10, 20)),

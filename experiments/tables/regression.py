@@ -21,7 +21,7 @@ from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.tree.text import to_trees
 from experiments.benchmarks.timing import fastest
-from experiments.tables.problems import FRESH, PROBLEMS
+from experiments.tables.problems import PROBLEMS
 
 SECONDS = 3
 ARITHMETIC = ("add", "sub", "mul", "div")
@@ -88,7 +88,7 @@ TOOLS: dict[str, Callable[[np.ndarray, np.ndarray, int], tuple[Any, int]]] = {
 
 def regression(problem: str, method: str, seed: int) -> list[dict[str, Any]]:
     """The score is 1 - R² on held-out rows. Our programs are compiled first, off the clock."""
-    X, y, X_test, y_test = (PROBLEMS | FRESH)[problem](seed)
+    X, y, X_test, y_test = PROBLEMS[problem](seed)
     if method in ("bertgp_jax", "poles allowed"):
         SymbolicRegressor(generations=1, pole_check=method == "bertgp_jax").fit(X, y)
     with warnings.catch_warnings(action="ignore"):

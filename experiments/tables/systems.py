@@ -1,14 +1,18 @@
 """The tutorial's other systems on tables, each beside its obvious peer, on held-out rows."""
 
 import itertools
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 from sklearn import datasets
+from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LassoCV, LinearRegression
 from sklearn.manifold import trustworthiness
 from sklearn.model_selection import train_test_split
@@ -17,6 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+import bertgp_jax
+from bertgp_jax.analysis.neural_gas import grown
 from bertgp_jax.estimators import (
     EvolvedTreeClassifier,
     RuleClassifier,
@@ -24,6 +30,9 @@ from bertgp_jax.estimators import (
     SymbolicFeatures,
     SymbolicRegressor,
 )
+from bertgp_jax.runs import folder, trail
+from bertgp_jax.runs.engine import evaluator_for
+from bertgp_jax.runs.setup import resolve
 
 Rows = list[dict[str, Any]]
 UNITS = {"m": "kg", "v": "m/s", "h": "m", "g": "m/s^2"}
@@ -60,12 +69,13 @@ CLASSIFIERS: dict[str, Callable[..., Any]] = {
 }
 SETS = ("iris", "wine", "breast_cancer", "digits", "nominal iris")
 _ONLY = {"16 rules": "digits", "multiway": "nominal iris"}
-JOBS = {
+JOBS: dict[str, list[tuple[str, str, int]]] = {
     "formulas": [*itertools.product(["energy"], FORMULAS, range(5))],
     "classes": [
         x for x in itertools.product(SETS, CLASSIFIERS, range(5)) if _ONLY.get(x[1], x[0]) == x[0]
     ],
     "maps": [*itertools.product(["digits"], ("PCA", "neighbours", "tsne"), range(3))],
+    "explanations": [*itertools.product(["contrast", "map"], [""], range(3))],
 }
 
 
@@ -98,6 +108,32 @@ def maps(problem: str, method: str, seed: int) -> Rows:
     kept = kneighbors_graph(test, 10).multiply(kneighbors_graph(places, 10)).sum() / len(test) / 10
     scores = {"trustworthiness": trustworthiness(test, places), "neighbours kept": kept}
     return [_row(method, fitted, score) | {"problem": name} for name, score in scores.items()]
+
+
+def explanations(problem: str, method: str, seed: int) -> Rows:
+    """A contrast's move in shares of the columns' ranges; a map's mean distance to its units."""
+    if problem == "map":
+        with tempfile.TemporaryDirectory() as name:
+            config = bertgp_jax.get_config("knn_gp", {"seed": seed, "test_instances": 10})
+            bertgp_jax.run(config, name, progress=False)
+            task = (setup := resolve(config)).task
+            rows = trail.read(Path(name, folder.TRAIL), task.roles, config.generations)
+        rules = [task.read([row[role] for role in task.roles]) for row in rows]
+        points = task.behaviours(evaluator_for(setup), rules)
+        units = {"ours": (own := grown(points, trail.UNITS).units)}
+        units["peer"] = KMeans(len(own), random_state=seed).fit(points).cluster_centers_
+        return [
+            {"method": k, "score": cdist(points, x).min(axis=1).mean()} for k, x in units.items()
+        ]
+    X, y = datasets.load_wine(return_X_y=True)
+    forest = RandomForestClassifier(random_state=seed).fit(X, y)
+    ours, nearest, scaled = [], [], X / np.ptp(X, axis=0)
+    for i in np.random.default_rng(seed).choice(len(X), 20, replace=False):
+        if changes := bertgp_jax.explain_contrast(forest.predict, X[i], X).changes:
+            ours.append(changes[0].effort)
+            nearest.append(abs(scaled[y != y[i]] - scaled[i]).sum(axis=1).min())
+    scores = {"ours": np.mean(ours), "peer": np.mean(nearest), "rows that turn": len(ours) / 20}
+    return [{"method": name, "score": float(score)} for name, score in scores.items()]
 
 
 def _row(method: str, fitted: Any, score: float) -> dict[str, Any]:

@@ -8,8 +8,10 @@ import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.analysis.algebra import simplified
 from bertgp_jax.analysis.neural_gas import grown
+from bertgp_jax.analysis.preferences import preferences
 from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.surrogates.phenotypes import Decisions
 
 
 def test_the_least_changes_and_the_shares_of_the_lead():
@@ -63,3 +65,11 @@ def test_the_gas_covers_two_clouds_and_does_not_join_them():
 )
 def test_merged_constants_keep_short_decimals(text, short):
     assert str(simplified(read(Primitives(("a",)), text))) == short
+
+
+def test_what_a_rule_prefers():
+    inputs = dict(zip("abcd", np.random.default_rng(0).normal(size=(4, 50, 3)), strict=True))
+    inputs["d"] = inputs["d"][:, :1].repeat(3, axis=1)  # the same for all of a decision's
+    rule, seen = read(Primitives((*inputs,)), "a - b + c * c + d"), np.ones((50, 3), bool)
+    found = preferences(Primitives((*inputs,)), rule, Decisions(inputs, seen))
+    assert found == {"a": "less", "b": "more", "c": "mixed"}

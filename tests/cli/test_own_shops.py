@@ -12,7 +12,7 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.jobshop import planning
+from bertgp_jax.domains.jobshop import dispatching, planning
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from tests import reference
 
@@ -61,20 +61,19 @@ def test_dates_come_back_as_dates_and_ids_stay_text(output):
 
 
 def test_an_infeasible_schedule_is_never_returned(monkeypatch):
-    def hasty(*arguments, real=planning.schedule_jobs):
-        plan, values = real(*arguments)
-        return plan._replace(start=plan.start * 0), values
+    def hasty(*arguments, real=planning.dispatched):
+        return [(plan._replace(start=plan.start * 0), values) for plan, values in real(*arguments)]
 
-    monkeypatch.setattr("bertgp_jax.domains.jobshop.planning.schedule_jobs", hasty)
+    monkeypatch.setattr("bertgp_jax.domains.jobshop.planning.dispatched", hasty)
     with pytest.raises(RuntimeError, match="infeasible"):
         bertgp_jax.schedule("dated.csv", "CT", "SPT", unit="minutes")
 
 
 def test_queues_get_more_room_when_they_need_it(monkeypatch):
     expected = bertgp_jax.schedule("shops/9.fjs", "0", "SPT").operations
-    monkeypatch.setattr(planning, "MAX_CELLS", 150)
+    monkeypatch.setattr(dispatching, "MAX_CELLS", 150)
     assert bertgp_jax.schedule("shops/9.fjs", "0", "SPT").operations == expected
-    monkeypatch.setattr(planning, "MAX_CELLS", 3)
+    monkeypatch.setattr(dispatching, "MAX_CELLS", 3)
     with pytest.raises(InputError, match="the longest queue"):
         bertgp_jax.schedule("shops/9.fjs", "0", "SPT")
 
@@ -89,12 +88,9 @@ def test_no_makespan_of_the_public_instances_falls_below_its_bound(shared, outpu
         size = len(jobs), sum(len(job.operations) for job in jobs)
         assert size == (int(row["jobs"]), int(row["operations"]))
         assert 1 <= found["makespan"] / int(row["lower_bound"]) < 2, row["file"]
-    for name, cause in (
-        ("HurinkEdata63", "line 11: .* damaged"),
-        ("Fattahi_setup_01", "setup times"),
-    ):
-        with pytest.raises(InputError, match=cause):
-            read_shop(folder / f"{name}.fjs")
+    with pytest.raises(InputError, match=r"line 11: .* damaged"):
+        read_shop(folder / "HurinkEdata63.fjs")
+    assert output("schedule", folder / "Fattahi_setup_01.fjs", "--steps=500")["makespan"] >= 70
 
 
 @pytest.mark.slow
@@ -140,8 +136,9 @@ def test_training_on_a_history_starts_from_the_given_pair(output):
     trivial = ["--config.trees.initial_depth=1,1", "--config.generations=0"]
     rules = ["--routing=CT", "--sequencing=SLACK / 10 + PT"]
     result = output("run", "--config=gp", "--workdir=run", *SMALL, *trivial, *shop, *rules)
-    assert result["sequencing"] == "(+ (/ SLACK 10) PT)"
-    assert result["test_objective"] == output("evaluate", *shop, *rules)["total_tardiness"] > 0
+    assert all(x in Path("run/population.csv").read_text() for x in ("(+ (/ SLACK 10) PT)", "OWT"))
+    found = output("evaluate", *shop, "--rules=run")
+    assert result["test_objective"] == found["total_tardiness"] > 0
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The flexible job shop. Its simulator takes priority functions, and knows no genome."""
 
+from bertgp_jax.domains.jobshop.own_shop import OwnShop
 from bertgp_jax.domains.jobshop.task import JobShop, ShopFiles, ShopSituations, ShopTerminals
 
-PLUGINS = (JobShop, ShopFiles, ShopSituations, ShopTerminals)
+PLUGINS = (JobShop, ShopFiles, ShopSituations, ShopTerminals, OwnShop)

@@ -47,6 +47,8 @@ class Candidates(NamedTuple):
     instance: Instance
     queues: Queues | None = None
     is_routing: bool = False
+    families: Array | None = None  # [M] on a floor, that of each machine's latest operation
+    origin: Array | None = None  # there, in routing, the job's last machine; M before its first
 
     def of_machine(self, values: Array) -> Array:
         """Each candidate's entry of an array over machines."""

@@ -6,24 +6,37 @@ from pathlib import Path
 from typing import Any
 
 from bertgp_jax.cli.commands import READING, Commands, Outcome
-from bertgp_jax.cli.rules import config_of, given_rules, inputs_of
-from bertgp_jax.domains.jobshop import planning
-from bertgp_jax.domains.jobshop.formats.schedules import check_schedule_path
+from bertgp_jax.cli.rules import config_of, given_rules, has_rules, inputs_of
+from bertgp_jax.domains.jobshop import planning, profiles
+from bertgp_jax.domains.jobshop.formats.mappings import load_mapping, mapping_text
+from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.gantt import check_gantt_path
 from bertgp_jax.domains.jobshop.language import ROLES
 from bertgp_jax.domains.jobshop.task import JobShop, ShopFiles
+from bertgp_jax.errors import InputError, warn
+from bertgp_jax.io.files import split_part
+from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import aligned
+from bertgp_jax.runs import folder
 from bertgp_jax.runs.protection import check_output
 
 _LATE_SHOWN = 20
+_COMPARED = 20_000
+"""A run's rules are compared with the named ones on a book of up to this many operations."""
 
 
 def add_to(commands: Commands) -> None:
     plans = commands.add(schedule, "gp")
     plans.add_argument("file", metavar="FILE", help="an orders table or a benchmark instance")
-    plans.add_argument("--out", metavar="FILE", help="the schedule, as .csv or .xlsx")
+    plans.add_argument("--out", metavar="FILE", help="the plan, as .csv, .xlsx or .html")
     plans.add_argument("--gantt", metavar="FILE", help="a chart, as .html, .png, .svg or .pdf")
-    commands.add_rules(plans)
+    plans.add_argument("--improve", type=float, metavar="SECONDS", help="search for a better plan")
+    plans.add_argument(
+        "--steps", type=int, metavar="N", help="the same, repeatably: N on each core"
+    )
+    plans.add_argument("--save-mapping", metavar="FILE", help="keep how the shop is read, as JSON")
+    commands.add_keys(plans, "what is wanted", ["objective"])
+    commands.add_rules(plans, "the rules (default: the best named pair)")
     history, *reading = ShopFiles.config_keys()
     commands.add_keys(plans, "reading the shop", (*reading, "files.columns", *READING))
     for each in commands.on_files:
@@ -33,29 +46,80 @@ def add_to(commands: Commands) -> None:
 
 
 def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Schedule an orders table or a benchmark instance with two rules."""
+    """Plan an order book or a benchmark instance, with two rules or the best named ones."""
     config = config_of(arguments, overrides, "gp")
-    routing, sequencing = JobShop.one_each(given_rules(arguments, ROLES), ROLES)
-    for out, check in ((arguments.out, check_schedule_path), (arguments.gantt, check_gantt_path)):
+    texts = JobShop.one_each(given_rules(arguments, ROLES), ROLES) if has_rules(arguments) else ()
+    outputs = arguments.out, arguments.gantt, arguments.save_mapping
+    for out, check in zip(
+        outputs, (planning.check_schedule_path, check_gantt_path, _check_mapping), strict=True
+    ):
         if out:
             check(Path(out))
-            check_output(out, arguments.file, *inputs_of(arguments, config))
-    plan = planning.schedule(arguments.file, routing, sequencing, config=config)
+            inputs = inputs_of(arguments, config)
+            check_output(
+                out,
+                arguments.file,
+                *(x for x in inputs if check != _check_mapping or x != config.files.mapping),
+            )
+    budget = {"improve": arguments.improve, "steps": arguments.steps}
+    plan = planning.schedule(arguments.file, *texts, config=config, **budget)
     plan.save(arguments.out, arguments.gantt)
+    if arguments.save_mapping:
+        path = Path(arguments.save_mapping)
+        write_atomically(path, mapping_text(path, vars(Options.among(config.files))))
     shop, count = plan.shop, len(plan.placements)
     parts = [aligned([[name, f"{value:,.3f}"] for name, value in plan.objectives.items()])]
-    if shop.clock:
-        parts[0] += f"\nin {shop.clock.unit}, counted from {shop.clock.start}"
+    if clock := shop.clock:
+        parts[0] += (
+            f"\nin {'working ' * bool(clock.calendar)}{clock.unit}, counted from {clock.start}"
+        )
     parts.append(_lateness(plan))
-    saved = " and ".join(filter(None, (arguments.out, arguments.gantt)))
+    if plan.named_rules:
+        aim = plan.objective.replace("_", " ")
+        tried = f"Of {len(plan.named_rules)} named pairs, {plan.routing} + {plan.sequencing}"
+        parts.append(f"{tried} has the least {aim}.")
+    if plan.dispatched is not None:
+        parts.append(plan.origin)
+    if arguments.rules:
+        _warn_of_another_shop(plan, split_part(arguments.rules)[0], config)
+    saved = ", ".join(filter(None, outputs))
     parts.append(
         f"{count:,} operations of {len(shop.jobs):,} jobs on {len(shop.machines):,} machines; "
         + (f"see {saved}" if saved else "--out=schedule.csv would save them")
     )
-    content = {"routing": routing, "sequencing": sequencing, "jobs": len(shop.jobs)}
-    content |= {"machines": len(shop.machines), "operations": count, **plan.objectives}
-    content |= {"late_jobs": [late._asdict() for late in plan.late_jobs]}
+    content: dict[str, Any] = {"routing": plan.routing, "sequencing": plan.sequencing}
+    content |= {"jobs": len(shop.jobs), "machines": len(shop.machines), "operations": count}
+    content |= {
+        x: getattr(plan, x)
+        for x in ("objective", "named_rules", "dispatched", "steps", "interrupted")
+    }
+    content |= {**plan.objectives, "late_jobs": [late._asdict() for late in plan.late_jobs]}
     return Outcome(content | {"ignored_columns": shop.ignored_columns}, "\n\n".join(parts))
+
+
+def _check_mapping(path: Path) -> None:
+    if path.suffix.lower() != ".json":
+        raise InputError(f"{path}: a mapping is written as .json")
+    if path.exists():  # it replaces only another mapping
+        load_mapping(str(path), vars(Options()))
+
+
+def _warn_of_another_shop(plan: planning.ShopSchedule, run: Path, config: Any) -> None:
+    """A run's rules suit shops like its own. On this one, a named pair may be better."""
+    if not (run / folder.CONFIG).exists():
+        return
+    shop, trained = plan.shop, profiles.trained_on(run)
+    book = profiles.profile_of(shop.jobs, shop.site, shop.has_due_dates)
+    if unlike := "; ".join(profiles.differences(book, trained) if trained else ()):
+        warn(f"this book is unlike what {run} was trained on: {unlike}")
+    if len(plan.placements) <= _COMPARED:
+        config.objective = aim = plan.objective
+        named = planning.schedule_shop(config, shop, None)
+        if (theirs := named.objectives[aim]) < (own := plan.objectives[aim]):
+            warn(
+                f"{named.routing} + {named.sequencing} gives this book a {aim} of {theirs:,.6g}, "
+                f"against {own:,.6g}; leave --rules out to use it"
+            )
 
 
 def _lateness(plan: planning.ShopSchedule) -> str:

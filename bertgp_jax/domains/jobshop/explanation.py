@@ -13,12 +13,14 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import gantt
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
+from bertgp_jax.domains.jobshop.floor import Site, site_of
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.instance import Instance, Job, from_jobs, jobs_of
 from bertgp_jax.domains.jobshop.language import Language
 from bertgp_jax.domains.jobshop.planning import schedule_shop
 from bertgp_jax.domains.jobshop.sources import HISTORY
 from bertgp_jax.domains.jobshop.terminals import Terminal
+from bertgp_jax.domains.jobshop.work_lists import WorkLists
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.values import evaluator
@@ -58,13 +60,30 @@ def page_values(task: Any, rules: Rules) -> dict[str, Any]:
     plan = schedule_shop(task.config, shop, [*map(str, rules)])
     return {
         "shop": shop,
-        "chart": gantt.chart(shop, plan.placements, {late.job for late in plan.late_jobs}),
-        "reasons": reasons(task.language, rules, shop.jobs),
+        "setting": _setting(task, shop),
+        "chart": gantt.chart(WorkLists(shop, plan.placements, plan.turns), strips=4),
+        "reasons": reasons(task.language, rules, shop.jobs, len(shop.machines), shop.site),
         "jobs": np.repeat(shop.job_names, [*map(len, shop.operation_names)]).tolist(),
     }
 
 
-def reasons(language: Language, rules: Rules, jobs: Sequence[Job]) -> list[Reason]:
+def _setting(task: Any, shop: Shop) -> str:
+    name, size = task.config.scenario, f"{len(shop.machines):,} machines"
+    if task.shops:
+        return f"The shop is your own: {shop.name}, with {size}."
+    words = {"H": ("vary widely", "tight"), "L": ("vary little", "loose")}
+    if len(name) == 2 and {*name} <= {*words}:
+        size += f", on which times {words[name[0]][0]}, and {words[name[1]][1]} due dates"
+    return f"{name} is a generated shop with {size}. Its times have no unit."
+
+
+def reasons(
+    language: Language,
+    rules: Rules,
+    jobs: Sequence[Job],
+    machines: int | None = None,
+    site: Site | None = None,
+) -> list[Reason]:
     """A few decisions of each role from the rules' run on these jobs; not ties, if it can."""
     watched = Language(language.for_rules([rules]).terminals + _WHO, language.functions)
     trees = Trees.for_rules(watched.primitives, [rules])
@@ -75,7 +94,7 @@ def reasons(language: Language, rules: Rules, jobs: Sequence[Job]) -> list[Reaso
         return sample_decisions(keys, lambda key: instance, watched, trees, genomes, _SAMPLED, 2)
 
     with runtime.float64():
-        drawn, found = record(from_jobs(jobs), trees.encode([rules])), []
+        drawn, found = record(from_jobs(jobs, machines, site), trees.encode([rules])), []
     for role, situations in enumerate(drawn):
         inputs, real, _ = situations.on_host(watched.primitives.terminals)
         met = ({name: x[i, real[i]] for name, x in inputs.items()} for i in range(len(real)))
@@ -128,7 +147,10 @@ def _example_shop(task: Any) -> Shop:
         instance = jax.device_get(Program(lambda n: task.numbered("test", n))(np.arange(1)))
     jobs = jobs_of(rows(instance, 0))
     part, jobs = f"the first {_DRAWN_JOBS} jobs of " * (len(jobs) > _DRAWN_JOBS), jobs[:_DRAWN_JOBS]
+    firsts = zip(instance.first_operation[0].tolist(), jobs, strict=False)
+    used = [first + k for first, job in firsts for k in range(len(job.operations))]
     return Shop(
+        site=site_of(rows(instance.floor, 0), used),
         name=f"{part}the first test shop",
         jobs=jobs,
         job_names=[str(j + 1) for j in range(len(jobs))],

@@ -1,6 +1,8 @@
 """Gantt charts: a page that zooms and finds jobs, and a picture to print."""
 
+import datetime as dt
 import io
+import itertools
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -9,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.domains.jobshop.feasibility import Placement
+from bertgp_jax.domains.jobshop.formats.calendar import Clock
+from bertgp_jax.domains.jobshop.formats.schedules import shown
 from bertgp_jax.domains.jobshop.formats.shop import Shop
+from bertgp_jax.domains.jobshop.work_lists import MAX_LISTED, MAX_MACHINES, WorkLists
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.durations import UNITS
 from bertgp_jax.io.pages import render
@@ -17,6 +22,8 @@ from bertgp_jax.reports import plots
 
 SUFFIXES = (".html", ".png", ".svg", ".pdf")
 MAX_PICTURE_MACHINES = 300
+MAX_STRIPS = 40
+"""A printed chart is cut into at most this many spans of time."""
 
 _PAGE = "domains/jobshop/templates/gantt.html"
 # Red is kept for late jobs.
@@ -29,35 +36,57 @@ def check_gantt_path(path: Path) -> None:
         raise InputError(f"{path}: a Gantt chart is written as {', '.join(SUFFIXES)}")
 
 
-def gantt_file(
-    path: Path, shop: Shop, placements: Sequence[Placement], late: Collection[str]
-) -> bytes | str:
-    """The page or a picture, by the path's suffix. `late` holds names of jobs."""
+def gantt_file(path: Path, lists: WorkLists, origin: str) -> bytes | str:
+    """The page or a picture, by the path's suffix. `origin` says what made the plan."""
     check_gantt_path(path)
-    if (kind := path.suffix.lower().removeprefix(".")) == "html":
-        return render(_PAGE, shop=shop, chart=chart(shop, placements, late))
-    return _picture(shop, placements, late, kind)
+    if (kind := path.suffix.lower().removeprefix(".")) != "html":
+        return _picture(lists.shop, lists.placements, {each.job for each in lists.late}, kind)
+    shop, values = lists.shop, {"origin": origin, "chart": chart(lists), "when": spoken_time}
+    is_listed = len(shop.machines) <= MAX_MACHINES and len(lists.placements) <= MAX_LISTED
+    return render(_PAGE, shop=shop, lists=lists, is_listed=is_listed, **values)
 
 
-def chart(shop: Shop, placements: Sequence[Placement], late: Collection[str]) -> dict[str, Any]:
+def spoken_time(time: Any) -> str:
+    return f"{time:%a %d %b %H:%M}" if isinstance(time, dt.datetime) else f"{time:,.10g}"
+
+
+def chart(lists: WorkLists, strips: int = MAX_STRIPS) -> dict[str, Any]:
     """The data of the interactive chart, which draws only what is in view."""
-    rows: list[list[Any]] = [[] for _ in shop.machines]
-    steps = ((j, name) for j, names in enumerate(shop.operation_names) for name in names)
-    for (job, step), (machine, start, end) in zip(steps, placements, strict=True):
-        rows[machine].append((start, end, job, step))
-    clock = shop.clock
+    shop, late = lists.shop, {each.job: each.tardiness for each in lists.late}
+    rows = [
+        [(*lists.placements[k][1:], *lists.steps[k], lists.changeovers[k]) for k in order]
+        for order in (lists.orders.get(m, ()) for m in range(len(shop.machines)))
+    ]
+    closed = (shop.site.closures.get(m, ()) for m in range(len(shop.machines)))
     return {
         "machines": shop.machines,
-        "rows": [sorted(row) for row in rows],
+        "rows": rows,
+        "closures": [[x for x in own if x[0] < lists.last] for own in closed],
         "jobs": [
-            {"name": name, "due": job.due if shop.has_due_dates else None, "late": name in late}
-            for name, job in zip(shop.job_names, shop.jobs, strict=True)
+            {"name": name, "due": spoken_time(shown(shop, job.due)) if shop.has_due_dates else None}
+            | {"late": late.get(name, 0), "part": shop.parts[j][0] if shop.parts else ""}
+            for j, (name, job) in enumerate(zip(shop.job_names, shop.jobs, strict=True))
         ],
-        "clock": clock
-        and {"start": f"{clock.start:%Y-%m-%dT%H:%M:%S}Z", "unit": UNITS[clock.unit]},
+        "clock": shop.clock and _clock(shop.clock, lists.first, lists.last),
+        "unit": "working " * bool(shop.clock and shop.clock.calendar) + (shop.unit or "time units"),
+        "strips": strips * (len(lists.placements) <= MAX_LISTED),
         "colours": _COLOURS,
         "late": _LATE,
     }
+
+
+def _clock(clock: Clock, first: float, last: float) -> dict[str, Any]:
+    """`marks` pair a time with the wall clock's seconds, wherever that jumps."""
+    unit, times = UNITS[clock.unit], [first]
+    if clock.calendar:
+        times += [x for x in (clock.calendar.worked / unit).tolist() if first < x < last]
+    if clock.start.tzinfo:  # the clocks change on the hour
+        times += (
+            np.arange(first * unit // 3600 + 1, last * unit / 3600)[:100_000] * 3600 / unit
+        ).tolist()
+    walls = [(x, clock.date(x).replace(tzinfo=dt.UTC).timestamp()) for x in sorted({*times})]
+    jumps = (b for a, b in itertools.pairwise(walls) if abs(b[1] - a[1] - (b[0] - a[0]) * unit) > 1)
+    return {"marks": [walls[0], *jumps], "unit": unit}
 
 
 def _picture(
@@ -85,6 +114,9 @@ def _picture(
         axes.add_collection(shapes)
 
     bars(slice(None), -0.4, 0.4, np.array(_COLOURS)[job % len(_COLOURS)].tolist())
+    for number, closures in shop.site.closures.items():
+        spans = [(a, b - a) for a, b in closures if a < end.max()]
+        axes.broken_barh(spans, (number - 0.4, 0.8), fc="#e6eaee", ec="#8a96a3", hatch="///", lw=0)
     if late:
         bars(np.array([name in late for name in shop.job_names])[job], 0.25, 0.4, _LATE)
         figure.legend([Patch(color=_LATE)], ["underlined: a late job"], loc="outside upper right")
@@ -101,6 +133,7 @@ def _picture(
     axes.set_axisbelow(True)
     axes.grid(axis="x", alpha=0.3)
     axes.locator_params(axis="x", nbins=int(width / 1.5))
+    axes.set_xlabel("" if shop.clock else shop.unit or "time")
     if clock := shop.clock:
         axes.xaxis.set_major_formatter(lambda time, _: f"{clock.date(time):%Y-%m-%d\n%H:%M}")
     out = io.BytesIO()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from jax import Array
 from bertgp_jax.backend import streams
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.indexing import pick
+from bertgp_jax.domains.jobshop.floor import Floor, Site, merged
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance, Job, from_arrays, host_instance
 from bertgp_jax.domains.jobshop.scenarios import Scenario
 from bertgp_jax.errors import InputError
@@ -30,7 +32,9 @@ RESAMPLES = 200
 Jobs = Sequence[Job]
 
 
-def fixed_sets(sets: Mapping[str, Sequence[Jobs]]) -> Scenario:
+def fixed_sets(
+    sets: Mapping[str, Sequence[Jobs]], sites: Mapping[str, Sequence[Site]] = {}
+) -> Scenario:
     """Shops of any sizes, by split: `train`, `validation` and `test`.
 
     A generation meets different training shops, up to all of them.
@@ -40,6 +44,8 @@ def fixed_sets(sets: Mapping[str, Sequence[Jobs]]) -> Scenario:
 
     @functools.cache
     def table(split: str) -> Instance:
+        if any(sites.get(split, ())):
+            return _padded(sets[split], sites[split])
         return _padded([_near_zero(jobs) if split == "train" else jobs for jobs in sets[split]])
 
     def take(split: str, numbers: Array) -> Instance:
@@ -56,6 +62,9 @@ def fixed_sets(sets: Mapping[str, Sequence[Jobs]]) -> Scenario:
         batch=batch,
         held_out=take,
         sizes={split: len(shops) for split, shops in sets.items()},
+        floor_terminals=tuple(
+            sorted({x for own in sites.values() for s in own for x in s.terminals})
+        ),
     )
 
 
@@ -74,7 +83,7 @@ def periods(jobs: Jobs) -> dict[str, Jobs]:
     return {split: jobs[cuts[i] : cuts[i + 1]] for i, split in enumerate(SHARES)}
 
 
-def history(orders: Jobs, jobs: int | None = None) -> Scenario:
+def history(orders: Jobs, jobs: int | None = None, site: Site | None = None) -> Scenario:
     """Each split resamples its own period of the history, by a circular block bootstrap.
 
     An order keeps its operations, its weight, its allowance and its gap to the order before.
@@ -82,6 +91,7 @@ def history(orders: Jobs, jobs: int | None = None) -> Scenario:
     Args:
         orders: By release time.
         jobs: In a resample; by default as many as the training period has, up to 200.
+        site: A resample meets its closures from the start of its own period on.
     """
     parts = periods(orders)
     count = min(len(parts["train"]), 200) if jobs is None else jobs
@@ -111,7 +121,7 @@ def history(orders: Jobs, jobs: int | None = None) -> Scenario:
         # A running sum, because a parallel one could round a later release below an earlier.
         _, released = jax.lax.scan(lambda a, b: (a + b, a + b), jnp.zeros(()), arrival)
         allowance, weight = jnp.asarray(facts)[at].T
-        return from_arrays(
+        shop = from_arrays(
             release=released,
             due=released + allowance,
             weight=weight,
@@ -119,6 +129,11 @@ def history(orders: Jobs, jobs: int | None = None) -> Scenario:
             times=jnp.asarray(times)[at],
             machine_count=machine_count,
         )
+        if not site:
+            return shop
+        floor = jax.tree.map(jnp.asarray, _floor_of(site, orders, parts, split, count))
+        family, move = (x[at].ravel() if x.size else x for x in (floor.family, floor.move))
+        return dataclasses.replace(shop, floor=floor._replace(family=family, move=move))
 
     def held_out(split: str, numbers: Array) -> Instance:
         return jax.vmap(functools.partial(resample, split))(streams.held_out_keys(split, numbers))
@@ -128,7 +143,24 @@ def history(orders: Jobs, jobs: int | None = None) -> Scenario:
         weighted=_weights_differ(parts["train"]),
         test_instances=RESAMPLES,
         held_out=held_out,
+        floor_terminals=site.terminals if site else (),
     )
+
+
+def _floor_of(site: Site, orders: Jobs, parts: dict[str, Jobs], split: str, count: int) -> Floor:
+    """That of one period, with its families and moves as `[orders, most operations]`."""
+    (steps, _, machines), part = _extent(orders), parts[split]
+    begins, span = part[0].release, (part[-1].release - part[0].release) * max(count / len(part), 1)
+    work = sum(step[0][1] for job in part for step in job.operations) * count / len(part) / machines
+    reach = 4 * (span + work)  # far beyond the end of a resample
+    shifted = {m: merged((np.array(x) - begins).clip(0, reach)) for m, x in site.closures.items()}
+    sizes = np.array([len(job.operations) for job in orders])
+    closures = {machine: own.tolist() for machine, own in shifted.items() if len(own)}
+    floor = dataclasses.replace(site, closures=closures).arrays(sizes.sum(), machines)
+    first = sum(map(len, itertools.takewhile(lambda other: other is not part, parts.values())))
+    at = (sizes.cumsum() - sizes)[first : first + len(part), None] + np.arange(steps)
+    family, move = (x.take(at, mode="clip") if x.size else x for x in (floor.family, floor.move))
+    return floor._replace(family=family, move=move)
 
 
 def _weights_differ(jobs: Jobs) -> bool:
@@ -187,15 +219,27 @@ def _near_zero(jobs: Jobs) -> Jobs:
     return [job._replace(release=job.release - first, due=job.due - first) for job in jobs]
 
 
-def _padded(shops: Sequence[Jobs]) -> Instance:
+def _padded(shops: Sequence[Jobs], sites: Sequence[Site] = ()) -> Instance:
     """A batch of NumPy arrays. A padding job does not count and is never released."""
     instances = [host_instance(jobs) for jobs in shops]
+    machines, floor = max(each.machine_count for each in instances), None
+    if sites:
+        floors = [
+            site.arrays(len(x.job), machines) for site, x in zip(sites, instances, strict=True)
+        ]
+        floor = Floor(**_stacked(floors, Floor._fields))
+    names = [field.name for field in dataclasses.fields(Instance)[:-2]]
+    return Instance(**_stacked(instances, names), machine_count=machines, floor=floor)
+
+
+def _stacked(parts: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    for field in dataclasses.fields(Instance)[:-1]:
-        arrays = [getattr(instance, field.name) for instance in instances]
+    for name in names:
+        arrays = [getattr(part, name) for part in parts]
         shape = (len(arrays), *np.max([array.shape for array in arrays], axis=0))
-        padding = np.inf if field.name == "release" else 0
-        fields[field.name] = np.full(shape, padding, arrays[0].dtype)
+        fields[name] = np.full(
+            shape, np.inf if name in ("release", "closures") else 0, arrays[0].dtype
+        )
         for i, array in enumerate(arrays):
-            fields[field.name][(i, *map(slice, array.shape))] = array
-    return Instance(**fields, machine_count=max(each.machine_count for each in instances))
+            fields[name][(i, *map(slice, array.shape))] = array
+    return fields

@@ -15,6 +15,7 @@ from jax.typing import ArrayLike
 
 from bertgp_jax.backend.lanes import ranks
 from bertgp_jax.domains.jobshop.checks import MAX_TIME, check_arrays, check_instance
+from bertgp_jax.domains.jobshop.floor import Floor, Site
 from bertgp_jax.errors import InputError
 
 MAX_CELLS = 50_000_000
@@ -42,6 +43,7 @@ class Instance:
     work_remaining: Array  # [N] WKR
     operations_after: Array  # [N] NOR
     machine_count: int = dataclasses.field(metadata={"static": True})
+    floor: Floor | None = None
 
 
 class Job(NamedTuple):
@@ -118,12 +120,16 @@ def from_arrays(
     return instance
 
 
-def from_jobs(jobs: Sequence[Job], machine_count: int | None = None) -> Instance:
+def from_jobs(
+    jobs: Sequence[Job], machine_count: int | None = None, site: Site | None = None
+) -> Instance:
     """A checked instance from jobs in order of release, with one row for each operation."""
-    return jax.device_put(host_instance(jobs, machine_count))
+    return jax.device_put(host_instance(jobs, machine_count, site))
 
 
-def host_instance(jobs: Sequence[Job], machine_count: int | None = None) -> Instance:
+def host_instance(
+    jobs: Sequence[Job], machine_count: int | None = None, site: Site | None = None
+) -> Instance:
     """`from_jobs` as NumPy arrays in float64."""
     _check(jobs)
     operations = [operation for job in jobs for operation in job.operations]
@@ -163,7 +169,8 @@ def host_instance(jobs: Sequence[Job], machine_count: int | None = None) -> Inst
         "work_remaining": np.concatenate(remaining),
         "operations_after": after.astype(np.uint32),
     }
-    return Instance(**arrays, machine_count=machine_count)
+    floor = site.arrays(len(operations), machine_count) if site else None
+    return Instance(**arrays, machine_count=machine_count, floor=floor)
 
 
 def jobs_of(instance: Instance) -> list[Job]:

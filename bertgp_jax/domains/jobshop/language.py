@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.domains.jobshop.candidates import Candidates, in_a_tiny_shop
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates
+from bertgp_jax.domains.jobshop.floor_terminals import FLOOR
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, NAMED_RULES, RIVALS
 from bertgp_jax.domains.jobshop.terminals import ALIASES, TERMINALS, UNITS, Terminal
@@ -24,16 +25,17 @@ from bertgp_jax.genomes.primitives import Function, Primitives
 from bertgp_jax.runs.plugins import of_kind
 
 ROLES = tuple(NAMED_RULES)
-OPTIONAL = {**LOOK_AHEAD, **FOR_NAMED_RULES}
+OPTIONAL = {**LOOK_AHEAD, **FOR_NAMED_RULES, **FLOOR}
 """The terminals that would slow every decision. Any rule may read them; evolution, on request."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Language:
-    """By default, every built-in terminal and function."""
+    """By default, every built-in terminal and function. The named rule CT adds those of `floor`."""
 
     terminals: tuple[Terminal, ...] = tuple(TERMINALS.values())
     functions: tuple[Function, ...] = tuple(RULE_FUNCTIONS.values())
+    floor: tuple[str, ...] = dataclasses.field(default=(), compare=False)
 
     @functools.cached_property
     def primitives(self) -> Primitives:
@@ -49,7 +51,8 @@ class Language:
     def for_rules(self, individuals: Sequence[Rules]) -> "Language":
         """Without each group of optional terminals of which these rules read none."""
         read = {name for rules in individuals for rule in rules for name in rule.terminals}
-        return self.without(*(x for x in (LOOK_AHEAD, FOR_NAMED_RULES) if read.isdisjoint(x)))
+        groups = LOOK_AHEAD, FOR_NAMED_RULES, FLOOR
+        return self.without(*(group for group in groups if read.isdisjoint(group)))
 
     def without(self, *groups: Mapping[str, Terminal]) -> "Language":
         """A plug-in that has taken one of their names stays."""
@@ -70,6 +73,8 @@ class Language:
     def read(self, role: str, text: str, due_dates: bool = True) -> Expression:
         """A rule that is given by its name, or in any notation."""
         own, name = NAMED_RULES[role], text.strip()
+        for term in self.floor if role == "routing" else ():
+            own = {**own, "CT": f"(+ {own['CT']} {term})"}
         text = text if name in self.by_name else own.get(name.upper(), text)
         if role == "sequencing":
             own, text = {**own, **RIVALS}, self._rival(text)
@@ -102,7 +107,7 @@ class Language:
         return tuple(self.read(role, x, due_dates) for role, x in zip(ROLES, texts, strict=True))
 
 
-def language_of(config: ConfigDict | None) -> Language:
+def language_of(config: ConfigDict | None, floor: tuple[str, ...] = ()) -> Language:
     """Every built-in terminal and function, and the config's own."""
     plugins = config.plugins if config else ()
     own = of_kind(plugins, Terminal)
@@ -117,7 +122,9 @@ def language_of(config: ConfigDict | None) -> Language:
             "Use c.over_candidates('min', lambda other: other.time), or c.over_queue"
         )
     functions = {**RULE_FUNCTIONS, **of_kind(plugins, Function)}
-    return Language(tuple({**TERMINALS, **OPTIONAL, **own}.values()), tuple(functions.values()))
+    terminals = {**TERMINALS, **OPTIONAL, **own}
+    floor = tuple(name for name in floor if name not in own)
+    return Language(tuple(terminals.values()), tuple(functions.values()), floor)
 
 
 @functools.lru_cache(256)

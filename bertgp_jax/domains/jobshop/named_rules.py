@@ -67,3 +67,12 @@ RIVALS: Mapping[str, str] = {
     "SL/RO": "if(SLACK, SLACK / (NOR + 1), SLACK * (NOR + 1))",
 }
 """Further sequencing rules. A plug-in may have taken their words, and then keeps them."""
+
+
+def named_pairs(due_dates: bool, weighted: bool, changeovers: bool) -> dict[str, list[str]]:
+    """Those that are worth trying on a real shop, by name."""
+    rules = ["SPT", "FIFO", "MWKR", *["EDD", "MS", "CR", "MOD", "ATC", "COVERT"] * due_dates]
+    rules += ["WSPT", *["WMOD", "WATC", "WCOVERT"] * due_dates] * weighted
+    pairs = {f"CT + {name}": ["CT", name] for name in rules}
+    pairs |= {"CT + least changeover": ["CT", "SET"]} if changeovers else {}
+    return pairs | {"ET + SPT": ["ET", "SPT"], "EA + FIFO": ["EA", "FIFO"]}

@@ -65,7 +65,8 @@ def tally(objectives: Sequence[Objective]) -> Observer:
 
     def update(totals: list[Array], event: Event, instance: Instance) -> list[Array]:
         facts = (instance.release, instance.due, instance.weight)
-        job = FinishedJob(event.now, *(take(fact, event.job) for fact in facts))
+        completion = event.now if event.completion is None else event.completion
+        job = FinishedJob(completion, *(take(fact, event.job) for fact in facts))
 
         def add(total: Array, objective: Objective) -> Array:
             combine = jnp.maximum if objective.reduce == "max" else jnp.add

@@ -6,42 +6,57 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend import fast_path, runtime
-from bertgp_jax.backend.batching import rows
-from bertgp_jax.backend.programs import Program
-from bertgp_jax.domains.jobshop import objectives as measures
+from bertgp_jax.domains.jobshop.dispatching import dispatched
 from bertgp_jax.domains.jobshop.due_dates import objectives_of
 from bertgp_jax.domains.jobshop.feasibility import Placement, violations
 from bertgp_jax.domains.jobshop.formats import schedules
+from bertgp_jax.domains.jobshop.formats.mappings import TABLES
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
+from bertgp_jax.domains.jobshop.formats.working_time import MAX_YEARS
 from bertgp_jax.domains.jobshop.gantt import gantt_file
-from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance, Job, from_jobs
-from bertgp_jax.domains.jobshop.language import ROLES, Language, language_of
-from bertgp_jax.domains.jobshop.problem import run_pair
-from bertgp_jax.domains.jobshop.schedule import RECORD_SCHEDULE, Schedule, together
-from bertgp_jax.domains.jobshop.simulator import Layout
-from bertgp_jax.errors import InputError
+from bertgp_jax.domains.jobshop.improvement import Budget, improved
+from bertgp_jax.domains.jobshop.instance import host_instance
+from bertgp_jax.domains.jobshop.language import ROLES, language_of
+from bertgp_jax.domains.jobshop.named_rules import named_pairs
+from bertgp_jax.domains.jobshop.schedule import Schedule
+from bertgp_jax.domains.jobshop.work_lists import WorkLists
+from bertgp_jax.domains.jobshop.workbook import workbook
+from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.genomes.export import exported
-from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.genomes.tree import Trees
+from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_together
 from bertgp_jax.runs.config import checked
-from bertgp_jax.runs.protection import check_output
+from bertgp_jax.runs.protection import check_output, files_of
+from bertgp_jax.tasks import relative
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ShopSchedule:
-    """A schedule that has been checked, and the value of every objective that its shop allows."""
+    """A schedule that has been checked, and the value of every objective that its shop allows.
+
+    Attributes:
+        objective: The one by which rules were chosen, and the plan improved.
+        named_rules: Its value under each named pair that was tried.
+        dispatched: Its value under the rules, if a search of `steps` steps then improved the plan.
+    """
 
     objectives: dict[str, float]
     shop: Shop = dataclasses.field(repr=False)
     placements: list[Placement] = dataclasses.field(repr=False)
     inputs: tuple[Any, ...] = dataclasses.field(default=(), repr=False, compare=False)
+    turns: list[int] | None = dataclasses.field(default=None, repr=False)
+    routing: str = ""
+    sequencing: str = ""
+    objective: str = ""
+    named_rules: dict[str, float] = dataclasses.field(default_factory=dict, repr=False)
+    dispatched: float | None = None
+    steps: int = 0
+    interrupted: bool = False
 
     @functools.cached_property
     def operations(self) -> list[schedules.ScheduledOperation]:
@@ -53,15 +68,31 @@ class ShopSchedule:
         """The latest first."""
         return schedules.late_jobs(self.shop, self.placements)
 
+    @property
+    def origin(self) -> str:
+        """What made the plan, as a sentence."""
+        text = f"Routed by {self.routing} and sequenced by {self.sequencing}"
+        if self.dispatched is None:
+            return f"{text}."
+        before, after = (f"{x:,.6g}" for x in (self.dispatched, self.objectives[self.objective]))
+        search = f"A search of {self.steps:,} steps" + ", which was interrupted," * self.interrupted
+        aim = self.objective.replace("_", " ")
+        return f"{text}. {search} then took the {aim} from {before} to {after}."
+
     def save(self, path: str | Path | None = None, gantt: str | Path | None = None) -> None:
-        """Writes `job,operation,machine,start,end` as CSV or `.xlsx`, and a chart: both or none."""
-        files = {}
+        """Writes the plan as CSV, `.xlsx` or `.html`, and a chart: both or none."""
+        files: dict[Path, bytes | str] = {}
+        lists = functools.cache(lambda: WorkLists(self.shop, self.placements, self.turns))
         if path:
-            table = self.operations, self.late_jobs, self.objectives
-            files[Path(path)] = schedules.schedule_file(Path(path), *table)
+            check_schedule_path(out := Path(path))
+            if out.suffix.lower() == ".xlsx":
+                files[out] = workbook(self.operations, lists(), self.objectives)
+            elif out.suffix.lower() == ".html":
+                files[out] = gantt_file(out, lists(), self.origin)
+            else:
+                files[out] = csv_text(row._asdict() for row in self.operations)
         if gantt:
-            late = {each.job for each in self.late_jobs}
-            files[Path(gantt)] = gantt_file(Path(gantt), self.shop, self.placements, late)
+            files[Path(gantt)] = gantt_file(Path(gantt), lists(), self.origin)
         for each in files:
             check_output(each, *self.inputs)
         write_together(files)
@@ -71,27 +102,49 @@ class ShopSchedule:
         self.save(gantt=path)
 
 
+def check_schedule_path(path: Path) -> None:
+    if path.suffix.lower() in (".xls", ".xlsm", ".ods", ".json", ".png", ".svg", ".pdf"):
+        raise InputError(f"{path}: a schedule is written as .csv, .xlsx or .html")
+
+
 def schedule(
     path: str | Path,
-    routing: str,
-    sequencing: str,
+    routing: str | None = None,
+    sequencing: str | None = None,
     *,
     config: ConfigDict | None = None,
+    objective: str | None = None,
+    improve: float | None = None,
+    steps: int | None = None,
     **options: Any,
 ) -> ShopSchedule:
     """Schedules the shop in a file with two rules, in float64.
 
     Args:
         path: An orders table or a benchmark instance.
-        routing: A rule's name or its text, as is `sequencing`.
-        config: Needed only for its plug-ins, and for its `files` options.
+        routing: A rule's name or its text, as is `sequencing`. Without both, the best named pair.
+        config: Needed only for its plug-ins, its seed, and its `files` options.
+        objective: By default the total tardiness, weighted by any priorities; or the makespan.
+        improve: Seconds in which to search for a better plan.
+        steps: The same as steps for each core, which makes the search repeatable.
         options: How to read the file, such as `unit="hours"`: the keys of `config.files`.
     """
     config = checked(config, {f"files.{key}": value for key, value in options.items()})
-    language_of(config).read_pair((routing, sequencing))  # a bad rule fails before a long read
-    shop = read_shop(path, Options.among(config.files))
-    plan = schedule_shop(config, shop, (routing, sequencing))
-    return dataclasses.replace(plan, inputs=(path, config.files.routings))
+    config.objective = objective or config.objective
+    if (routing is None) != (sequencing is None):
+        raise InputError("give both a routing and a sequencing rule, or neither")
+    if not 0 <= (improve or 0) <= 1e6 or not 0 <= (steps or 0) <= 1e12:
+        raise InputError("--improve takes 0 to 1,000,000 seconds, and --steps 0 to 10¹²")
+    texts = None if routing is None or sequencing is None else (routing, sequencing)
+    if texts:
+        language_of(config).read_pair(texts)  # a bad rule fails before a long read
+    shop = read_shop(path, reading := Options.among(config.files))
+    if reading.priority not in (None, "ignore") and shop.has_due_dates:
+        config.objective = config.objective or "total_weighted_tardiness"
+    plan = schedule_shop(config, shop, texts, Budget(improve, steps, config.seed))
+    return dataclasses.replace(
+        plan, inputs=(path, *files_of(config), *(vars(reading)[x] for x in TABLES))
+    )
 
 
 def export(
@@ -108,40 +161,56 @@ def export(
     return exported(rules, meanings, format, language.functions, own)
 
 
-def schedule_shop(config: ConfigDict, shop: Shop, texts: Sequence[str]) -> ShopSchedule:
-    language, objectives = language_of(config), objectives_of(config, shop.has_due_dates)
-    rules = language.read_pair(texts, shop.has_due_dates)
+def schedule_shop(
+    config: ConfigDict, shop: Shop, texts: Sequence[str] | None, budget: Budget | None = None
+) -> ShopSchedule:
+    language, dated = language_of(config, shop.site.terminals), shop.has_due_dates
+    objectives = objectives_of(config, dated)
+    usual = "total_tardiness" if dated else "makespan"
+    aim = (config.objective or usual).removeprefix(relative.PREFIX)
+    looked_up("objective for this shop:", [aim], objectives)
+    instance, every = (
+        host_instance(shop.jobs, len(shop.machines), shop.site),
+        [*objectives.values()],
+    )
     fast_path.warn_if_lost()
-    plan, values = schedule_jobs(language, [*objectives.values()], rules, shop.jobs)
-    placements = list(zip(*(column.tolist() for column in plan), strict=True))
-    for violation in violations(shop.jobs, placements):
-        raise RuntimeError(f"the simulator made an infeasible schedule: {violation}")
-    by_name = dict(zip(objectives, values.tolist(), strict=True))
-    return ShopSchedule(objectives=by_name, shop=shop, placements=placements)
 
+    def checked_plan(plan: Schedule, values: np.ndarray, **facts: Any) -> ShopSchedule:
+        placements, turns = [*zip(*(x.tolist() for x in plan[:3]), strict=True)], plan.turn.tolist()
+        for violation in violations(shop.jobs, placements, shop.site, turns):
+            raise RuntimeError(f"the simulator made an infeasible schedule: {violation}")
+        if (
+            shop.clock
+            and shop.clock.calendar
+            and plan.end.max() > shop.clock.worked(shop.clock.calendar.closes[-1])
+        ):
+            raise InputError(f"the plan lasts over {MAX_YEARS} years; check the unit of its times")
+        by_name = dict(zip(objectives, values.tolist(), strict=True))
+        return ShopSchedule(
+            objectives=by_name,
+            shop=shop,
+            placements=placements,
+            turns=turns,
+            objective=aim,
+            **facts,
+        )
 
-def schedule_jobs(
-    language: Language, objectives: Sequence[measures.Objective], rules: Rules, jobs: Sequence[Job]
-) -> tuple[Schedule, np.ndarray]:
-    """The schedule, in the jobs' order, and its objectives. A full queue gets more room."""
-    trees = Trees.for_rules(language.for_rules([rules]).primitives, [rules])
-    names = [objective.name for objective in objectives]
-    is_packaged = language == language_of(None) and set(names) <= set(measures.OBJECTIVES)
-    observer = together(RECORD_SCHEDULE, measures.tally(objectives))
-
-    def run(capacity: int, genomes: Any, instance: Instance) -> tuple[Any, ...]:
-        programs, layout = trees.assemble(rows(genomes, 0)), Layout(capacity)
-        (plan, totals), overflow = run_pair(language, trees, programs, instance, observer, layout)
-        return rows(plan, slice(-1)), measures.values(objectives, totals, instance), overflow
-
+    at, flow = ([*objectives].index(name) for name in (aim, "mean_flowtime"))
+    pairs = {"": texts} if texts else _named(shop)
+    rules = [language.read_pair(each, dated) for each in pairs.values()]
+    found = dict(zip(pairs, dispatched(language, every, rules, instance), strict=True))
+    name = min(found, key=lambda name: (found[name][1][at], found[name][1][flow]))
+    facts: dict[str, Any] = dict(zip(ROLES, pairs[name], strict=True))
+    facts["named_rules"] = {k: values[at].item() for k, (_, values) in found.items() if k}
+    if not budget or not (budget.seconds or budget.steps):
+        return checked_plan(*found[name], **facts)
     with runtime.float64():
-        genomes, instance = trees.encode([rules]), from_jobs(jobs)
-        most = max(MAX_CELLS // instance.machine_count, 1)
-        for capacity in (max(most // 50, 1), most):
-            facts = "schedule", trees.primitives.names, trees.max_depth, names, capacity
-            identity = repr(facts) if is_packaged else None
-            program = Program(functools.partial(run, capacity), identity, one_thread=True)
-            plan, values, overflow = jax.device_get(program(genomes, instance))
-            if not overflow:
-                return plan, values
-    raise InputError(f"machines × the longest queue may be at most {MAX_CELLS:,}")
+        better = improved(instance, found[name][0], every, objectives[aim], budget)
+    facts |= {"dispatched": found[name][1][at].item(), "steps": better.steps}
+    best = better[:2] if better.values[at] < facts["dispatched"] else found[name]
+    return checked_plan(*best, **facts, interrupted=better.interrupted)
+
+
+def _named(shop: Shop) -> dict[str, Any]:
+    weighted = len({job.weight for job in shop.jobs}) > 1
+    return named_pairs(shop.has_due_dates, weighted, "SET" in shop.site.terminals)

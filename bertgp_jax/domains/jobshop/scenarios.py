@@ -34,6 +34,7 @@ class Scenario(NamedTuple):
         held_out: `held_out(split, numbers)` gives those shops of the validation or test set,
             where they are not further draws of `sample`.
         sizes: The number of shops of each split, where those are fixed sets.
+        floor_terminals: `SET` if it has changeovers, and `TRT` if it has transport.
     """
 
     sample: Callable[[Array], Instance]
@@ -45,6 +46,7 @@ class Scenario(NamedTuple):
     batch: Callable[[Array, int], Instance] | None = None
     held_out: Callable[[str, Array], Instance] | None = None
     sizes: Mapping[str, int] = {}
+    floor_terminals: tuple[str, ...] = ()
 
 
 class NamedScenario(NamedTuple):

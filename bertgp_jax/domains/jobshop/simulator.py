@@ -66,6 +66,8 @@ class Event(NamedTuple):
     job: Array
     sequencing: Decision
     routing: Decision
+    finished: Array | None = None  # on a floor, the operation that has ended, or else `N`
+    completion: Array | None = None  # there, that of `job`, which may have a last move
 
 
 class Observer(NamedTuple):
@@ -75,7 +77,7 @@ class Observer(NamedTuple):
     update: Callable[[Any, Event, Instance], Any]
 
 
-class _Shop(NamedTuple):
+class ShopState(NamedTuple):
     agenda: Array  # M finishes, the next release, M idle machines with a queue, then spares
     released: Array  # the number of jobs released
     running: Array  # [M + 1] the latest started operation
@@ -99,10 +101,11 @@ def simulate(
     Returns:
         The observer's record, and whether a queue overflowed, which voids that record.
     """
+    if instance.floor is not None:
+        raise ValueError("a shop with a floor needs floor_simulator.simulate")
     jobs, machines = len(instance.release), instance.machine_count
-    capacity = min(layout.capacity or jobs, jobs)
 
-    def step(carry: tuple[_Shop, Any, Array, Array]) -> tuple[_Shop, Any, Array, Array]:
+    def step(carry: tuple[ShopState, Any, Array, Array]) -> tuple[ShopState, Any, Array, Array]:
         shop, record, unfinished, _ = carry
         # Times are never negative, so their bits order them.
         bits = lax.bitcast_convert_type(shop.agenda, jnp.result_type(int))
@@ -112,7 +115,7 @@ def simulate(
         finishes, releases = entry < machines, entry == machines
         machine = jnp.where(entry <= machines, entry, entry - machines - 1)
 
-        finished, length = _when(
+        finished, length = when(
             ~releases, lambda: (take(shop.running, machine), take(shop.length, machine)), layout
         )
         job = take(instance.job, finished)
@@ -125,7 +128,7 @@ def simulate(
         released = shop.released + releases
         then = jnp.where(releases & (released < jobs), take(instance.release, released), jnp.inf)
         shop = shop._replace(agenda=put(shop.agenda, jnp.abs(then), entry), released=released)
-        shop, operation, end, picked = _start(
+        shop, operation, end, picked = start(
             shop, instance, sequencing, layout, now, machine, queued
         )
         shop, overflow, routed = _route(shop, instance, routing, layout, now, ready, routes)
@@ -135,8 +138,17 @@ def simulate(
         stop = overflow | ~jnp.isfinite(now)
         return shop, observer.update(record, event, instance), unfinished - completed, stop
 
-    entries = -(-(2 * machines + 2) // 8) * 8
-    shop = _Shop(
+    shop = empty_shop(instance, layout)
+    first = (shop, observer.init(instance), instance.counted.sum(), jnp.asarray(False))
+    with jax.named_scope("event_loop"):
+        _, record, _, overflow = lax.while_loop(lambda c: (c[2] > 0) & ~c[3], step, first)
+    return record, overflow
+
+
+def empty_shop(instance: Instance, layout: Layout) -> ShopState:
+    jobs, machines = len(instance.release), instance.machine_count
+    capacity, entries = min(layout.capacity or jobs, jobs), -(-(2 * machines + 2) // 8) * 8
+    return ShopState(
         agenda=put(jnp.full(entries, jnp.inf, float), jnp.abs(instance.release[0]), machines),
         released=index(0),
         running=jnp.zeros(machines + 1, jnp.uint32),
@@ -147,21 +159,17 @@ def simulate(
         time=jnp.zeros((machines + 1, capacity)),
         ready=jnp.zeros((machines + 1, capacity)),
     )
-    start = (shop, observer.init(instance), instance.counted.sum(), jnp.asarray(False))
-    with jax.named_scope("event_loop"):
-        _, record, _, overflow = lax.while_loop(lambda c: (c[2] > 0) & ~c[3], step, start)
-    return record, overflow
 
 
-def _start(
-    shop: _Shop,
+def start(
+    shop: ShopState,
     instance: Instance,
     sequencing: Priority,
     layout: Layout,
     now: Array,
     machine: Array,
     queued: Array,
-) -> tuple[_Shop, Array, Array, Decision]:
+) -> tuple[ShopState, Array, Array, Decision]:
     """If anything is queued, the machine picks and starts. Also returns what, and its end."""
     capacity = shop.operation.shape[1]
     width = min(layout.sequencing_lanes, capacity)
@@ -187,11 +195,11 @@ def _start(
         return slot, lanes.total(others, queued, width, capacity)
 
     def decide() -> tuple[Array, ...]:
-        slot, work = _when(queued > 1, compare, layout)
+        slot, work = when(queued > 1, compare, layout)
         chosen = take(shop.operation, machine, slot), now + take(shop.time, machine, slot)
         return slot, work, *chosen, *(take(field, machine, last) for field in queue)
 
-    slot, work, operation, end, *moved = _when(queued > 0, decide, layout)
+    slot, work, operation, end, *moved = when(queued > 0, decide, layout)
     decision = Decision(queued, candidates(index(0)))
     at = jnp.where(queued > 0, machine, instance.machine_count)
     entry = jnp.where(queued > 0, machine, len(shop.agenda) - 1)
@@ -206,15 +214,41 @@ def _start(
 
 
 def _route(
-    shop: _Shop,
+    shop: ShopState,
     instance: Instance,
     routing: Priority,
     layout: Layout,
     now: Array,
     operation: Array,
     routes: Array,
-) -> tuple[_Shop, Array, Decision]:
+) -> tuple[ShopState, Array, Decision]:
     """If `routes`, the operation joins a queue. Also returns whether that queue was full."""
+    choose, decision = routing_of(shop, instance, routing, layout, now, operation, routes)
+
+    def decide() -> tuple[Array, ...]:
+        machine, time = choose()
+        idle = take(shop.agenda, machine) == jnp.inf
+        return machine, time, take(shop.length, machine), take(shop.work, machine) + time, idle
+
+    machine, time, length, work, idle = when(routes, decide, layout)
+    at, wakes = (
+        jnp.where(routes, machine, instance.machine_count),
+        jnp.where(routes & idle, now, jnp.inf),
+    )
+    overflow = routes & (length == shop.operation.shape[1])
+    return joined(shop, at, length, work, wakes, operation, time, now), overflow, decision
+
+
+def routing_of(
+    shop: ShopState,
+    instance: Instance,
+    routing: Priority,
+    layout: Layout,
+    now: Array,
+    operation: Array,
+    routes: Array,
+) -> tuple[Callable[[], tuple[Array, Array]], Decision]:
+    """A function that gives the operation's machine and its time there, and the decision."""
     columns = instance.machines.shape[1]
     width = min(layout.routing_lanes, columns)
     count = jnp.where(routes, take(instance.candidates, operation), 0)
@@ -228,29 +262,28 @@ def _route(
     def compare() -> Array:
         return lanes.lowest(lambda at: (routing(candidates(at)), None), count, width, columns)
 
-    def decide() -> tuple[Array, ...]:
-        column = _when(count > 1, compare, layout)
-        machine = take(instance.machines, operation, column)
-        time = take(instance.times, operation, column)
-        idle = take(shop.agenda, machine) == jnp.inf
-        return machine, time, take(shop.length, machine), take(shop.work, machine) + time, idle
+    def choose() -> tuple[Array, Array]:
+        column = when(count > 1, compare, layout)
+        return take(instance.machines, operation, column), take(instance.times, operation, column)
 
-    machine, time, length, work, idle = _when(routes, decide, layout)
-    decision = Decision(count, candidates(index(0)))
-    at = jnp.where(routes, machine, instance.machine_count)
-    wakes = jnp.where(routes & idle, now, jnp.inf)
+    return choose, Decision(count, candidates(index(0)))
+
+
+def joined(
+    shop: ShopState, machine: Array, slot: Array, work: Array, wakes: Array, *entry: Array
+) -> ShopState:
+    """With an entry at the end of a queue, its new work, and when an idle machine will pick."""
     after = shop._replace(
-        agenda=put(shop.agenda, wakes, instance.machine_count + 1 + at),
-        length=put(shop.length, length + 1, at),
-        work=put(shop.work, work, at),
+        agenda=put(shop.agenda, wakes, len(shop.length) + machine),
+        length=put(shop.length, slot + 1, machine),
+        work=put(shop.work, work, machine),
     )
-    overflow = routes & (length == shop.operation.shape[1])
-    return _with_entry(after, at, length, operation, time, now), overflow, decision
+    return _with_entry(after, machine, slot, *entry)
 
 
 def _with_entry(
-    shop: _Shop, machine: Array, slot: Array, operation: Array, time: Array, ready: Array
-) -> _Shop:
+    shop: ShopState, machine: Array, slot: Array, operation: Array, time: Array, ready: Array
+) -> ShopState:
     return shop._replace(
         operation=put(shop.operation, operation, machine, slot),
         time=put(shop.time, time, machine, slot),
@@ -258,7 +291,7 @@ def _with_entry(
     )
 
 
-def _candidates(shop: _Shop, instance: Instance, now: Array, *pairs: Array) -> Candidates:
+def _candidates(shop: ShopState, instance: Instance, now: Array, *pairs: Array) -> Candidates:
     operation, machine, time, ready = pairs
     machines = (field[:-1] for field in (shop.length, shop.work, shop.busy_until))
     length, work, busy_until = machines
@@ -267,7 +300,7 @@ def _candidates(shop: _Shop, instance: Instance, now: Array, *pairs: Array) -> C
     return Candidates(now, operation, machine, time, ready, *loads, instance, queues)
 
 
-def _when(needed: Array, decide: Callable[[], T], layout: Layout) -> T:
+def when(needed: Array, decide: Callable[[], T], layout: Layout) -> T:
     """`decide()`, or zeros if it is not needed: a lone candidate wins unscored.
 
     A branchless layout decides all the same, and its callers mask the result.

@@ -1,5 +1,7 @@
 """The scenario of a config: generated, or made from the user's files."""
 
+import dataclasses
+import functools
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping
@@ -10,6 +12,7 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.domains.jobshop import given
 from bertgp_jax.domains.jobshop.checks import check_instance
+from bertgp_jax.domains.jobshop.floor_scenarios import RandomFloor
 from bertgp_jax.domains.jobshop.formats.reading import read_shop, read_shops
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario, Scenario
@@ -30,12 +33,14 @@ def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
     refuses to resume on changed data.
     """
     files = config.files
-    options = Options.among(files)
+    options, random = Options.among(files), RandomFloor.of(config)
     kind = HISTORY if files.history else FILES if any(files[split] for split in SPLITS) else None
     if kind is None:
         if config.scenario in (FILES, HISTORY):
             raise InputError("give the shops with --train, or an order history with --history")
-        return _generated(config), {}
+        return random.added_to(_generated(config)) if random else _generated(config), {}
+    if random:
+        raise InputError("config.floor is for generated shops; see docs/floor.md for your own")
     if config.scenario not in ("HH", kind):  # HH is the presets' default
         raise InputError(f"give either the scenario {config.scenario} or files, not both")
     config.scenario = kind
@@ -43,13 +48,15 @@ def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
     if kind == HISTORY:
         if any(files[split] for split in SPLITS):
             raise InputError("a history is split by itself; give no other files beside it")
-        shop = read_shop(files.history, options)
+        shop = read_shop(files.history, dataclasses.replace(options, is_history=True))
         sets = {HISTORY: [shop]}
-        scenario = _made(config, lambda jobs=None: given.history(shop.jobs, jobs), files.history)
+        resampled = functools.partial(given.history, shop.jobs, site=shop.site)
+        scenario = _made(config, resampled, files.history)
     else:
         sets = _held_apart({split: read_shops(files[split], options) for split in SPLITS})
         jobs = {split: [shop.jobs for shop in shops] for split, shops in sets.items()}
-        scenario = _made(config, lambda: given.fixed_sets(jobs), "config.files")
+        sites = {split: [shop.site for shop in shops] for split, shops in sets.items()}
+        scenario = _made(config, lambda: given.fixed_sets(jobs, sites), "config.files")
 
     digests = {split: [*map(_digest, shops)] for split, shops in sets.items()}
     files.digest = hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
@@ -123,7 +130,8 @@ def _held_apart(sets: dict[str, list[Shop]]) -> dict[str, list[Shop]]:
 
 
 def _digest(shop: Shop) -> str:
-    return hashlib.sha256(repr((shop.jobs, shop.has_due_dates)).encode()).hexdigest()
+    facts = shop.jobs, shop.has_due_dates, *[shop.site] * bool(shop.site)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 def _warn_of_overlap(sets: Sets, digests: Mapping[str, list[str]]) -> None:

@@ -3,9 +3,10 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import jax
+import numpy as np
 from jax import Array
 from ml_collections import ConfigDict
 
@@ -15,10 +16,12 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import explanation, problem, sources
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates, objectives_of
+from bertgp_jax.domains.jobshop.floor_scenarios import RandomFloor
+from bertgp_jax.domains.jobshop.floor_terminals import FLOOR
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.language import ROLES, Language, language_of
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
-from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES
+from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, named_pairs
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, Objective
 from bertgp_jax.domains.jobshop.planning import export
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario
@@ -29,7 +32,7 @@ from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.representation import Representation
 from bertgp_jax.genomes.tree import Trees
-from bertgp_jax.settings import Range, Settings, fields, setting
+from bertgp_jax.settings import Field, Range, Settings, Texts, fields, setting
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Simulation
@@ -53,6 +56,16 @@ class ShopFiles(Settings):
     zero_time: str | None = setting(
         None, "queue or skip, for the steps of orders that take no time"
     )
+    shifts: str | None = setting(None, "of the whole shop, such as 'Mon-Fri 06:00-22:00'")
+    machines: str | None = setting(None, "a table of their work centres, shifts and speeds")
+    downtime: str | None = setting(None, "a table of machine, from, to: holidays and repairs")
+    changeovers: str | None = setting(None, "a table of machine, from, to, time, between families")
+    transport: str | None = setting(None, "a table of from, to, time, between machines")
+    priority: str | None = setting(
+        None, "1-highest, 1-lowest or ignore, for a column of priorities"
+    )
+    statuses: Texts = setting((), "what your own mean, such as TECO=done,HOLD=open,RUN=started")
+    mapping: str | None = setting(None, "a file of these options, from --save-mapping")
 
 
 class ShopTerminals(Settings):
@@ -98,6 +111,14 @@ class JobShop(Simulation):
         return (*sources.generators(config), sources.FILES, sources.HISTORY)
 
     @classmethod
+    def config_keys(cls) -> dict[str, Field]:
+        return super().config_keys() | RandomFloor.config_keys()
+
+    @classmethod
+    def of(cls, config: ConfigDict) -> Self:
+        return cls(**config.shop)
+
+    @classmethod
     def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
         routing, sequencing = cls.one_each(texts, ROLES)
         return export(routing, sequencing, format, config=config)
@@ -105,7 +126,7 @@ class JobShop(Simulation):
     def load(self, config: ConfigDict) -> None:
         self.scenario, self.shops = scenario, _ = sources.load_scenario(config)
         self.sizes, self.test_instances = scenario.sizes, scenario.test_instances
-        self.language = language_of(config)
+        self.language = language_of(config, scenario.floor_terminals)
         self.terminals, self.dimensions, self.signs = (
             {each.name: getattr(each, fact) for each in self.language.terminals}
             for fact in ("meaning", "dimension", "signs")
@@ -172,8 +193,10 @@ class JobShop(Simulation):
 
     def decisions(self, rules: Rules, split: str) -> tuple[list[Decisions], int]:
         read = {name for rule in rules for name in rule.terminals}
-        is_idle = (read | {*self.vocabulary.primitives.terminals}).isdisjoint(FOR_NAMED_RULES)
-        language = self.language.without(FOR_NAMED_RULES) if is_idle else self.language
+        read |= {*self.vocabulary.primitives.terminals}
+        language = self.language.without(
+            *(x for x in (FOR_NAMED_RULES, FLOOR) if read.isdisjoint(x))
+        )
         trees = Trees.for_rules(language.primitives, [rules], 16)
         with runtime.float64():
             drawn = self._recorder(language, split, trees.max_depth)(trees.encode([rules]))
@@ -191,6 +214,25 @@ class JobShop(Simulation):
             changes["shop.counted"] = max(self.counted * fewer // jobs, 1)
         return changes
 
+    def remarks(self, rules: Rules) -> list[str]:
+        """On a history: whether the rules beat the best named pair, by twice the standard error."""
+        if sources.HISTORY not in self.shops:
+            return []
+        named, config = [*map(self.read, self.baselines.values())], self.config
+        own, *theirs = self.measure(
+            [rules, *named], "test", config.test_instances, (config.objective,)
+        )[..., 0]
+        best = int(np.mean(theirs, axis=1).argmin())
+        name, gains = [*self.baselines][best], theirs[best] - own
+        if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
+            share = gains.mean() / (abs(theirs[best].mean()) or 1)
+            return [f"On the held-out weeks they beat the best named pair, {name}, by {share:.0%}."]
+        routing, sequencing = self.baselines[name]
+        return [
+            f"On the held-out weeks they do not beat {name}, so we recommend that pair: "
+            f"--routing={routing} --sequencing={sequencing}"
+        ]
+
     def instance_names(self, split: str) -> list[str]:
         return [shop.name for shop in self.shops.get(split, ())]
 
@@ -198,6 +240,13 @@ class JobShop(Simulation):
         given = {sources.FILES: "test shops", sources.HISTORY: "resamples of the latest orders"}
         what = given.get(config.scenario, f"test shops of {config.scenario}")
         return f"{config.test_instances:,} {what}"
+
+    def unit_of(self, objective: str) -> str:
+        shop = next((shop for shops in self.shops.values() for shop in shops), None)
+        unit = "working " * bool(shop and shop.clock and shop.clock.calendar) + (
+            (shop and shop.unit) or "time units"
+        )
+        return f" {unit}" * (objective in OBJECTIVES and objective != "share_tardy")
 
     def page_values(self, rules: Rules) -> dict[str, Any]:
         return explanation.page_values(self, rules)
@@ -220,13 +269,22 @@ class JobShop(Simulation):
         unknowable = [name for name in known if not dated and needs_due_dates(known[name])]
         if trees.terminals is None:
             left_out = unknowable + ["W"] * (not self.scenario.weighted)
-            usual = self.language.without(FOR_NAMED_RULES, {} if trees.look_ahead else LOOK_AHEAD)
+            idle = {k: x for k, x in FLOOR.items() if k not in self.scenario.floor_terminals}
+            ahead = {} if trees.look_ahead else LOOK_AHEAD
+            usual = self.language.without(FOR_NAMED_RULES, ahead, idle)
             trees.terminals = tuple(name for name in usual.by_name if name not in left_out)
         for name in (name for name in unknowable if name in trees.terminals):
             raise InputError(f"config.trees.terminals has {name}, but the shop has no due dates")
 
     def _named(self, objective: str) -> dict[str, list[str]]:
         """The named rules that a result is shown beside."""
+        dated, weighted, terminals = (
+            self.scenario.due_dates,
+            self.scenario.weighted,
+            self.language.floor,
+        )
+        if sources.HISTORY in self.shops:
+            return named_pairs(dated, weighted and "weighted" in objective, "SET" in terminals)
         sequencing = ["SPT", *(("EDD", "CR") if self.scenario.due_dates else ("FIFO", "MWKR"))]
         names = [*(f"CT + {name}" for name in sequencing), "ET + SPT", "EA + FIFO"]
         names += ["CT + MWKR"] * (objective == "makespan")

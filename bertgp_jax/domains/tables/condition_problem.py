@@ -3,7 +3,7 @@
 As in `tree_problem`, a constant in [0, 1) stands for what the table offers. The tokens are:
 
     above(input, threshold)     both(a, b)     either(a, b)     opposite(a)
-    slant(terms, term, threshold), of term(input, weight) and pair(term, term)
+    tilt(test, input, weight), which adds a weighted input to the one that a test reads
     if(condition, tree, tree)     leaf
     by(column, branches), of then(tree, branches); a `leaf` there is one for each value that is left
 
@@ -27,10 +27,7 @@ from bertgp_jax.genomes.tree import bnf
 from bertgp_jax.genomes.tree.tape import Tape, record
 from bertgp_jax.genomes.tree.tree import Tree, member
 
-_ARITIES = {"above": 2, "both": 2, "either": 2, "opposite": 1, "slant": 3, "term": 2, "pair": 2}
-_ARITIES |= {"by": 2, "then": 2}
-REACH = 2.0
-"""A slanted threshold lies within this many standard deviations of the mean."""
+_ARITIES = {"above": 2, "both": 2, "either": 2, "opposite": 1, "tilt": 3, "by": 2, "then": 2}
 
 
 class Conditions(NamedTuple):
@@ -39,6 +36,8 @@ class Conditions(NamedTuple):
     tests: Tests
     nominal: Array  # [G, 2] the test of a column's first value, and how many values it has
     numeric: Array  # [F, 32, W] standardised
+    bases: Array  # [tests] each one's input among those; -1 for a category, which cannot tilt
+    levels: Array  # [tests] its threshold on that scale
     widths: Array  # the real G and F
 
 
@@ -49,14 +48,14 @@ def vocabulary(grammar: str) -> Vocabulary:
     return Vocabulary(primitives, grammar=tables)
 
 
-def centred(number: Any) -> Any:
-    """In [-1, 1), from a constant that mutation moves freely."""
-    return 2 * (number % 1) - 1
+def weight_of(number: Any) -> Any:
+    """In [-4, 4), but mostly small, so that a new tilt seldom spoils a good test."""
+    return 4 * (2 * (number % 1) - 1) ** 3
 
 
 def inputs_tested(primitives: Primitives, genomes: Tree) -> Array:
     """`[P]` The measure of size: each input in each test, and each nominal split."""
-    counts = jnp.asarray(np.isin(primitives.names, ("above", "term", "by")), float)
+    counts = jnp.asarray(np.isin(primitives.names, ("above", "tilt", "by")), float)
     return counts[genomes.tokens].sum(axis=(1, 2))
 
 
@@ -132,35 +131,32 @@ def _problem(primitives: Primitives, most: int, score: Callable[..., Array]) -> 
 def _holding(primitives: Primitives, tape: Tape, given: Conditions) -> tuple[Array, Array]:
     """`[L, W]` The rows for which each condition holds; `[L]` a node's test, input or column."""
     (tokens, values, _), tests = tape.tree, given.tests
-    first, second = (jnp.roll(values, -k) for k in (1, 2))
+    first, second, third = take(values, tape.arguments).T
     numbers = jnp.select(
-        [_is(primitives, tokens, name) for name in ("above", "by", "term")],
-        [tests.number(first, second), *(pick(first % 1, width) for width in given.widths)],
+        [_is(primitives, tokens, name) for name in ("above", "by", "tilt")],
+        [tests.number(first, second), *map(pick, (first % 1, second % 1), given.widths)],
     )
 
     def argument(sets: Array, i: Array, k: int) -> Array:
         return take(sets, take(tape.arguments, i, k))
 
-    def slant(sets: Array, i: Array) -> Array:
-        start, threshold = take(tape.arguments, i, 0), take(tape.arguments, i, 2)
+    def tilt(sets: Array, i: Array) -> Array:
+        plain = i + take(tape.sizes, i) // 3 - 1  # after the tilts, which are three nodes each
+        base, level = (take(x, take(numbers, plain)) for x in (given.bases, given.levels))
 
-        def add(j: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-            # The terms lie side by side before the threshold, three nodes each.
-            at = threshold - 3 * (j + 1)
-            weight = centred(take(second, at))
-            return sums[0] + weight * take(given.numeric, take(numbers, at)), sums[1] + weight**2
+        def add(at: Array, total: Array) -> Array:
+            return total + weight_of(take(third, at)) * take(given.numeric, take(numbers, at))
 
-        zeros = jnp.zeros_like(given.numeric[0]), jnp.zeros((), values.dtype)
-        total, squares = lax.fori_loop(index(0), (threshold - start) // 3, add, zeros)
-        above = total > REACH * centred(take(values, threshold)) * jnp.sqrt(squares)
-        return sum((index(row) << np.uint32(bit) for bit, row in enumerate(above)), index(0))
+        above = lax.fori_loop(i, plain, add, take(given.numeric, base)) > level
+        own = sum((index(row) << np.uint32(bit) for bit, row in enumerate(above)), index(0))
+        return jnp.where(base < 0, take(sets, plain), own)
 
     known: Mapping[str, Callable[[Array, Array], Array]] = {
         "above": lambda sets, i: take(tests.passed, take(numbers, i)),
         "both": lambda sets, i: argument(sets, i, 0) & argument(sets, i, 1),
         "either": lambda sets, i: argument(sets, i, 0) | argument(sets, i, 1),
         "opposite": lambda sets, i: ~argument(sets, i, 0),
-        "slant": slant,
+        "tilt": tilt,
     }
     used = [name for name in known if name in primitives.names]
     sets = jnp.zeros((len(tokens), tests.passed.shape[1]), jnp.uint32)

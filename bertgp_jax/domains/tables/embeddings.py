@@ -158,7 +158,7 @@ def _replace_the_worst(run: Run) -> None:
     found = [each for each in run.setup.task.principal() if all(map(genome.holds, each[0]))]
     if found := found[-(len(population.fitness) // 2) :]:
         rules, values = zip(*found, strict=True)
-        new = Population(jax.device_get(genome.encode(rules)), np.array(values)[:, None])
+        new = jax.device_get(Population(genome.encode(rules), jnp.array(values)[:, None]))
         kept = rows(population, population.fitness.argsort(kind="stable")[: -len(found)])
         both = jax.tree.map(lambda a, b: np.concatenate([a, b], dtype=a.dtype), kept, new)
         run.advance(run.state._replace(population=jax.device_put(both)))

@@ -124,7 +124,7 @@ class FitSettings(Settings):
             "trees.mutation_depth": 3,
         }
         own, rates = self._kind()
-        values |= own | {"trees.initial_depth": (2, min(4, own["trees.max_depth"]))}
+        values |= {"trees.initial_depth": (2, min(4, own["trees.max_depth"]))} | own
         total = math.fsum(rates.values())
         values |= {f"rates.{name}": rate / total for name, rate in rates.items()}
         return with_overrides(None, values | {"rates.reproduction": 0})
@@ -156,6 +156,7 @@ class TreeSettings(FitSettings):
         if self.logic or self.multiway or self.max_variables > 1:
             own = {f"table.{name}": getattr(self, name) for name in (*_OF_TREES, "max_splits")}
             own |= _room(7 * self.max_splits + 8) | {"scenario": "general_tree"}
+            own |= {"trees.initial_depth": (3, 6), "trees.mutation_depth": 5}
             return _TREES | own, _CONDITION_RATES
         nodes, depth = 5 * self.max_splits + 1, self.max_splits + 2
         return _TREES | {"trees.max_nodes": nodes, "trees.max_depth": depth}, _TREE_RATES

@@ -10,7 +10,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from bertgp_jax.domains.tables import condition_problem
-from bertgp_jax.domains.tables.condition_problem import REACH, Conditions, centred
+from bertgp_jax.domains.tables.condition_problem import Conditions, weight_of
 from bertgp_jax.domains.tables.conditions import negated
 from bertgp_jax.domains.tables.decision_trees import DecisionTrees, short_between
 from bertgp_jax.domains.tables.tree_problem import in_words, padded
@@ -29,7 +29,7 @@ class ConditionTask(DecisionTrees):
     """A task whose genomes are derivations of a grammar of conditions."""
 
     def use_grammar(self, grammar: str, nominal: Any = (), numeric: Any = ()) -> None:
-        """`nominal` has the inputs of each column that `by` splits, `numeric` those of `term`."""
+        """`nominal` has the inputs of each column that `by` splits, `numeric` those of `tilt`."""
         self._nominal, self._numeric, tests = [*nominal], [*numeric], self.data
         self.vocabulary = condition_problem.vocabulary(grammar)
         count = functools.partial(condition_problem.inputs_tested, self.vocabulary.primitives)
@@ -43,33 +43,38 @@ class ConditionTask(DecisionTrees):
         seen = self.seen[np.ix_(self.sample, np.array(numeric, int))]
         self._means, self._spreads = seen.mean(axis=0), seen.std(axis=0)
         standard = in_words(((seen - self._means) / self._spreads).T).swapaxes(1, 2)
+        places = {i: k for k, i in enumerate(numeric)}
+        bases = np.array([places.get(i, -1) for i, _ in self._tests], np.int32)
+        middles = np.array([gap.mean() for _, gap in self._tests])
+        levels = (middles - np.append(self._means, 0)[bases]) / np.append(self._spreads, 1)[bases]
         self.data = Conditions(
             tests._replace(firsts=usable[0], counts=usable[1], width=usable[2]),
             padded(columns, 16),
             padded(standard, 16 if len(numeric) else 1),
+            padded(bases, 4096),
+            padded(levels, 4096),
             jnp.array([len(nominal), len(numeric)], jnp.int32),
         )
 
     def splits_of(self, individual: Population) -> Expression:
         primitives, genome = self.vocabulary.primitives, individual.genomes
         nodes = zip(genome.tokens[0], genome.values[0], individual.extras.tolist(), strict=True)
+        terms: list[Any] = []
 
         def read() -> Any:
             token, value, number = next(nodes)
             parts = [read() for _ in range(primitives.arities[token])]
             match name := primitives.names[token]:
                 case "above":
+                    terms[:] = [number]
                     return self.test(number)
+                case "tilt":  # the test that was read last is the one under it
+                    terms.append((number, weight_of(parts[2])))
+                    return self._tilted(*terms)
                 case "opposite":
                     return negated(parts[0])
                 case "both" | "either" | "if":
                     return Expression({"both": "min", "either": "max"}.get(name, name), (*parts,))
-                case "term":
-                    return [(number, centred(parts[1]))]
-                case "pair":
-                    return parts[0] + parts[1]
-                case "slant":
-                    return self._slanted(parts[0] + parts[1], parts[2])
                 case "then":
                     return [parts[0], *([] if parts[1] == LEAF else parts[1])]
                 case "by":
@@ -78,12 +83,15 @@ class ConditionTask(DecisionTrees):
 
         return read()
 
-    def _slanted(self, terms: list[tuple[int, float]], threshold: float) -> Expression:
+    def _tilted(self, number: int, *terms: tuple[int, float]) -> Expression:
         """In the columns' own units, with the fewest digits that part the rows in the same way."""
-        weights = np.zeros(len(self._numeric))
-        for number, weight in terms:
-            weights[number] += weight
-        level = REACH * centred(threshold) * np.linalg.norm([weight for _, weight in terms])
+        (tested, gap), weights = self._tests[number], np.zeros(len(self._numeric))
+        if tested not in self._numeric:
+            return self.test(number)
+        base = self._numeric.index(tested)
+        for k, weight in ((base, 1.0), *terms):
+            weights[k] += weight
+        level = (gap.mean() - self._means[base]) / self._spreads[base]
         used = np.flatnonzero(weights) if weights.any() else np.zeros(1, int)
         inputs, own = np.array(self._numeric)[used], weights[used] / self._spreads[used]
         passed = (self.seen[:, inputs] - self._means[used]) @ own > level
@@ -112,8 +120,7 @@ class GeneralTrees(ConditionTask):
         varies = self.seen[self.sample].std(axis=0) > 0
         numeric = [i for i, x in enumerate(inputs) if x.category is None and varies[i]]
         most = min(self.max_variables, len(numeric))
-        slants = ["slant(<term>, <term>, <const>)", "slant(pair(<term>, <term>), <term>, <const>)"]
-        tests = ["above(<const>, <const>)", *slants[: max(most - 1, 0)]]
+        tests = ["<one>", "<two>", "tilt(<two>, <const>, <const>)"][: max(most, 1)]
         joins = ["both(<test>, <condition>)", "either(<test>, <condition>)", "opposite(<test>)"]
         splits = ["if(<condition>, <tree>, <tree>)"] * (sum(map(len, nominal)) < len(inputs))
         splits += ["by(<const>, <branches>)"] * bool(nominal)
@@ -122,8 +129,9 @@ class GeneralTrees(ConditionTask):
             rules["branches"] = ["leaf", "then(<tree>, <branches>)"]
         rules["condition"] = ["<test>"] * 4 + joins * self.logic
         rules["test"] = tests + ["(<condition>)"] * self.logic
+        rules["one"] = ["above(<const>, <const>)"]
         if most > 1:
-            rules["term"] = ["term(<const>, <const>)"]
+            rules["two"] = ["tilt(<one>, <const>, <const>)"]
         grammar = "\n".join(f"<{name}> ::= {' | '.join(own)}" for name, own in rules.items())
         self.use_grammar(grammar, nominal, numeric * (most > 1))
 

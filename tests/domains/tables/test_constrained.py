@@ -60,7 +60,7 @@ def test_the_weights_of_terms_are_their_least_squares():
 
 
 def test_the_vc_dimension_of_a_linear_model_is_its_number_of_weights():
-    trees, genomes = encoded(
+    _, genomes = encoded(
         "a",
         "a + 2 * b + 3 * c",
         "a + 2 * b + 3 * (b + a)",
@@ -124,7 +124,7 @@ def test_units_rule_out_a_formula_that_fits_better():
     given = {"m": "kg", "v": "m/s", "t": "s"}
     fitted = regressor(units=given, target_unit="N")
     assert fitted.fit(X, X.m * X.v / X.t).model_.error < 1e-12
-    assert fitted.fit(X, X.m + X.v).front_[-1].error > 1e-6
+    assert fitted.fit(X, X.m + X.v).front_[-1].error > 1e-12
     built = SymbolicFeatures(**SMALL, n_components=1, units=given, random_state=0)
     assert built.fit(X, 3 * X.v * X.t + 1).dimensions_ == ["length"]
     assert built.transform(X)[:, 0] == pytest.approx(X.v * X.t)

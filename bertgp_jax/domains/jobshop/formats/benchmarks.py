@@ -10,8 +10,11 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from bertgp_jax.domains.jobshop.floor import Site
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
 from bertgp_jax.errors import InputError, tell
@@ -41,6 +44,7 @@ class Block:
     lines: list[Line]
     labelled: bool = False  # by Taillard's "Times" and "Machines"
     fault: str | None = None  # a line that is not all numbers
+    setups: np.ndarray | None = None  # [machines, n, n] that follow a flexible instance
 
 
 class _Misfit(InputError):
@@ -141,7 +145,21 @@ def read_block(block: Block, name: str, formats: list[str]) -> Shop:
         job_names=[str(j + 1) for j in range(len(routes))],
         operation_names=[[str(o + 1) for o in range(len(route))] for route in routes],
         machines=list(map(str, used)),
+        site=_with_setups(routes, block.setups, used) if "flexible" in readings else Site(),
     )
+
+
+def _with_setups(routes: list[Route], setups: np.ndarray | None, used: list[int]) -> Site:
+    """Each operation, or each job, is a family of its own."""
+    if setups is None:
+        return Site()
+    owners = [j for j, route in enumerate(routes) for _ in route]
+    families = range(len(owners)) if setups.shape[1] == len(owners) else owners
+    own = setups[np.array(used) - (used[0] > 0)]
+    times: dict[Any, float] = {
+        (m, a + 1, b + 1): own[m, a, b].item() for m, a, b in np.argwhere(own).tolist()
+    }
+    return Site(families=[family + 1 for family in families], changeovers=times)
 
 
 class _Stream:
@@ -231,12 +249,15 @@ def _flexible(block: Block) -> list[Route]:
     stream.feed(stream.body, "file")  # the jobs are wrapped over several lines
     routes = [job() for _ in range(stream.jobs)]
     extra = stream.left_over()
-    if extra and extra in (
-        stream.operations**2 * stream.machines,
-        stream.jobs**2 * stream.machines,
-    ):
-        raise stream.misfit("matrices of setup times follow the jobs, and setups are not modelled")
-    if extra:
+    sizes = [
+        size for size in (stream.operations, stream.jobs) if size**2 * stream.machines == extra
+    ]
+    if sizes:  # for each machine, a matrix of setups between the operations, or else the jobs
+        values = [value for line in stream.body for value in line.values][-extra:]
+        if not 0 <= min(values) <= max(values) <= MAX_TIME:
+            raise stream.misfit(f"a setup time must lie in 0..{MAX_TIME:g}")
+        block.setups = np.reshape(values, (stream.machines, sizes[0], sizes[0]))
+    elif extra:
         raise stream.misfit(f"the header's {stream.jobs} jobs leave {_numbers(extra)} over")
     return routes
 

@@ -1,6 +1,6 @@
 """Which column of an orders or routings table holds what."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.units import Unit, split_heading, unit_of
@@ -24,8 +24,29 @@ NAMES = {
 }
 """Each role, with the other headings that stand for it where its own name is absent."""
 
+NAMES |= {
+    "setup": "setuptime",
+    "family": "setupfamily productfamily setupgroup",
+    "move": "movetime",
+    "status": "operationstatus opstatus",
+    "quantity_done": "qtydone quantitycompleted qtycompleted confirmedqty confirmedquantity",
+    "remaining": "remainingtime timeremaining",
+    "quantity_left": "remainingqty qtyremaining remainingquantity quantityremaining openqty",
+    "running_on": "currentmachine",
+    "priority": "prio",
+}
+_LAST_RESORTS = {
+    "job": "order productionorder shoporder wo",
+    "machine": "workcenter workcentre",
+    "time": "run runtime",
+    "product": "material materialno part partno partnumber item itemno sku",
+    "quantity": "orderqty orderquantity lotsize",
+}
+"""Vaguer headings, which count only where no other fits."""
+
 DURATIONS = ("time", "rate", "unit_time")
 _FITTING = {"quantity": ("quantity", "mass"), "weight": ()} | {role: (role,) for role in DURATIONS}
+_FITTING |= dict.fromkeys(("quantity_done", "quantity_left"), _FITTING["quantity"])
 """The kinds of unit that a role can have; by default a time."""
 
 
@@ -36,25 +57,28 @@ def mapping(given: Sequence[Any]) -> dict[str, str]:
         role, equals, name = (part.strip() for part in str(entry).partition("="))
         if not equals:
             raise InputError(f"--columns takes entries such as job=Order, not {entry!r}")
-        if role.lower() not in NAMES:
+        if (key := role.lower().replace(" ", "_")) not in NAMES:
             raise unknown("role in --columns:", role, NAMES)
-        mapped[role.lower()] = name
+        mapped[key] = name
     return mapped
 
 
-def matches(header: list[str], mapped: dict[str, str]) -> dict[str, list[int]]:
+def matches(
+    header: list[str], mapped: dict[str, str], roles: Mapping[str, str] = NAMES
+) -> dict[str, list[int]]:
     """For each role that the header has, the columns that fit it best."""
     whole = [heading(name) or name for name in header]
     bare = [heading(split_heading(name)[0]) for name in header]
     taken = {heading(name) or name for name in mapped.values() if name}
     fits = {}
-    for role, others in NAMES.items():
+    for role, others in roles.items():
         if role in mapped:
             tries = [
                 ({heading(mapped[role]) or mapped[role]} - {""}, keys) for keys in (whole, bare)
             ]
         else:
-            free = ({heading(role)} - taken, set(others.split()) - taken)
+            vague = _LAST_RESORTS.get(role, "") if roles is NAMES else ""
+            free = [{*names.split()} - taken for names in (heading(role), others, vague)]
             tries = [(names, keys) for names in free for keys in (whole, bare)]
         for names, keys in tries:
             at = [i for i, key in enumerate(keys) if key in names]
@@ -67,8 +91,10 @@ def matches(header: list[str], mapped: dict[str, str]) -> dict[str, list[int]]:
 class Columns:
     """A table's columns by their roles. It remembers which were used."""
 
-    def __init__(self, table: Table, mapped: dict[str, str]) -> None:
-        self.table, self._fits = table, matches(table.header, mapped)
+    def __init__(
+        self, table: Table, mapped: dict[str, str], roles: Mapping[str, str] = NAMES
+    ) -> None:
+        self.table, self._fits = table, matches(table.header, mapped, roles)
         self.notes, self.mapped, self._used = list[str](), {*mapped}, dict[int, str]()
         self.found = {*self._fits}
         for role in [role for role in ("weight", *DURATIONS) if role in self]:
@@ -94,6 +120,9 @@ class Columns:
 
     def __contains__(self, role: str) -> bool:
         return role in self._fits
+
+    def is_single(self, role: str) -> bool:
+        return len(self._fits.get(role, ())) == 1
 
     def filled(self, role: str) -> bool:
         """Whether the role has a column with anything in it."""

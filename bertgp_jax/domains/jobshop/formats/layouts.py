@@ -9,7 +9,7 @@ from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import warn
 from bertgp_jax.io import cells
-from bertgp_jax.io.dates import is_date
+from bertgp_jax.io.dates import is_date, universal
 from bertgp_jax.io.durations import split_unit
 from bertgp_jax.io.tables import Row, is_total, listing
 
@@ -67,7 +67,7 @@ def add_durations(columns: Columns, options: Options) -> None:
 
     def read(role: str, cell: Any) -> Any:
         if cell in dates:
-            return dates[cell]
+            return universal(dates[cell])
         amount, seconds = split_unit(cell)
         value, seconds = number(amount), seconds or columns.unit(role, numeric=True).seconds
         return dt.timedelta(seconds=value * seconds) if value is not None and seconds else value

@@ -4,8 +4,9 @@ import datetime as dt
 from collections.abc import Callable
 from typing import Any
 
+from bertgp_jax.domains.jobshop.formats.calendar import Clock
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns
-from bertgp_jax.domains.jobshop.formats.shop import Clock, Options
+from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.formats.units import Unit
 from bertgp_jax.domains.jobshop.instance import MAX_TIME
 from bertgp_jax.errors import InputError
@@ -14,7 +15,7 @@ from bertgp_jax.io.dates import ORDERS, is_date, moment
 from bertgp_jax.io.durations import UNITS, checked_unit, split_unit, unit_for
 
 MOMENTS = ("release", "due")
-_TIMES = ("time", "unit_time", *MOMENTS)
+_TIMES = ("time", "unit_time", "setup", "move", "remaining", "from", "to", *MOMENTS)
 
 
 class Measures:
@@ -130,6 +131,8 @@ class Measures:
 def start_of(options: Options) -> dt.datetime | None:
     if options.start is None:
         return None
+    if options.start.strip().lower() == "now":
+        return dt.datetime.now().replace(second=0, microsecond=0)
     orders = [options.dates] if options.dates else ORDERS
     found = {moment(options.start, order) for order in orders} - {None}
     if len(found) != 1 or not is_date(options.start):

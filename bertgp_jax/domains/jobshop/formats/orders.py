@@ -1,59 +1,59 @@
 """Orders tables: one table of jobs' operations, or orders and routings joined on a product."""
 
-from collections.abc import Collection
+import dataclasses
+from collections.abc import Callable, Collection
+from typing import Any
 
 from bertgp_jax.domains.jobshop.formats import layouts
-from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, NAMES, Columns, mapping, matches
+from bertgp_jax.domains.jobshop.formats.assembly import assembled
+from bertgp_jax.domains.jobshop.formats.calendar import Clock
+from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns, mapping
 from bertgp_jax.domains.jobshop.formats.measures import MOMENTS, Measures, shop_unit, start_of
+from bertgp_jax.domains.jobshop.formats.plant import Plant
+from bertgp_jax.domains.jobshop.formats.progress import AMOUNTS, Progress
 from bertgp_jax.domains.jobshop.formats.routes import (
     Route,
     by_job,
     ids,
+    joined_on,
     joined_routes,
     routes_of,
-    time_of,
 )
-from bertgp_jax.domains.jobshop.formats.shop import Clock, Options, Shop
-from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
+from bertgp_jax.domains.jobshop.formats.sheets import Tables
+from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.errors import InputError, tell, unknown, warn
-from bertgp_jax.io.cells import natural_order
-from bertgp_jax.io.files import split_part
-from bertgp_jax.io.tables import ScoreFn, Table, read_table
+from bertgp_jax.io.cells import identifier
+from bertgp_jax.io.tables import Table
 
 _FACTS = ("release", "due", "weight")
 
 
-def header_score(options: Options) -> ScoreFn:
-    """Counts the roles that an orders table's header has."""
-    own = {"job", "product", "quantity", *_FACTS}
-    return _score(
-        mapping(options.columns), own if options.routings else set(NAMES) - {"start", "end"}
-    )
-
-
-def orders_shop(table: Table, name: str, options: Options) -> Shop:
-    """The shop of an orders table, and of the routings table that the options may name.
+def orders_shop(name: str, options: Options, given: Tables) -> Shop:
+    """The shop of an orders table, and of the tables that go with it.
 
     Raises:
         InputError: With the file, the line and the cause.
     """
-    mapped = mapping(options.columns)
-    orders = routings = _plain(table, mapped, None if options.routings else "job", options)
-    if options.routings is not None:
-        path, sheet = split_part(options.routings)
-        score = _score(mapped, {"product", "operation", "machine", *DURATIONS})
-        found = read_table(path, score, sheet or None, options.encoding)
-        routings = _plain(found, mapped, "product", options)
-    joined = routings is not orders
+    mapped, joined, table = mapping(options.columns), "routings" in given, given["orders"]
+    orders = routings = _plain(table, mapped, None if joined else "job", options)
+    if joined:
+        key = "product" if "product" in Columns(given["routings"], mapped) else "job"
+        routings = _plain(given["routings"], mapped, key, options)
     duration = _check_headers(orders, routings, mapped)
     _check_goods(orders, routings, duration)
-    tables = [orders, routings] if joined else [orders]
+    tables, doubts = [orders, routings] if joined else [orders], dict[str, None]()
 
     facts = [role for role in _FACTS if orders.filled(role)]
-    counted = ["quantity"] * (duration != "time")
+    amounts = [duration, *filter(routings.filled, AMOUNTS)]
+    counted = ["quantity"] * (
+        duration != "time" or bool({*amounts} & {*AMOUNTS[2:4]} and "quantity" in orders)
+    )
+    ranked = ["priority"] * _has_priorities(orders, options, doubts.setdefault)
     unit = shop_unit(tables, options)
-    order_numbers = Measures(orders, facts + counted + [duration] * (not joined), options, unit)
-    step_numbers = Measures(routings, [duration], options, unit) if joined else order_numbers
+    order_numbers = Measures(
+        orders, facts + counted + ranked + amounts * (not joined), options, unit
+    )
+    step_numbers = Measures(routings, amounts, options, unit) if joined else order_numbers
     clock, start = order_numbers.clock, start_of(options)
     if start and not clock:
         if not unit:
@@ -61,7 +61,9 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
         clock = Clock(start, unit)
 
     names = ids(orders, "job")
-    values = {role: by_job(orders, role, names, order_numbers.reader(role)) for role in facts}
+    values = {
+        x: by_job(orders, x, names, order_numbers.reader(x)) for x in facts + counted + ranked
+    }
     if not order_numbers.clock:
         _warn_of_numbered_days(
             table, [t for role in MOMENTS for t in values.get(role, {}).values()]
@@ -70,43 +72,86 @@ def orders_shop(table: Table, name: str, options: Options) -> Shop:
         routes = joined_routes(orders, routings, names, duration, order_numbers, step_numbers)
     else:
         routes = routes_of(orders, names, "job", duration, order_numbers)
+    quantities, ranks = values.pop("quantity", {}), values.pop("priority", {})
+    if ranks:
+        top = max(ranks.values()) + 1
+        values["weight"] = {
+            k: top - x if options.priority == "1-highest" else x for k, x in ranks.items()
+        }
 
     _skip_empty_steps(routes, routings, options)
-    used = {machine for route in routes.values() for _, step in route for machine in step}
-    machines = sorted(used, key=natural_order)
-    number = {machine: i for i, machine in enumerate(machines)}
-    in_order = sorted(routes, key=values["release"].__getitem__) if "release" in values else routes
-    jobs = {
-        job: Job(
-            [
-                [(number[m], time_of(routings, duration, c)) for m, c in step.items()]
-                for _, step in routes[job]
-            ],
-            **{role: column[job] for role, column in values.items() if job in column},
-        )
-        for job in in_order
+    plant = Plant(given, options, unit)
+    progress = Progress(routings, duration, step_numbers, plant, options, doubts.setdefault)
+    products, counts, families, states = (
+        _texts(orders, role, names) if joined or role in ("product", "quantity") else {}
+        for role in ("product", "quantity", "family", "status")
+    )
+    done = {
+        k
+        for k, x in states.items()
+        if not options.is_history and progress.status(orders, x) == "done"
     }
-    _date_stock_orders(jobs, values.get("due", jobs), orders)
-    orders.notes.insert(0, f"{len(jobs):,} jobs on {len(machines):,} machines")
+    steps = {
+        job: own
+        for job, route in routes.items()
+        if job not in done
+        and (own := progress.steps_of(route, quantities.get(job), families.get(job, "")))
+    }
+    if progress.has_begun and clock and not start:
+        doubts[
+            f"{table.source}: work has begun, so say when the plan starts: --start=now or a date"
+        ] = None
+    if not steps:
+        raise InputError(
+            f"{table.source}: every operation is finished; to learn from it, use --history"
+        )
+    shop = assembled(name, steps, values, clock, plant, doubts.setdefault)
+    _settle(doubts, strict=bool(plant.columns or plant.shifts))
+
+    orders.notes.insert(0, f"{len(shop.jobs):,} jobs on {len(shop.machines):,} machines")
     orders.notes.insert(1, f"times in {unit}" if unit else "times without a unit")
-    for columns in tables:
+    if left_out := sum(map(len, routes.values())) - sum(map(len, steps.values())):
+        orders.notes.append(f"left out {left_out:,} finished operations")
+    for columns in (*tables, *plant.columns.values()):
         tell(f"{columns.table.source}: {columns.described()}")
         if columns.unused():
             warn(f"{columns.table.source}: ignored the columns {', '.join(columns.unused())}")
-    return Shop(
-        name=name,
-        jobs=list(jobs.values()),
-        job_names=list(in_order),
-        operation_names=[[step for step, _ in routes[job]] for job in in_order],
-        machines=machines,
-        has_due_dates="due" in facts,
-        clock=clock,
+    return dataclasses.replace(
+        shop,
         ignored_columns=tuple(column for columns in tables for column in columns.unused()),
+        parts=[
+            (products.get(x, ""), counts.get(x, "")) for x in shop.job_names if products or counts
+        ],
+        unit=unit,
     )
 
 
-def _score(mapped: dict[str, str], roles: set[str]) -> ScoreFn:
-    return lambda header: len(roles.intersection(matches(header, mapped)))
+def _has_priorities(orders: Columns, options: Options, doubt: Callable[[str], Any]) -> bool:
+    """Whether they give the weights. 1 is as often the highest as the lowest, so the user says."""
+    if orders.filled("weight") or not orders.filled("priority") or options.priority == "ignore":
+        return False
+    if options.priority is None:
+        doubt(
+            f"{orders.table.source}: say how to read the priorities: "
+            "--priority=1-highest, 1-lowest or ignore"
+        )
+    return options.priority is not None
+
+
+def _texts(orders: Columns, role: str, jobs: list[str]) -> dict[str, str]:
+    """Each job's first entry in a column, if there is one such column."""
+    if not orders.filled(role) or not orders.is_single(role):
+        return {}
+    pairs = [*zip(jobs, orders.cells(role), strict=True)][::-1]
+    return {job: identifier(cell) for job, (_, cell) in pairs if cell != ""}
+
+
+def _settle(doubts: Collection[str], strict: bool) -> None:
+    """A plain orders table was read before these columns meant anything, so it gets warnings."""
+    if doubts and strict:
+        raise InputError("\n  ".join(doubts))
+    for doubt in doubts:
+        warn(doubt)
 
 
 def _plain(table: Table, mapped: dict[str, str], owner: str | None, options: Options) -> Columns:
@@ -116,17 +161,6 @@ def _plain(table: Table, mapped: dict[str, str], owner: str | None, options: Opt
         layouts.fill_groups(columns, owner)
         layouts.add_durations(columns, options)
     return columns
-
-
-def _date_stock_orders(jobs: dict[str, Job], dated: Collection[str], orders: Columns) -> None:
-    """An order without a due date is due when all work would be done on one machine: never late."""
-    if undated := [name for name in jobs if name not in dated]:
-        work = sum(max(t for _, t in step) for job in jobs.values() for step in job.operations)
-        latest = max(job.release for job in jobs.values()) + work
-        due = min(max(latest, *(job.due for job in jobs.values())) + work, MAX_TIME)
-        jobs |= {name: jobs[name]._replace(due=due) for name in undated}
-        named = repr(undated[0]) + f" and {len(undated) - 1:,} more" * (len(undated) > 1)
-        warn(f"{orders.table.source}: no due date for {named}; such an order is never late")
 
 
 def _skip_empty_steps(routes: dict[str, Route], steps: Columns, options: Options) -> None:
@@ -163,7 +197,8 @@ def _check_headers(orders: Columns, routings: Columns, mapped: dict[str, str]) -
         steps = ["operation"] * (mapped.get("operation") != "")
         needs = [(orders, [*own, *steps, "machine", duration])]
     else:
-        needs = [(orders, [*own, "product"]), (routings, ["product", "machine", duration])]
+        key = joined_on(orders, routings)
+        needs = [(orders, [*dict.fromkeys([*own, key])]), (routings, [key, "machine", duration])]
     for columns, roles in needs:
         if missing := [role for role in roles if role not in columns]:
             raise columns.lacks(*missing)

@@ -1,10 +1,13 @@
 """Finds the shops in files and folders, and the format of each."""
 
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 
 from bertgp_jax.domains.jobshop.formats import benchmarks
-from bertgp_jax.domains.jobshop.formats.orders import header_score, orders_shop
+from bertgp_jax.domains.jobshop.formats.mappings import TABLES
+from bertgp_jax.domains.jobshop.formats.orders import orders_shop
+from bertgp_jax.domains.jobshop.formats.sheets import named_tables, orders_score, with_all_problems
 from bertgp_jax.domains.jobshop.formats.shop import FORMATS, Options, Shop
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.io import tables, workbooks
@@ -28,11 +31,11 @@ def read_shops(names: Iterable[str | Path], options: Options = Options()) -> lis
 def _files(name: str | Path, options: Options) -> list[str | Path]:
     if not Path(name).is_dir():
         return [name]
-    routings = split_part(options.routings)[0].resolve() if options.routings else None
+    others = {split_part(x)[0].resolve() for kind in TABLES if (x := getattr(options, kind))}
     files: list[str | Path] = [
         path
         for path in sorted(Path(name).iterdir(), key=lambda path: natural_order(path.name))
-        if path.is_file() and path.resolve() != routings and path.suffix.lower() not in _PROSE
+        if path.is_file() and path.resolve() not in others and path.suffix.lower() not in _PROSE
         if not path.name.upper().startswith((".", "~$", "README", "LICENSE", "LICENCE"))
     ]
     if not files:
@@ -42,21 +45,32 @@ def _files(name: str | Path, options: Options) -> list[str | Path]:
 
 def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]:
     path, part = split_part(name)
-    data, score = read_bytes(path, tables.MAX_BYTES), header_score(options)
-    if workbooks.is_workbook(data):
+    is_workbook = workbooks.is_workbook(data := read_bytes(path, tables.MAX_BYTES))
+    others = named_tables(options, path if is_workbook else None)
+    score = orders_score(options, "routings" in others)
+
+    def shop_of(table: tables.Table, name: str) -> list[Shop]:
+        read = functools.partial(orders_shop, name, options)
+        return [with_all_problems(read, {"orders": table, **others})]
+
+    if is_workbook:
         table = tables.read_table(path, score, part or options.sheet)
-        return [orders_shop(table, path.name + f"#{part}" * bool(part), options)]
+        return shop_of(table, path.name + f"#{part}" * bool(part))
 
     text = decode(data, path, options.encoding)
     kind, text = options.format, benchmarks.unlabelled(text)
-    if kind is None and (options.routings or tables.best_delimiter(text, score)[0] > 1):
+    if kind is None and ("routings" in others or tables.best_delimiter(text, score)[0] > 1):
         kind = "orders"
     blocks = [] if kind == "orders" else benchmarks.blocks(text, str(path))
     if kind == "orders" or (kind is None and not blocks):
-        return [orders_shop(tables.text_table(text, str(path), score), path.name, options)]
+        return shop_of(tables.text_table(text, str(path), score), path.name)
     if not blocks:
         raise InputError(f"{path}: no line holds only numbers, so it is not a {kind} instance")
 
+    if others or options.shifts:
+        raise InputError(
+            f"{path}: shifts and the floor's tables go with orders, not with a benchmark"
+        )
     kind = kind or ("flexible" if path.suffix.lower() == ".fjs" else None)
     chosen = _chosen(blocks, part or options.instance, path)
     if only_one and len(chosen) > 1:

@@ -12,13 +12,13 @@ from bertgp_jax.io.cells import identifier, likeness, whole
 from bertgp_jax.io.tables import Table
 
 
-class _Candidate(NamedTuple):
+class Candidate(NamedTuple):
     line: int
     amount: float  # a time, a rate or a time for each unit
     quantity: float | None
 
 
-Route = list[tuple[str, dict[str, _Candidate]]]
+Route = list[tuple[str, dict[str, Candidate]]]
 """Each operation's name, with its candidates by machine."""
 
 
@@ -72,7 +72,7 @@ def routes_of(
     table, read = columns.table, numbers.reader(duration)
     counts = kind == "job" and duration != "time"
     quantities = by_job(columns, "quantity", owners, numbers.reader("quantity")) if counts else {}
-    drafts: dict[str, dict[Any, tuple[str, dict[str, _Candidate]]]] = {}
+    drafts: dict[str, dict[Any, tuple[str, dict[str, Candidate]]]] = {}
     rows = (owners, _steps(columns, owners), _machines(columns), columns.cells(duration))
     for owner, (rank, step), machines, (line, cell) in zip(*rows, strict=True):
         _, candidates = drafts.setdefault(owner, {}).setdefault(rank, (step, {}))
@@ -87,7 +87,7 @@ def routes_of(
                     f"it repeats line {candidates[machine].line}",
                 )
             amount = read(line, amounts[i % len(amounts)])
-            candidates[machine] = _Candidate(line, amount, quantities.get(owner))
+            candidates[machine] = Candidate(line, amount, quantities.get(owner))
     return {owner: [steps[rank] for rank in sorted(steps)] for owner, steps in drafts.items()}
 
 
@@ -129,6 +129,14 @@ def _machines(columns: Columns) -> list[list[str]]:
     return [[spelled(line, entry) for entry in entries[cell]] for line, cell in column]
 
 
+def joined_on(orders: Columns, routings: Columns) -> str:
+    """A table of orders' operations may name their product too, but then its steps repeat."""
+    has_product = "product" in orders and "product" in routings
+    if "job" in routings and has_product:
+        return "job" if {*ids(orders, "job")} & {*ids(routings, "job")} else "product"
+    return "job" if "job" in routings else "product"
+
+
 def joined_routes(
     orders: Columns,
     routings: Columns,
@@ -137,10 +145,11 @@ def joined_routes(
     order_numbers: Measures,
     step_numbers: Measures,
 ) -> dict[str, Route]:
-    """Each order's operations: those of its product."""
+    """Each order's operations: those of its product, or those that name the order itself."""
+    key = joined_on(orders, routings)
 
     def products(columns: Columns) -> list[str]:
-        return [whole(name) for name in ids(columns, "product")]
+        return [whole(name) for name in ids(columns, key)]
 
     known = routes_of(routings, products(routings), "product", duration, step_numbers)
     counts = duration != "time"
@@ -154,7 +163,7 @@ def joined_routes(
         if lines.setdefault(job, line) != line:
             raise orders.table.error(line, f"job {job!r} repeats line {lines[job]}")
         if product not in known:
-            cause = f"its product {product!r} is not in {routings.table.source}"
+            cause = f"its {key} {product!r} is not in {routings.table.source}"
             raise orders.table.error(line, f"job {job!r} has no operations: {cause}")
         size += sum(len(step) for _, step in known[product])
         if size > MAX_CELLS // 10:
@@ -167,7 +176,7 @@ def joined_routes(
     return routes
 
 
-def time_of(columns: Columns, duration: str, candidate: _Candidate) -> float:
+def time_of(columns: Columns, duration: str, candidate: Candidate) -> float:
     line, amount, quantity = candidate
     if quantity is None:
         return amount

@@ -1,37 +1,18 @@
 """A shop as its file names it, and the options that say how to read a file."""
 
 import dataclasses
-import datetime as dt
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from bertgp_jax.domains.jobshop.floor import Site
+from bertgp_jax.domains.jobshop.formats.calendar import Clock, Shift
+from bertgp_jax.domains.jobshop.formats.mappings import load_mapping
 from bertgp_jax.domains.jobshop.instance import Job
-from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.errors import unknown
 from bertgp_jax.io import cells, durations
 from bertgp_jax.io.dates import ORDERS
 
 FORMATS = ("orders", "flexible", "classic", "taillard")
-
-
-class Clock(NamedTuple):
-    """Ties a shop's times to the calendar. Time runs on through nights and weekends."""
-
-    start: dt.datetime
-    unit: str
-
-    def time(self, moment: dt.datetime) -> float:
-        return (moment - self.start).total_seconds() / durations.UNITS[self.unit]
-
-    def date(self, time: float) -> dt.datetime:
-        """To the millisecond, which hides the rounding of the times' sums."""
-        try:
-            return self.start + dt.timedelta(
-                milliseconds=round(time * durations.UNITS[self.unit] * 1e3)
-            )
-        except OverflowError:
-            raise InputError(
-                f"{time:g} {self.unit} after {self.start} is beyond the calendar; check the unit"
-            ) from None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,6 +27,10 @@ class Shop:
         machines: The names of those in use, in natural order, which numbers them.
         has_due_dates: If not, each job's `due` is 0 and means nothing.
         clock: Present where the times are dates.
+        site: Its closures, changeovers, transport and work in progress.
+        shifts: Each machine's, if any has some.
+        parts: Each job's product and quantity as text, where the file gives them.
+        unit: Of its times, if it is known.
     """
 
     name: str
@@ -56,6 +41,10 @@ class Shop:
     has_due_dates: bool = False
     clock: Clock | None = None
     ignored_columns: tuple[str, ...] = ()
+    site: Site = dataclasses.field(default_factory=Site)
+    shifts: Sequence[tuple[Shift, ...]] = ()
+    parts: Sequence[tuple[str, str]] = ()
+    unit: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -74,6 +63,14 @@ class Options:
     decimal: str | None = None
     due: str | None = None
     zero_time: str | None = None
+    shifts: str | None = None
+    machines: str | None = None
+    downtime: str | None = None
+    changeovers: str | None = None
+    transport: str | None = None
+    priority: str | None = None
+    statuses: tuple[str, ...] = ()
+    is_history: bool = False  # then finished operations count too
 
     def __post_init__(self) -> None:
         choices: dict[str, tuple[str, ...]] = {
@@ -82,6 +79,7 @@ class Options:
             "decimal": cells.DECIMALS,
         }
         choices |= {"due": ("start-of-day", "end-of-day"), "zero_time": ("queue", "skip")}
+        choices["priority"] = "1-highest", "1-lowest", "ignore"
         for key, known in choices.items():
             if getattr(self, key) not in (None, *known):
                 raise unknown(f"--{key.replace('_', '-')}", getattr(self, key), known)
@@ -90,4 +88,11 @@ class Options:
 
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> "Options":
-        return cls(**{field.name: settings[field.name] for field in dataclasses.fields(cls)})
+        """Those that are given win over those of a saved mapping."""
+        names = [field.name for field in dataclasses.fields(cls)[:-1]]
+        own = {name: settings[name] for name in names if settings[name] not in (None, ())}
+        saved = load_mapping(settings["mapping"], names) if settings["mapping"] else {}
+        lists: dict[str, Any] = {
+            key: (*saved.get(key, ()), *own.get(key, ())) for key in ("columns", "statuses")
+        }
+        return cls(**saved | own | lists)

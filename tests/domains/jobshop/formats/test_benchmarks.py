@@ -103,7 +103,7 @@ def test_one_of_several_instances_is_chosen_by_name_or_number(read, file, conten
         ("1 3 1\n1 1 4 5\n", "line 2: a machine must be a whole number in 0..3"),
         ("1 3 1\n1 2 1 5 1 6\n", "line 2: an operation lists a machine twice"),
         ("1 3 1\n1 1 1 5 7\n", "line 2: .* 1 number over, so the file is damaged"),
-        ("1 1 1\n2 1 1 5 1 1 6\n\n0 3\n4 0\n", "line 4: matrices of setup times"),
+        ("1 1 1\n2 1 1 5 1 1 6\n\n0 3\n-4 0\n", "line 4: a setup time must lie in"),
         (TAILLARD.replace("2 1 3\n", ""), "expected two matrices of 2 × 3"),
         ("999999999 999999999\n0 1\n", "the header has 999999999 jobs"),
         ("7\n", "line 1: expected the numbers of jobs and machines"),

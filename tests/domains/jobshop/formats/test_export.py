@@ -7,8 +7,9 @@ import sympy
 
 import bertgp_jax
 from bertgp_jax import Function, InputError, Terminal
+from bertgp_jax.domains.jobshop.dispatching import dispatched
+from bertgp_jax.domains.jobshop.instance import host_instance
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
-from bertgp_jax.domains.jobshop.planning import schedule_jobs
 from tests import reference
 from tests.shops import LANGUAGE
 
@@ -33,8 +34,9 @@ def test_a_shop_that_the_python_file_runs_gets_the_simulators_schedule():
         jobs = reference.random_jobs(RNG, 12, 40, 3, whole=number % 4 != 3)
         module = loaded(pair, "python")
         theirs = reference.simulate(jobs, 3, module["route"], module["sequence"])
-        ours, _ = schedule_jobs(LANGUAGE, [OBJECTIVES["makespan"]], LANGUAGE.read_pair(pair), jobs)
-        assert [theirs[key] for key in sorted(theirs)] == list(zip(*ours, strict=True))
+        given = [OBJECTIVES["makespan"]], [LANGUAGE.read_pair(pair)], host_instance(jobs)
+        ((ours, _),) = dispatched(LANGUAGE, *given)
+        assert [theirs[key] for key in sorted(theirs)] == list(zip(*ours[:3], strict=True))
     assert "import " not in bertgp_jax.export(*PAIRS[0])
 
 

@@ -161,7 +161,8 @@ def test_the_planners_files(shared):
         read_shop(shared / "planner/orders_input.csv", Options(**options))
     shop = read_shop(shared / "planner/orders_input.csv", Options(**options, dates="dmy"))
     assert [len(job.operations) for job in shop.jobs] == [1, 3, 3, 2]
-    assert (shop.ignored_columns, shop.clock.start.month) == (("move_time_hours",), 2)
+    assert (shop.ignored_columns, shop.clock.start.month) == ((), 2)
+    assert len(shop.site.moves) == 9
 
 
 def test_a_workbook_with_typed_and_merged_cells(workbook):

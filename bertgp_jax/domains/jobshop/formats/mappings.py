@@ -1,0 +1,39 @@
+"""A saved mapping: the options that read a shop's export, so that tomorrow's command is short."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.io.files import json_text, read_text, split_part, typed, versioned_json
+
+FORMAT_VERSION = 1
+TABLES = ("routings", "machines", "downtime", "changeovers", "transport")
+"""The options that name a file. It is stored relative to the mapping."""
+NONE = "none"
+"""In place of a file, it keeps a workbook's own sheet from being used."""
+
+
+def mapping_text(path: Path, options: Mapping[str, Any]) -> str:
+    """A date as the start is left out, for tomorrow has another."""
+    own = {key: value for key, value in options.items() if value}
+    if str(own.get("start")).lower() != "now":
+        own.pop("start", None)
+    for key in (key for key in TABLES if own.get(key, NONE) != NONE):
+        file, sheet = split_part(own[key])
+        own[key] = os.path.relpath(file, path.parent) + f"#{sheet}" * bool(sheet)
+    return json_text({"format_version": FORMAT_VERSION, "mapping": own})
+
+
+def load_mapping(name: str, known: Collection[str]) -> dict[str, Any]:
+    path, what = Path(name), "a mapping from --save-mapping"
+    content = versioned_json(read_text(path, 1_000_000), path, FORMAT_VERSION)
+    own = typed(content.get("mapping"), dict[str, Any], path, what)
+    for key, value in own.items():
+        if key not in known:
+            raise InputError(f"{path}: {unknown('option', key, known)}")
+        own[key] = typed(
+            value, tuple[str, ...] if key in ("columns", "statuses") else str, path, what
+        )
+    return own | {key: str(path.parent / own[key]) for key in TABLES if own.get(key, NONE) != NONE}
