@@ -60,7 +60,7 @@ def test_explain_writes_one_page_that_needs_nothing_else(front, capsys):
     parser, page = html.parser.HTMLParser(), (path / "report.html").read_text("utf-8")
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(page)
-    assert [tag for tag, _ in tags].count("h2") == 8 and "goes to machine" in page
+    assert [tag for tag, _ in tags].count("h2") == 10 and "goes to machine" in page
     links = [attributes.get(key) for _, attributes in tags for key in ("src", "href")]
     assert [link[:5] for link in links if link] == ["data:"] * 3
 

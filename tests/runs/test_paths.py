@@ -169,7 +169,7 @@ def test_seeds_in_one_program_give_their_own_resumable_runs(batching, monkeypatc
 
     folders = [tmp_path / "4", tmp_path / "7"]
     bertgp_jax.run_seeds(config(generations=30), [4, 7], folders, progress=False)
-    assert chunks == [1, 25, 4]
+    assert chunks == [1, 2, 7, 20]  # they end where the trail is sampled
     for seed, folder in zip((4, 7), folders, strict=True):
         alone = bertgp_jax.run(config(generations=32, seed=seed), progress=False)
         assert essence(Result.load(folder))[0] == essence(alone)[0][:31]

@@ -38,7 +38,7 @@ def run(jobs, routing, sequencing, layout=Layout()):
     genome = rows(parse([(routing, sequencing)]), 0)
     schedule, values, overflow = jax.device_get(compiled(genome, from_jobs(jobs), layout))
     names = [(j, o) for j, job in enumerate(jobs) for o in range(len(job.operations))]
-    placed = dict(zip(names, zip(*schedule, strict=True), strict=False))
+    placed = dict(zip(names, zip(*schedule[:3], strict=True), strict=False))
     return placed, dict(zip(objectives.OBJECTIVES, values, strict=True)), overflow
 
 
