@@ -7,6 +7,8 @@ from .domains.jobshop.instance import from_arrays as from_arrays
 from .domains.jobshop.objectives import Objective as Objective
 from .domains.jobshop.planning import export as export
 from .domains.jobshop.planning import schedule as schedule
+from .domains.jobshop.rollouts.dispatcher import Dispatcher as Dispatcher
+from .domains.jobshop.rollouts.dispatcher import OpenJob as OpenJob
 from .domains.jobshop.scenarios import NamedScenario as NamedScenario
 from .domains.jobshop.scenarios import Scenario as Scenario
 from .domains.jobshop.terminals import Terminal as Terminal

@@ -25,7 +25,7 @@ def random_site(rng, jobs, machines):
 
 
 def simulate(jobs, machines, site, routing, sequencing):
-    """Each operation's [machine, start, end], for rules on PT, WIQ, MWT, OWT, SET and TRT."""
+    """Each operation's [machine, start, end], for rules on the terminals that a floor changes."""
     steps = [(j, step) for j, job in enumerate(jobs) for step in job.operations]
     firsts = [k for k, (j, _) in enumerate(steps) if not k or steps[k - 1][0] != j]
     plan = {k: [m, 0, steps[k][1][0][1]] for m, k in site.running.items()}
@@ -39,7 +39,18 @@ def simulate(jobs, machines, site, routing, sequencing):
         inputs = {"PT": dict(steps[k][1])[m], "MWT": now - ended, "OWT": now - ready}
         inputs |= {"WIQ": sum(dict(steps[x][1])[m] for x, _ in queues[m])}
         inputs |= {"SET": site.changeover(m, latest.get(m), k)}
-        return value(rule, inputs | {"TRT": site.transport.get((origin, m), 0)})
+        inputs |= {"TRT": site.transport.get((origin, m), 0)}
+
+        def takes(x):
+            return dict(steps[x][1])[m] + site.changeover(m, latest.get(m), x)
+
+        def slack(x, travel=0):
+            own = [y for y in range(x, len(steps)) if steps[y][0] == steps[x][0]]
+            later = sum(min(t for _, t in steps[y][1]) for y in own[1:]) + sum(map(site.move, own))
+            return jobs[steps[x][0]].due - max(ended, now + travel) - takes(x) - later
+
+        harm = sum(max(takes(k) - max(slack(x), 0), 0) for x, _ in queues[m] if x != k)
+        return value(rule, inputs | {"MSL": slack(k, inputs["TRT"]), "HARM": harm})
 
     def route(k, origin=None):
         m = min((m for m, _ in steps[k][1]), key=lambda m: score(routing, k, m, now, origin))

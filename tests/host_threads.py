@@ -31,9 +31,20 @@ def launch_on_host(kernel):
         results = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), kernel.results)
         arrays = [*map(np.ascontiguousarray, operands), *jax.tree.leaves(results)]
         function(*(ctypes.c_void_p(x.ctypes.data) for x in arrays))
-        return results
+        return jax.tree.map(lambda x: x[..., None].view("u1"), results)
 
-    return jax.pure_callback(run, kernel.results, *kernel.operands)
+    # As bytes, for the callback's thread would round float64 to its own precision.
+    def as_bytes(x):
+        return jax.lax.bitcast_convert_type(x if x.dtype != bool else x.astype("u1"), "u1")
+
+    def typed(x, like):
+        return x[..., 0].astype(like.dtype) if x.shape[-1] == 1 else x.view(like.dtype)[..., 0]
+
+    shapes = jax.tree.map(
+        lambda x: x.update(shape=(*x.shape, x.dtype.itemsize), dtype="u1"), kernel.results
+    )
+    found = jax.pure_callback(run, shapes, *map(as_bytes, kernel.operands))
+    return jax.tree.map(typed, found, kernel.results)
 
 
 def use(monkeypatch):

@@ -67,6 +67,48 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
     running, last_end, schedule = [None] * machines, [0] * machines, {}
     now = released = 0
 
+    def least(j, o):
+        return min(t for _, t in jobs[j].operations[o])
+
+    def later(j, o):
+        return sum(least(j, k) for k in range(o + 1, len(jobs[j].operations)))
+
+    def backlog(m):
+        return max(last_end[m] - now, 0) + sum(entry[2] for entry in queues[m])
+
+    def extended(j, o, time, m):
+        def slack(j, o, time):
+            return jobs[j].due - now - max(last_end[m] - now, 0) - time - later(j, o)
+
+        def key(j, o, time):
+            return jobs[j].due - later(j, o) + time - least(j, o)
+
+        others = [entry[:3] for entry in queues[m] if entry[0] != j]
+        harms = {other[0]: max(time - max(slack(*other), 0), 0) for other in others}
+        incoming, ends = [], max(last_end[m], now) + time
+        for k, p in filter(None, running):
+            for step in jobs[k].operations[p + 1 : p + 2]:
+                (machine, first), *rest = sorted(step, key=lambda pair: pair[1])
+                loss = (rest[0][1] - first if rest else first) * (machine == m)
+                incoming.append((loss, schedule[k, p][2]))
+        ahead = dict(*jobs[j].operations[o + 1 : o + 2])
+        delays = [max(now + backlog(k) - ends, 0) + t - least(j, o + 1) for k, t in ahead.items()]
+        return {
+            "LRW": later(j, o),
+            "MSL": slack(j, o, time),
+            "HARM": sum(harms.values()),
+            "WHARM": sum(jobs[k].weight * harm for k, harm in harms.items()),
+            "INC": sum(loss for loss, _ in incoming),
+            "BLK": sum(min(loss, max(ends - arrival, 0)) for loss, arrival in incoming),
+            "EXC": time - least(j, o),
+            "NDL": min(delays, default=0),
+            "WAH": sum(other[2] for other in others if key(*other) <= key(j, o, time)),
+            "EA": backlog(m),
+            "NEA": min(map(backlog, ahead), default=0),
+            "LOAD": sum(map(backlog, range(machines))) / machines,
+            "now": now,
+        }
+
     def terminals(j, o, time, ready, m):
         job = jobs[j]
         medians = [median(t for _, t in step) for step in job.operations[o:]]
@@ -94,6 +136,7 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
             "rDD": job.due - now,
             "rFDD": job.release + done - now,
             "rODD": job.release + (job.due - job.release) * (done / whole if whole else 1) - now,
+            **extended(j, o, time, m),
             "queue": [(entry[2], now - entry[3]) for entry in queues[m]],
         }
 

@@ -104,8 +104,9 @@ class Program:
             with runtime.compiling_for(devices[0], one_thread):
                 lowered = traced.lower()
                 name = cache.name_for(text := lowered.as_text(), jax.tree.leaves(results), facts)
-                # A callback is an address in this process.
-                stored = None if "callback" in text else cache.read(name) or _stored(lowered, name)
+                if "callback" in text:  # it is an address in this process
+                    return lowered.compile()
+                stored = cache.read(name) or _stored(lowered, name)
             if stored and alias:
                 cache.write(alias, pickle.dumps((name, results)))
             return load(stored, results) if stored else self._jitted

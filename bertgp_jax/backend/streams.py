@@ -22,8 +22,17 @@ def held_out_keys(split: str, numbers: Array) -> Array:
 
     Training keys are hashes of the run's seed, which meet one of these with a chance of 2^-64.
     """
+    return _keys(_HELD_OUT[split], numbers)
+
+
+def future_keys(count: int) -> Array:
+    """The same for the first instances from which rollouts imagine futures."""
+    return _keys(0x66757475, jnp.arange(count))
+
+
+def _keys(stream: int, numbers: Array) -> Array:
     numbers = jnp.asarray(numbers, jnp.uint32)
-    data = jnp.stack([jnp.full_like(numbers, _HELD_OUT[split]), numbers], axis=1)
+    data = jnp.stack([jnp.full_like(numbers, stream), numbers], axis=1)
     return jax.random.wrap_key_data(data, impl="threefry2x32")
 
 

@@ -25,6 +25,8 @@ def add_commands(parser: ArgumentParser) -> None:
     evaluate.add_argument("files", nargs="*", metavar="PATH", help="files or folders to test on")
     evaluate.add_argument("--instances", type=int, metavar="N", help="use the set's first N")
     evaluate.add_argument("--split", default="test", help="test (the default) or validation")
+    about = "try each decision's candidates on N futures; 128 are enough"
+    evaluate.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
     commands.add_rules(evaluate)
 
     export = commands.add(rules.export, "gp")
@@ -35,6 +37,8 @@ def add_commands(parser: ArgumentParser) -> None:
     explain = commands.add(rules.explain, "the run's own, or gp")
     explain.add_argument("folder", nargs="?", metavar="DIR", help="a finished run's folder")
     explain.add_argument("--out", metavar="HTML", help="default: report.html, in DIR or here")
+    about = "show what rollouts on N futures would gain, and where"
+    explain.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
     commands.add_rules(explain, "other rules")
 
     sweep = commands.add(experiments.sweep, "table1")

@@ -1,5 +1,6 @@
 """The commands that take given rules."""
 
+import math
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -34,7 +35,9 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if arguments.rules and not (arguments.config or arguments.files):
         _warn_of_another_task(split_part(arguments.rules)[0], config)
     count, split = arguments.instances, arguments.split
-    found = evaluation.evaluate(config, *texts, instances=count, split=split)
+    found = evaluation.evaluate(
+        config, *texts, instances=count, split=split, rollouts=arguments.rollouts
+    )
     table = [["objective", "mean", "standard error"]]
     for name, mean in found.objectives.items():
         table.append([name, f"{mean:,.3f}", f"{found.standard_errors[name]:,.3f}"])
@@ -46,7 +49,9 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     rules = dict(zip(task_class(config).roles_of(config), texts, strict=False))
     content = rules | vars(found) | found.objectives
     content["shops"] = [{"shop": name} | values for name, values in found.shops]
-    del content["objectives"]
+    del content["objectives"], content["rollouts"]
+    if gain := found.rollouts:
+        content["rollouts"], text = vars(gain), f"{text}\n\n{_gain_text(found.objective, gain)}"
     return Outcome(content, text)
 
 
@@ -84,14 +89,28 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the page's name must end in .html")
     check_output(out, *inputs_of(arguments, config))
-    found = explained(config, *texts, workdir=run)
+    found = explained(config, *texts, workdir=run, rollouts=arguments.rollouts)
     found.save(out)
     lines = [f"{role:10}  {text}" for role, text in found.formulas.items()]
     before, after = map(result_text, (found.test_objective_before, found.test_objective))
     sizes = f"{found.nodes_before} nodes became {found.nodes}"
     lines.append(f"\n{sizes}, and the test's {before} became {after}; see {out}")
-    content = {key: value for key, value in found.summary().items() if key != "html"}
+    content = {
+        key: value for key, value in found.summary().items() if key not in ("html", "rollouts")
+    }
+    if gain := found.rollouts:
+        content["rollouts"] = vars(gain)
+        lines.append(_gain_text(config.objective, gain))
     return Outcome(content | {"page": out}, "\n".join(lines))
+
+
+def _gain_text(objective: str, gain: evaluation.Gain) -> str:
+    before, after = map(result_text, (gain.without, gain.with_rollouts))
+    text = f"Rollouts on {gain.futures:,} futures take the {objective} from {before} to {after}"
+    change = f": {gain.change:+.1%}" * math.isfinite(gain.change)
+    return (
+        text + change + f" ± {100 * gain.standard_error:.1f}" * math.isfinite(gain.standard_error)
+    )
 
 
 def config_of(arguments: Namespace, overrides: dict[str, Any], default: str) -> ConfigDict:

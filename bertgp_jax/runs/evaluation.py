@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -13,6 +14,25 @@ from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.runs.keys import MAX_INSTANCES
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.tasks.task import Task
+
+ROLLED_OUT = 200
+"""Rollouts take about a second for each instance, so by default they meet only this many."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Gain:
+    """What rollouts on so many futures do to the objective, on the same instances.
+
+    `change` is a share of `without`, with the standard error of a ratio of paired means.
+    """
+
+    futures: int
+    instances: int
+    without: float
+    with_rollouts: float
+    change: float
+    standard_error: float
+    mistakes: list[dict[str, Any]]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,6 +49,7 @@ class Evaluation:
     objectives: dict[str, float]
     standard_errors: dict[str, float]
     shops: list[tuple[str, dict[str, float]]]
+    rollouts: Gain | None = None
 
 
 def evaluate(
@@ -36,6 +57,7 @@ def evaluate(
     *rules: str,
     instances: int | None = None,
     split: str = "test",
+    rollouts: int = 0,
     **by_role: str,
 ) -> Evaluation:
     """The objectives of given rules on the config's scenario or files, in float64.
@@ -45,6 +67,7 @@ def evaluate(
         rules: A name or a text for each role, in order or by keyword: routing, then sequencing.
         instances: How many of the set's first instances to use; all by default.
         split: `test`, or `validation` for any choice that you make from the result.
+        rollouts: Try each decision's candidates on this many futures; 128 are enough.
     """
     config, task, *_ = resolve(config)
     given = read_given(task, rules, by_role)
@@ -53,11 +76,14 @@ def evaluate(
     if not (most := task.sizes.get(split, MAX_INSTANCES)):
         raise InputError(f"there are no {split} files")
     usual = most if task.sizes and split != "test" else config.test_instances
+    usual = min(usual, ROLLED_OUT) if rollouts else usual
     if not 1 <= (count := usual if instances is None else instances) <= most:
         raise InputError(f"instances must lie in 1..{most:,}, not {count}")
     fast_path.warn_if_lost()
-    (values,) = task.measure([given], split, count, task.objectives)
-    errors = values.std(axis=0, ddof=1) / math.sqrt(count) if count > 1 else values[0] * math.nan
+    if rollouts:
+        values, gain = with_rollouts(task, config.objective, given, split, count, rollouts)
+    else:
+        (values,), gain = task.measure([given], split, count, task.objectives), None
 
     def by_name(row: np.ndarray) -> dict[str, float]:
         return dict(zip(task.objectives, row.tolist(), strict=True))
@@ -68,9 +94,35 @@ def evaluate(
         instances=count,
         objective=config.objective,
         objectives=by_name(values.mean(axis=0)),
-        standard_errors=by_name(errors),
+        standard_errors=by_name(_standard_errors(values)),
         shops=list(zip(task.instance_names(split), map(by_name, values), strict=False)),
+        rollouts=gain,
     )
+
+
+def with_rollouts(
+    task: Task, objective: str, rules: Rules, split: str, count: int, futures: int
+) -> tuple[np.ndarray, Gain]:
+    """`[count, objectives]` under rollouts, and what they gain over the rules alone."""
+    values, mistakes = task.rolled_out(rules, split, count, futures)
+    at = task.objectives.index(objective)
+    own, alone = values[:, at], task.measure([rules], split, count, task.objectives)[0, :, at]
+    scale = abs(float(alone.mean())) or math.nan
+    change = float((own - alone).mean()) / scale
+    return values, Gain(
+        futures=futures,
+        instances=count,
+        without=float(alone.mean()),
+        with_rollouts=float(own.mean()),
+        change=change,
+        standard_error=float(_standard_errors(own - (1 + change) * alone)) / scale,
+        mistakes=mistakes,
+    )
+
+
+def _standard_errors(values: np.ndarray) -> np.ndarray:
+    count = len(values)
+    return values.std(axis=0, ddof=1) / math.sqrt(count) if count > 1 else values[0] * math.nan
 
 
 def read_given(task: Task, in_order: tuple[str, ...], by_role: dict[str, str]) -> Rules:

@@ -26,12 +26,14 @@ from bertgp_jax.reports.tables import result_text
 from bertgp_jax.runs import folder, trail
 from bertgp_jax.runs.attention import champion_attention
 from bertgp_jax.runs.engine import evaluator_for
-from bertgp_jax.runs.evaluation import read_given
+from bertgp_jax.runs.evaluation import Gain, read_given, with_rollouts
 from bertgp_jax.runs.result import Result, WithRules
 from bertgp_jax.runs.setup import Setup, resolve
 
 MAX_NODES = 1024
 """Simplifying takes time in the square of the size."""
+PRICED = 40
+"""The test instances on which rollouts price the rules."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,7 @@ class Explanation(WithRules):
     """The simplified rules with their test result, and the page that explains them.
 
     `contributions` is by role and terminal: the objective's rise when it is set to 1.
+    `rollouts` is what they would gain over the simplified rules, if that was asked.
     """
 
     formulas: dict[str, str]  # the rules as people read them
@@ -49,13 +52,18 @@ class Explanation(WithRules):
     contributions: dict[str, dict[str, float]]
     dimension_gap: float
     html: str = dataclasses.field(repr=False)
+    rollouts: Gain | None = None
 
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path), self.html)
 
 
 def explain(
-    config: ConfigDict, *rules: str, workdir: str | Path | None = None, **by_role: str
+    config: ConfigDict,
+    *rules: str,
+    workdir: str | Path | None = None,
+    rollouts: int = 0,
+    **by_role: str,
 ) -> Explanation:
     """Simplifies given rules, and measures what their parts do on the config's instances.
 
@@ -63,6 +71,7 @@ def explain(
         config: Names the task and any plug-ins; `simplify` has the tolerance.
         rules: A name or a text for each role, in order or by keyword: routing, then sequencing.
         workdir: The run that they come from, for its attention and its front.
+        rollouts: Price the rules against rollouts on this many futures.
     """
     config, task, *_ = setup = resolve(config)
     if nodes(given := read_given(task, rules, by_role)) > MAX_NODES:
@@ -82,6 +91,10 @@ def explain(
         found = findings(simplifier, given)
     short = found.simplified.rules
     front = run.front if run and not run.objectives else []  # the page plots against size alone
+    gain, count = None, min(config.test_instances, PRICED)
+    if rollouts:
+        _, gain = with_rollouts(task, config.objective, short, "test", count, rollouts)
+    extras = _extras(setup, short, run, workdir) | {"gain": gain}
     return Explanation(
         rules=task.write(short),
         formulas={role: infix(task.labelled(x)) for role, x in zip(task.roles, short, strict=True)},
@@ -91,7 +104,8 @@ def explain(
         test_objective_before=found.given.test_objective,
         contributions=dict(zip(task.roles, found.contributions, strict=True)),
         dimension_gap=sum(clash.gap for own in found.clashes for clash in own),
-        html=_page(setup, found, named_rules, front, workdir, _extras(setup, short, run, workdir)),
+        html=_page(setup, found, named_rules, front, workdir, extras),
+        rollouts=gain,
     )
 
 

@@ -3,7 +3,7 @@
 import abc
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -19,6 +19,13 @@ from bertgp_jax.settings import Settings
 
 SIZE = "size"
 """Among `config.objectives`, it stands for `config.complexity`."""
+
+
+class RolledOut(NamedTuple):
+    """How a dispatcher does that tries each candidate on imagined futures."""
+
+    values: np.ndarray  # [instances, objectives]
+    mistakes: list[dict[str, Any]]  # the kinds of decision in which it does better than its rules
 
 
 class Task(Settings):
@@ -108,6 +115,10 @@ class Task(Settings):
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
     ) -> np.ndarray:
         """`[individuals, count, objectives]` on a split's first instances, in float64."""
+
+    def rolled_out(self, rules: Rules, split: str, count: int, futures: int) -> RolledOut:
+        """All `objectives` on a split's first instances, with rollouts on these rules."""
+        raise InputError(f"the task {self.name} has no rollouts; job shops do")
 
     def check_training(self) -> None:
         """Refuses data that rules can be evaluated on, but not evolved on."""

@@ -141,17 +141,20 @@ SPREAD = bertgp_jax.Terminal(
     "SPREAD",
     lambda c: c.over_queue("sum", lambda o: o.time) - c.over_candidates("min", lambda o: o.time),
 )
+FLOOR = {"floor.breakdowns": (90, 9), "floor.changeovers": (1, 4), "floor.transport": (0, 3)}
 TASKS = {
     "HH": lambda: shop("HH", **{"shop.utilisation": 1.5}),
     "large": lambda: shop("large", **{"shop.jobs": 900}),
     "custom": lambda: shop("custom", plugins=(SPREAD,), **{"trees.look_ahead": True}),
+    "floor": lambda: shop("HH", **{"shop.utilisation": 1.5, "trees.extended": True} | FLOOR),
     "own task": packing,
 }
 
 
 @pytest.mark.parametrize(
     "name",
-    ["HH", "own task"] + [pytest.param(x, marks=pytest.mark.slow) for x in ("large", "custom")],
+    ["HH", "own task"]
+    + [pytest.param(x, marks=pytest.mark.slow) for x in ("large", "custom", "floor")],
 )
 def test_simulations_equal_xlas_even_beyond_the_bounded_queue(name, threads):
     """The congesting pair fills a queue: on `large` beyond its limit, elsewhere beyond 32."""
@@ -176,6 +179,18 @@ def test_the_other_domains_run_in_threads_too(scenario, texts, threads):
         return run(*jax.device_get((genomes, instances)))
 
     np.testing.assert_allclose(costs("threads"), costs("map"), rtol=1e-5)
+
+
+def test_register_programs_run_in_threads_too(threads):
+    def costs(batching):
+        _, task, recipe, _ = resolve(packing(genome="linear", batching=batching))
+        keys = jax.random.split(jax.random.key(0), 20)
+        drawn = on_host(lambda: (jax.vmap(recipe.genome.sample)(keys), task.batch(keys[0], 3)))
+        run = jax.jit(lambda *x: task.costs(recipe.genome, *x, task.objectives, True))
+        return run(*jax.device_get(drawn))
+
+    assert_same(found := costs("threads"), costs("map"))
+    assert len(np.unique(found[:, 0])) > 2
 
 
 @needs_nvrtc

@@ -49,6 +49,8 @@ class Candidates(NamedTuple):
     is_routing: bool = False
     families: Array | None = None  # [M] on a floor, that of each machine's latest operation
     origin: Array | None = None  # there, in routing, the job's last machine; M before its first
+    running: Array | None = None  # [M] each machine's latest started operation
+    ends: Array | None = None  # [M] when that ends; +inf if it has
 
     def of_machine(self, values: Array) -> Array:
         """Each candidate's entry of an array over machines."""
@@ -107,7 +109,8 @@ def in_a_tiny_shop(times: Array, **facts: Any) -> Candidates:
     shop = dataclasses.replace(from_jobs([Job([[(0, 1.0)]])]), **facts)
     places, one = times.astype(jnp.uint32), jnp.ones(1)
     queues = Queues(jnp.zeros((1, 1), jnp.uint32), one[None], one[None])
-    return Candidates(one[0], places, places, times, times, one, one, one, shop, queues)
+    seen = Candidates(one[0], places, places, times, times, one, one, one, shop, queues)
+    return seen._replace(running=queues.operation[0], ends=one)
 
 
 def _cell(table: Array, row: Array, column: Array) -> Array:

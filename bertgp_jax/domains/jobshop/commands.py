@@ -34,11 +34,13 @@ def add_to(commands: Commands) -> None:
     plans.add_argument(
         "--steps", type=int, metavar="N", help="the same, repeatably: N on each core"
     )
+    about = "replay the orders as they come, and try each decision on N futures from --history"
+    plans.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
     plans.add_argument("--save-mapping", metavar="FILE", help="keep how the shop is read, as JSON")
     commands.add_keys(plans, "what is wanted", ["objective"])
     commands.add_rules(plans, "the rules (default: the best named pair)")
     history, *reading = ShopFiles.config_keys()
-    commands.add_keys(plans, "reading the shop", (*reading, "files.columns", *READING))
+    commands.add_keys(plans, "reading the shop", (history, *reading, "files.columns", *READING))
     for each in commands.on_files:
         commands.add_keys(each, "shops", (history, *reading))
     for role, named in zip(ROLES, ("ET, EA, CT", "SPT, EDD, ..."), strict=True):
@@ -61,7 +63,9 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
                 arguments.file,
                 *(x for x in inputs if check != _check_mapping or x != config.files.mapping),
             )
-    budget = {"improve": arguments.improve, "steps": arguments.steps}
+    if "files.history" in overrides and not arguments.rollouts:
+        raise InputError("--history is for --rollouts=N; to evolve rules on it, use `bertgp run`")
+    budget = {name: getattr(arguments, name) for name in ("improve", "steps", "rollouts")}
     plan = planning.schedule(arguments.file, *texts, config=config, **budget)
     plan.save(arguments.out, arguments.gantt)
     if arguments.save_mapping:
@@ -91,7 +95,7 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     content |= {"jobs": len(shop.jobs), "machines": len(shop.machines), "operations": count}
     content |= {
         x: getattr(plan, x)
-        for x in ("objective", "named_rules", "dispatched", "steps", "interrupted")
+        for x in ("objective", "named_rules", "dispatched", "steps", "interrupted", "futures")
     }
     content |= {**plan.objectives, "late_jobs": [late._asdict() for late in plan.late_jobs]}
     return Outcome(content | {"ignored_columns": shop.ignored_columns}, "\n\n".join(parts))
@@ -112,7 +116,7 @@ def _warn_of_another_shop(plan: planning.ShopSchedule, run: Path, config: Any) -
     book = profiles.profile_of(shop.jobs, shop.site, shop.has_due_dates)
     if unlike := "; ".join(profiles.differences(book, trained) if trained else ()):
         warn(f"this book is unlike what {run} was trained on: {unlike}")
-    if len(plan.placements) <= _COMPARED:
+    if len(plan.placements) <= _COMPARED and not plan.futures:
         config.objective = aim = plan.objective
         named = planning.schedule_shop(config, shop, None)
         if (theirs := named.objectives[aim]) < (own := plan.objectives[aim]):

@@ -5,13 +5,12 @@ equal times come closures, finishes, releases, arrivals and idle machines, each 
 As there, an event with nothing to write writes to a spare machine, or a spare job.
 """
 
+import functools
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from bertgp_jax.backend import lanes
 from bertgp_jax.backend.indexing import index, put, take
 from bertgp_jax.domains.jobshop import simulator
 from bertgp_jax.domains.jobshop.candidates import Candidates
@@ -21,95 +20,42 @@ from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.simulator import Event, Layout, Observer, Priority, ShopState
 
 
-class _Machines(NamedTuple):
+class Machines(NamedTuple):
     closure: Array  # [M + 1] the number of its next one
     closing: Array  # [M + 1] when that begins
     open_at: Array  # [M + 1] the end of the latest that has begun
     family: Array  # [M + 1] of its latest started operation
 
 
-class _Travellers(NamedTuple):
+class Travellers(NamedTuple):
     arrival: Array  # [J + 1]; +inf for a job that is not on its way
     operation: Array
     machine: Array
     time: Array
 
 
+class State(NamedTuple):
+    """Of any shop between two events. Only one with a floor has the last two."""
+
+    shop: ShopState
+    machines: Any = None  # a `Machines`
+    away: Any = None  # a `Travellers`
+
+
 def simulate(
     instance: Instance, routing: Priority, sequencing: Priority, observer: Observer, layout: Layout
 ) -> tuple[Any, Array]:
     """As `simulator.simulate`, for any shop."""
-    if instance.floor is None:
-        return simulator.simulate(instance, routing, sequencing, observer, layout)
-    floor, jobs, spare = instance.floor, len(instance.release), instance.machine_count
-    travels = floor.move.size > 0
-
-    def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        shop, machines, away, record, unfinished, _ = carry
-        (soonest, entry), (closing, closed), (arrival, traveller) = (
-            _earliest(times) for times in (shop.agenda, machines.closing, away.arrival)
-        )
-        now = jnp.minimum(soonest, jnp.minimum(closing, arrival))
-        closes = closing == now
-        arrives = ~closes & (arrival == now) & ((soonest > now) | (entry > spare))
-        entry = jnp.where(closes | arrives, len(shop.agenda) - 1, entry)
-        finishes, releases = entry < spare, entry == spare
-        machine = jnp.minimum(jnp.where(entry <= spare, entry, entry - spare - 1), spare)
-
-        finished = take(shop.running, machine)
-        job, continues = take(instance.job, finished), take(instance.operations_after, finished) > 0
-        completed = finishes & ~continues & take(instance.counted, job)
-        first = take(instance.first_operation, shop.released)
-        has_begun = take(floor.running, take(instance.machines, first, 0)) == first + 1
-        routes = (releases & ~has_begun) | (finishes & continues)
-        ready, origin = jnp.where(releases, first, finished + 1), machine
-        move = jnp.where(finishes, take(floor.move, finished), 0) if travels else 0.0
-
-        released = shop.released + releases
-        then = jnp.where(releases & (released < jobs), take(instance.release, released), jnp.inf)
-        shop = shop._replace(agenda=put(shop.agenda, jnp.abs(then), entry), released=released)
-        shop, machines = _close(floor, shop, machines, now, jnp.where(closes, closed, spare))
-        shop, machines, started = _pick(instance, sequencing, layout, shop, machines, now, machine)
-
-        def seen(candidates: Candidates) -> Candidates:
-            return candidates._replace(families=machines.family, origin=origin)
-
-        rule = lambda candidates: routing(seen(candidates))  # noqa: E731
-        choose, routed = simulator.routing_of(shop, instance, rule, layout, now, ready, routes)
-        chosen, time = simulator.when(routes, choose, layout)
-        delay = move + jnp.where(finishes, take(floor.transport, origin, chosen), 0)
-        leaves, joins = routes & (delay > 0), arrives | (routes & (delay == 0))
-        come = [take(field, traveller) for field in away[1:]]
-        entering = (
-            jnp.where(arrives, a, b) for a, b in zip(come, (ready, chosen, time), strict=True)
-        )
-        shop, overflow = _join(shop, machines, now, joins, *entering)
-        if travels:
-            at = jnp.where(arrives, traveller, jnp.where(leaves, job, jobs))
-            entries = jnp.where(leaves, now + delay, jnp.inf), ready, chosen, time
-            away = _Travellers(*(put(a, b, at) for a, b in zip(away, entries, strict=True)))
-
-        picks, operation, end, picked = started
-        routed = routed._replace(candidates=seen(routed.candidates))
-        ended = jnp.where(finishes, finished, len(instance.job))
-        facts = completed, job, picked, routed, ended, now + move
-        record = observer.update(
-            record, Event(now, picks, operation, machine, end, *facts), instance
-        )
-        return shop, machines, away, record, unfinished - completed, overflow | ~jnp.isfinite(now)
-
-    numbers = jnp.zeros(1 + jobs * travels, jnp.uint32)
-    away = _Travellers(jnp.full(len(numbers), jnp.inf, float), numbers, numbers, 0.0 * numbers)
-    start = *_begin(instance, floor, layout), away._replace(time=away.time.astype(float))
-    start += observer.init(instance), instance.counted.sum(), jnp.asarray(False)
-    with jax.named_scope("event_loop"):
-        *_, record, _, overflow = lax.while_loop(lambda c: (c[4] > 0) & ~c[5], step, start)
-    return record, overflow
+    move = functools.partial(step, instance, routing, sequencing, layout)
+    return simulator.run(move, init(instance, layout), instance, observer)
 
 
-def _begin(instance: Instance, floor: Floor, layout: Layout) -> tuple[Any, ...]:
-    shop, is_busy = simulator.empty_shop(instance, layout), floor.running > 0
-    running = jnp.maximum(floor.running, 1) - 1
+def init(instance: Instance, layout: Layout) -> State:
+    """At time 0: empty, but for the operations that are under way."""
+    shop, floor = simulator.empty_shop(instance, layout), instance.floor
+    if floor is None:
+        return State(shop)
+    is_busy, running = floor.running > 0, jnp.maximum(floor.running, 1) - 1
     ends = take(instance.times[:, 0], running)
     shop = shop._replace(
         agenda=put(shop.agenda, jnp.where(is_busy, ends, jnp.inf), 0),
@@ -118,18 +64,70 @@ def _begin(instance: Instance, floor: Floor, layout: Layout) -> tuple[Any, ...]:
     )
     closing = put(shop.work + jnp.inf, floor.closures[:, 0, 0], 0)
     family = put(shop.length, jnp.where(is_busy, take(floor.family, running), 0), 0)
-    return shop, _Machines(shop.length, closing, shop.work, family)
+    count = 1 + len(instance.release) * (floor.move.size > 0)
+    numbers = jnp.zeros(count, jnp.uint32)
+    away = Travellers(jnp.full(count, jnp.inf, float), numbers, numbers, jnp.zeros(count))
+    return State(shop, Machines(shop.length, closing, shop.work, family), away)
 
 
-def _earliest(times: Array) -> tuple[Array, Array]:
-    """Times are never negative, so their bits order them."""
-    bits = lax.bitcast_convert_type(times, jnp.result_type(int))
-    return lax.bitcast_convert_type(bits.min(), times.dtype), lanes.first(bits == bits.min())
+def step(
+    instance: Instance, routing: Priority, sequencing: Priority, layout: Layout, state: State
+) -> tuple[State, Event, Array]:
+    """As `simulator.step`, for any shop."""
+    shop, machines, away = state
+    if (floor := instance.floor) is None:
+        shop, event, overflow = simulator.step(instance, routing, sequencing, layout, shop)
+        return State(shop), event, overflow
+    jobs, spare, travels = len(instance.release), instance.machine_count, floor.move.size > 0
+    (soonest, entry), (closing, closed), (arrival, traveller) = (
+        simulator.earliest(times) for times in (shop.agenda, machines.closing, away.arrival)
+    )
+    now = jnp.minimum(soonest, jnp.minimum(closing, arrival))
+    closes = closing == now
+    arrives = ~closes & (arrival == now) & ((soonest > now) | (entry > spare))
+    entry = jnp.where(closes | arrives, len(shop.agenda) - 1, entry)
+    finishes, releases = entry < spare, entry == spare
+    machine = jnp.minimum(jnp.where(entry <= spare, entry, entry - spare - 1), spare)
+
+    finished = take(shop.running, machine)
+    job, continues = take(instance.job, finished), take(instance.operations_after, finished) > 0
+    completed = finishes & ~continues & take(instance.counted, job)
+    first = take(instance.first_operation, shop.released)
+    has_begun = take(floor.running, take(instance.machines, first, 0)) == first + 1
+    routes = (releases & ~has_begun) | (finishes & continues)
+    ready, origin = jnp.where(releases, first, finished + 1), machine
+    move = jnp.where(finishes, take(floor.move, finished), 0) if travels else 0.0
+
+    shop = simulator.taken(shop, instance, now, entry, releases)
+    shop, machines = _close(floor, shop, machines, now, jnp.where(closes, closed, spare))
+    shop, machines, started = _pick(instance, sequencing, layout, shop, machines, now, machine)
+
+    def seen(candidates: Candidates) -> Candidates:
+        return candidates._replace(families=machines.family, origin=origin)
+
+    rule = lambda candidates: routing(seen(candidates))  # noqa: E731
+    choose, routed = simulator.routing_of(shop, instance, rule, layout, now, ready, routes)
+    chosen, time = simulator.when(routes, choose, layout)
+    delay = move + jnp.where(finishes, take(floor.transport, origin, chosen), 0)
+    leaves, joins = routes & (delay > 0), arrives | (routes & (delay == 0))
+    come = [take(field, traveller) for field in away[1:]]
+    entering = (jnp.where(arrives, a, b) for a, b in zip(come, (ready, chosen, time), strict=True))
+    shop, overflow = _join(shop, machines, now, joins, *entering)
+    if travels:
+        at = jnp.where(arrives, traveller, jnp.where(leaves, job, jobs))
+        entries = jnp.where(leaves, now + delay, jnp.inf), ready, chosen, time
+        away = Travellers(*(put(a, b, at) for a, b in zip(away, entries, strict=True)))
+
+    picks, operation, end, picked = started
+    routed = routed._replace(candidates=seen(routed.candidates))
+    ended = jnp.where(finishes, finished, len(instance.job))
+    facts = picks, operation, machine, end, completed, job, picked, routed, chosen, ended
+    return State(shop, machines, away), Event(now, *facts, now + move), overflow
 
 
 def _close(
-    floor: Floor, shop: ShopState, machines: _Machines, now: Array, machine: Array
-) -> tuple[ShopState, _Machines]:
+    floor: Floor, shop: ShopState, machines: Machines, now: Array, machine: Array
+) -> tuple[ShopState, Machines]:
     """Puts back what the machine runs, or when it next picks. The spare one changes nothing."""
     spare, number = len(floor.closures), take(machines.closure, machine)
     until, is_real = take(floor.closures, machine, number, 1), machine < spare
@@ -153,10 +151,10 @@ def _pick(
     sequencing: Priority,
     layout: Layout,
     shop: ShopState,
-    machines: _Machines,
+    machines: Machines,
     now: Array,
     machine: Array,
-) -> tuple[ShopState, _Machines, tuple[Any, ...]]:
+) -> tuple[ShopState, Machines, tuple[Any, ...]]:
     """An open machine with a queue starts, after any changeover. A closed one will as it opens."""
     assert instance.floor is not None
     spare, last, opens = (
@@ -185,7 +183,7 @@ def _pick(
 
 
 def _join(
-    shop: ShopState, machines: _Machines, now: Array, joins: Array, *entry: Array
+    shop: ShopState, machines: Machines, now: Array, joins: Array, *entry: Array
 ) -> tuple[ShopState, Array]:
     """If `joins`, the entry's operation queues at its machine, with its time."""
     (operation, machine, time), spare = entry, len(shop.length) - 1

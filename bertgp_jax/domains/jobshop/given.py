@@ -228,7 +228,7 @@ def _padded(shops: Sequence[Jobs], sites: Sequence[Site] = ()) -> Instance:
             site.arrays(len(x.job), machines) for site, x in zip(sites, instances, strict=True)
         ]
         floor = Floor(**_stacked(floors, Floor._fields))
-    names = [field.name for field in dataclasses.fields(Instance)[:-2]]
+    names = [name for name, x in vars(instances[0]).items() if isinstance(x, np.ndarray)]
     return Instance(**_stacked(instances, names), machine_count=machines, floor=floor)
 
 

@@ -22,6 +22,16 @@ MAX_CELLS = 50_000_000
 """The limit on the entries of one of a shop's arrays."""
 
 
+class LeastTimes(NamedTuple):
+    """`[N]` What follows from each operation's time on its quickest machine."""
+
+    own: Array
+    later: Array  # the sum over the job's later operations, with its moves
+    deadline: Array  # the job's due date, less that
+    next_machine: Array  # the quickest for the next operation
+    next_loss: Array  # what that operation loses without it; 0 after the last
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Instance:
@@ -44,6 +54,7 @@ class Instance:
     operations_after: Array  # [N] NOR
     machine_count: int = dataclasses.field(metadata={"static": True})
     floor: Floor | None = None
+    least: LeastTimes | None = None  # see `extended.with_least_times`
 
 
 class Job(NamedTuple):

@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.domains.jobshop.candidates import Candidates, in_a_tiny_shop
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates
+from bertgp_jax.domains.jobshop.extended import EXTENDED
 from bertgp_jax.domains.jobshop.floor_terminals import FLOOR
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, NAMED_RULES, RIVALS
@@ -25,7 +26,7 @@ from bertgp_jax.genomes.primitives import Function, Primitives
 from bertgp_jax.runs.plugins import of_kind
 
 ROLES = tuple(NAMED_RULES)
-OPTIONAL = {**LOOK_AHEAD, **FOR_NAMED_RULES, **FLOOR}
+OPTIONAL = {**LOOK_AHEAD, **FOR_NAMED_RULES, **FLOOR, **EXTENDED}
 """The terminals that would slow every decision. Any rule may read them; evolution, on request."""
 
 
@@ -45,13 +46,17 @@ class Language:
     def by_name(self) -> dict[str, Terminal]:
         return {terminal.name: terminal for terminal in self.terminals}
 
+    @property
+    def needs_least_times(self) -> bool:
+        return any(terminal in EXTENDED.values() for terminal in self.terminals)
+
     def only(self, terminals: Sequence[str]) -> "Language":
         return Language(tuple(self.by_name[name] for name in terminals), self.functions)
 
     def for_rules(self, individuals: Sequence[Rules]) -> "Language":
         """Without each group of optional terminals of which these rules read none."""
         read = {name for rules in individuals for rule in rules for name in rule.terminals}
-        groups = LOOK_AHEAD, FOR_NAMED_RULES, FLOOR
+        groups = LOOK_AHEAD, FOR_NAMED_RULES, FLOOR, EXTENDED
         return self.without(*(group for group in groups if read.isdisjoint(group)))
 
     def without(self, *groups: Mapping[str, Terminal]) -> "Language":
@@ -75,7 +80,9 @@ class Language:
         own, name = NAMED_RULES[role], text.strip()
         for term in self.floor if role == "routing" else ():
             own = {**own, "CT": f"(+ {own['CT']} {term})"}
-        text = text if name in self.by_name else own.get(name.upper(), text)
+        # The named rule EA has the value of the terminal EA, and needs only the usual ten.
+        if self.by_name.get(name) in (None, EXTENDED["EA"]):
+            text = own.get(name.upper(), text)
         if role == "sequencing":
             own, text = {**own, **RIVALS}, self._rival(text)
         try:
@@ -122,7 +129,8 @@ def language_of(config: ConfigDict | None, floor: tuple[str, ...] = ()) -> Langu
             "Use c.over_candidates('min', lambda other: other.time), or c.over_queue"
         )
     functions = {**RULE_FUNCTIONS, **of_kind(plugins, Function)}
-    terminals = {**TERMINALS, **OPTIONAL, **own}
+    optional = {name: terminal for name, terminal in OPTIONAL.items() if name not in functions}
+    terminals = {**TERMINALS, **optional, **own}
     floor = tuple(name for name in floor if name not in own)
     return Language(tuple(terminals.values()), tuple(functions.values()), floor)
 

@@ -13,7 +13,7 @@ from bertgp_jax.domains.jobshop.candidates import Candidates
 from bertgp_jax.domains.jobshop.terminals import COUNT, TIME, Terminal
 
 
-def _least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidates], Array]:
+def least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidates], Array]:
     """The least of an array over machines, among the next operation's; 0 after the last."""
 
     def value(c: Candidates) -> Array:
@@ -44,21 +44,21 @@ LOOK_AHEAD: Mapping[str, Terminal] = {
     for terminal in (
         Terminal(
             "WINQ",
-            _least_at_next(lambda c: c.queue_work),
+            least_at_next(lambda c: c.queue_work),
             "the least work in a queue that the next operation can join",
             TIME,
             _NEVER_NEGATIVE,
         ),
         Terminal(
             "NINQ",
-            _least_at_next(lambda c: c.queue_length),
+            least_at_next(lambda c: c.queue_length),
             "the fewest operations in such a queue",
             COUNT,
             _NEVER_NEGATIVE,
         ),
         Terminal(
             "NWT",
-            _least_at_next(lambda c: jnp.maximum(c.busy_until - c.now, 0)),
+            least_at_next(lambda c: jnp.maximum(c.busy_until - c.now, 0)),
             "the wait until a machine of the next operation ends what it runs",
             TIME,
             _NEVER_NEGATIVE,

@@ -23,6 +23,9 @@ from bertgp_jax.domains.jobshop.improvement import Budget, improved
 from bertgp_jax.domains.jobshop.instance import host_instance
 from bertgp_jax.domains.jobshop.language import ROLES, language_of
 from bertgp_jax.domains.jobshop.named_rules import named_pairs
+from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_with_history
+from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
+from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.schedule import Schedule
 from bertgp_jax.domains.jobshop.work_lists import WorkLists
 from bertgp_jax.domains.jobshop.workbook import workbook
@@ -42,7 +45,8 @@ class ShopSchedule:
     Attributes:
         objective: The one by which rules were chosen, and the plan improved.
         named_rules: Its value under each named pair that was tried.
-        dispatched: Its value under the rules, if a search of `steps` steps then improved the plan.
+        dispatched: Its value under the rules alone, if a search of `steps` steps then improved the
+            plan, or if it was made with rollouts on that many `futures`.
     """
 
     objectives: dict[str, float]
@@ -57,6 +61,7 @@ class ShopSchedule:
     dispatched: float | None = None
     steps: int = 0
     interrupted: bool = False
+    futures: int = 0
 
     @functools.cached_property
     def operations(self) -> list[schedules.ScheduledOperation]:
@@ -75,8 +80,11 @@ class ShopSchedule:
         if self.dispatched is None:
             return f"{text}."
         before, after = (f"{x:,.6g}" for x in (self.dispatched, self.objectives[self.objective]))
-        search = f"A search of {self.steps:,} steps" + ", which was interrupted," * self.interrupted
         aim = self.objective.replace("_", " ")
+        if self.futures:
+            rollouts = f"with rollouts on {self.futures:,} futures, which took the {aim}"
+            return f"{text}, {rollouts} from {before} to {after}."
+        search = f"A search of {self.steps:,} steps" + ", which was interrupted," * self.interrupted
         return f"{text}. {search} then took the {aim} from {before} to {after}."
 
     def save(self, path: str | Path | None = None, gantt: str | Path | None = None) -> None:
@@ -116,6 +124,7 @@ def schedule(
     objective: str | None = None,
     improve: float | None = None,
     steps: int | None = None,
+    rollouts: int = 0,
     **options: Any,
 ) -> ShopSchedule:
     """Schedules the shop in a file with two rules, in float64.
@@ -127,6 +136,8 @@ def schedule(
         objective: By default the total tardiness, weighted by any priorities; or the makespan.
         improve: Seconds in which to search for a better plan.
         steps: The same as steps for each core, which makes the search repeatable.
+        rollouts: Replay the orders as they are released, and try each decision on this many
+            futures. They are drawn from the past orders in the file `history`.
         options: How to read the file, such as `unit="hours"`: the keys of `config.files`.
     """
     config = checked(config, {f"files.{key}": value for key, value in options.items()})
@@ -135,13 +146,23 @@ def schedule(
         raise InputError("give both a routing and a sequencing rule, or neither")
     if not 0 <= (improve or 0) <= 1e6 or not 0 <= (steps or 0) <= 1e12:
         raise InputError("--improve takes 0 to 1,000,000 seconds, and --steps 0 to 10¹²")
+    if rollouts and (improve or steps or not config.files.history):
+        raise InputError(
+            "--rollouts needs past orders as --history, and knows no order before its release; "
+            "--improve and --steps know the whole book, so give those alone"
+        )
     texts = None if routing is None or sequencing is None else (routing, sequencing)
     if texts:
         language_of(config).read_pair(texts)  # a bad rule fails before a long read
-    shop = read_shop(path, reading := Options.among(config.files))
+    reading, history = Options.among(config.files), None
+    if rollouts:
+        shop, history = read_with_history(path, config.files.history, reading)
+    else:
+        shop = read_shop(path, reading)
     if reading.priority not in (None, "ignore") and shop.has_due_dates:
         config.objective = config.objective or "total_weighted_tardiness"
-    plan = schedule_shop(config, shop, texts, Budget(improve, steps, config.seed))
+    budget = Budget(improve, steps, config.seed)
+    plan = schedule_shop(config, shop, texts, budget, history, rollouts)
     return dataclasses.replace(
         plan, inputs=(path, *files_of(config), *(vars(reading)[x] for x in TABLES))
     )
@@ -162,7 +183,12 @@ def export(
 
 
 def schedule_shop(
-    config: ConfigDict, shop: Shop, texts: Sequence[str] | None, budget: Budget | None = None
+    config: ConfigDict,
+    shop: Shop,
+    texts: Sequence[str] | None,
+    budget: Budget | None = None,
+    history: Shop | None = None,
+    futures: int = 0,
 ) -> ShopSchedule:
     language, dated = language_of(config, shop.site.terminals), shop.has_due_dates
     objectives = objectives_of(config, dated)
@@ -196,12 +222,22 @@ def schedule_shop(
         )
 
     at, flow = ([*objectives].index(name) for name in (aim, "mean_flowtime"))
+    if history:  # even the choice of a named pair must not rest on the book's later orders
+        past = past_for(history, shop)
+        texts = texts or _best_named(config, history, aim)
     pairs = {"": texts} if texts else _named(shop)
     rules = [language.read_pair(each, dated) for each in pairs.values()]
     found = dict(zip(pairs, dispatched(language, every, rules, instance), strict=True))
     name = min(found, key=lambda name: (found[name][1][at], found[name][1][flow]))
     facts: dict[str, Any] = dict(zip(ROLES, pairs[name], strict=True))
     facts["named_rules"] = {k: values[at].item() for k, (_, values) in found.items() if k}
+    if history:
+        rollouts = Rollouts(
+            language, rules[0], objectives[aim], futures, in_threads=config.batching == "threads"
+        )
+        replayed = Replayer(rollouts, past, len(shop.machines), every).replay(instance, config.seed)
+        facts |= {"dispatched": found[name][1][at].item(), "futures": futures}
+        return checked_plan(*replayed[:2], **facts)
     if not budget or not (budget.seconds or budget.steps):
         return checked_plan(*found[name], **facts)
     with runtime.float64():
@@ -209,6 +245,11 @@ def schedule_shop(
     facts |= {"dispatched": found[name][1][at].item(), "steps": better.steps}
     best = better[:2] if better.values[at] < facts["dispatched"] else found[name]
     return checked_plan(*best, **facts, interrupted=better.interrupted)
+
+
+def _best_named(config: ConfigDict, shop: Shop, objective: str) -> tuple[str, str]:
+    best = schedule_shop(checked(config, {"objective": objective}), shop, None)
+    return best.routing, best.sequencing
 
 
 def _named(shop: Shop) -> dict[str, Any]:

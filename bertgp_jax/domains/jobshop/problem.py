@@ -14,6 +14,7 @@ from jax import Array, lax
 from bertgp_jax.backend.batching import is_vectorised, rows
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.domains.jobshop import objectives as measures
+from bertgp_jax.domains.jobshop.extended import with_least_times
 from bertgp_jax.domains.jobshop.floor_simulator import simulate
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.language import Language
@@ -35,7 +36,11 @@ def run_pair(
     layout: Layout = Layout(),
 ) -> tuple[Any, Array]:
     """`simulate` with the routing and the sequencing program that `genome` has assembled."""
-    features = language.only(genome.primitives.terminals).features
+    own = language.only(genome.primitives.terminals)
+    features, instance = (
+        own.features,
+        with_least_times(instance) if own.needs_least_times else instance,
+    )
 
     def priority(program: Program) -> Priority:
         return lambda candidates: genome.execute(program, features(candidates), layout.branchless)
@@ -59,6 +64,8 @@ def measure(
         totals, overflow = run_pair(language, genome, pair, instance, observer, layout)
         return jnp.where(overflow, jnp.inf, measures.values(objectives, totals, instance)), overflow
 
+    if language.only(genome.primitives.terminals).needs_least_times:
+        instances = jax.vmap(with_least_times)(instances)  # once for all the genomes
     if batching == "threads":
         programs = launch.for_each(genome.assemble, genomes)
         values = _in_threads(run, programs, instances, queue_limit)

@@ -12,6 +12,7 @@ it the proof. An event with nothing to write writes to a spare machine, number `
 Axes: `M` machines, `Q` queue capacity, `W` lanes.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -66,6 +67,7 @@ class Event(NamedTuple):
     job: Array
     sequencing: Decision
     routing: Decision
+    target: Array  # the machine that routing chose
     finished: Array | None = None  # on a floor, the operation that has ended, or else `N`
     completion: Array | None = None  # there, that of `job`, which may have a last move
 
@@ -103,46 +105,71 @@ def simulate(
     """
     if instance.floor is not None:
         raise ValueError("a shop with a floor needs floor_simulator.simulate")
-    jobs, machines = len(instance.release), instance.machine_count
+    move = functools.partial(step, instance, routing, sequencing, layout)
+    return run(move, empty_shop(instance, layout), instance, observer)
 
-    def step(carry: tuple[ShopState, Any, Array, Array]) -> tuple[ShopState, Any, Array, Array]:
-        shop, record, unfinished, _ = carry
-        # Times are never negative, so their bits order them.
-        bits = lax.bitcast_convert_type(shop.agenda, jnp.result_type(int))
-        soonest = bits.min()
-        entry = lanes.first(bits == soonest)
-        now = lax.bitcast_convert_type(soonest, shop.agenda.dtype)
-        finishes, releases = entry < machines, entry == machines
-        machine = jnp.where(entry <= machines, entry, entry - machines - 1)
 
-        finished, length = when(
-            ~releases, lambda: (take(shop.running, machine), take(shop.length, machine)), layout
-        )
-        job = take(instance.job, finished)
-        continues = take(instance.operations_after, finished) > 0
-        completed = finishes & ~continues & take(instance.counted, job)
-        routes = releases | (finishes & continues)
-        ready = jnp.where(releases, take(instance.first_operation, shop.released), finished + 1)
-        queued = jnp.where(releases, 0, length)
+def run(
+    move: Callable[[T], tuple[T, Event, Array]], state: T, instance: Instance, observer: Observer
+) -> tuple[Any, Array]:
+    """Takes steps from any state in which none of the counted jobs has finished."""
 
-        released = shop.released + releases
-        then = jnp.where(releases & (released < jobs), take(instance.release, released), jnp.inf)
-        shop = shop._replace(agenda=put(shop.agenda, jnp.abs(then), entry), released=released)
-        shop, operation, end, picked = start(
-            shop, instance, sequencing, layout, now, machine, queued
-        )
-        shop, overflow, routed = _route(shop, instance, routing, layout, now, ready, routes)
-
-        event = Event(now, queued > 0, operation, machine, end, completed, job, picked, routed)
+    def advance(carry: tuple[T, Any, Array, Array]) -> tuple[T, Any, Array, Array]:
+        state, record, unfinished, _ = carry
+        state, event, overflow = move(state)
         # A time that is not finite can only come from a faulty scenario; do not loop on it.
-        stop = overflow | ~jnp.isfinite(now)
-        return shop, observer.update(record, event, instance), unfinished - completed, stop
+        stop = overflow | ~jnp.isfinite(event.now)
+        return state, observer.update(record, event, instance), unfinished - event.completed, stop
 
-    shop = empty_shop(instance, layout)
-    first = (shop, observer.init(instance), instance.counted.sum(), jnp.asarray(False))
+    first = (state, observer.init(instance), instance.counted.sum(), jnp.asarray(False))
     with jax.named_scope("event_loop"):
-        _, record, _, overflow = lax.while_loop(lambda c: (c[2] > 0) & ~c[3], step, first)
+        _, record, _, overflow = lax.while_loop(lambda c: (c[2] > 0) & ~c[3], advance, first)
     return record, overflow
+
+
+def step(
+    instance: Instance, routing: Priority, sequencing: Priority, layout: Layout, shop: ShopState
+) -> tuple[ShopState, Event, Array]:
+    """Takes the next event. Also returns whether a queue overflowed."""
+    machines = instance.machine_count
+    now, entry = earliest(shop.agenda)
+    finishes, releases = entry < machines, entry == machines
+    machine = jnp.where(entry <= machines, entry, entry - machines - 1)
+
+    finished, length = when(
+        ~releases, lambda: (take(shop.running, machine), take(shop.length, machine)), layout
+    )
+    job = take(instance.job, finished)
+    continues = take(instance.operations_after, finished) > 0
+    completed = finishes & ~continues & take(instance.counted, job)
+    routes = releases | (finishes & continues)
+    ready = jnp.where(releases, take(instance.first_operation, shop.released), finished + 1)
+    queued = jnp.where(releases, 0, length)
+
+    shop = taken(shop, instance, now, entry, releases)
+    shop, operation, end, picked = start(shop, instance, sequencing, layout, now, machine, queued)
+    shop, overflow, routed, target = _route(shop, instance, routing, layout, now, ready, routes)
+    facts = queued > 0, operation, machine, end, completed, job, picked, routed, target
+    return shop, Event(now, *facts), overflow
+
+
+def earliest(times: Array) -> tuple[Array, Array]:
+    """The least, and its first position. Times are never negative, so their bits order them."""
+    bits = lax.bitcast_convert_type(times, jnp.result_type(int))
+    soonest = bits.min()
+    return lax.bitcast_convert_type(soonest, times.dtype), lanes.first(bits == soonest)
+
+
+def taken(
+    shop: ShopState, instance: Instance, now: Array, entry: Array, releases: Array
+) -> ShopState:
+    """With an entry off the agenda. A release makes way for the next, which may be overdue."""
+    released = shop.released + releases
+    follows = releases & (released < len(instance.release))
+    then = jnp.abs(jnp.maximum(take(instance.release, released), now))
+    return shop._replace(
+        agenda=put(shop.agenda, jnp.where(follows, then, jnp.inf), entry), released=released
+    )
 
 
 def empty_shop(instance: Instance, layout: Layout) -> ShopState:
@@ -221,8 +248,8 @@ def _route(
     now: Array,
     operation: Array,
     routes: Array,
-) -> tuple[ShopState, Array, Decision]:
-    """If `routes`, the operation joins a queue. Also returns whether that queue was full."""
+) -> tuple[ShopState, Array, Decision, Array]:
+    """If `routes`, the operation joins a queue. Also returns whether it was full, and whose."""
     choose, decision = routing_of(shop, instance, routing, layout, now, operation, routes)
 
     def decide() -> tuple[Array, ...]:
@@ -236,7 +263,7 @@ def _route(
         jnp.where(routes & idle, now, jnp.inf),
     )
     overflow = routes & (length == shop.operation.shape[1])
-    return joined(shop, at, length, work, wakes, operation, time, now), overflow, decision
+    return joined(shop, at, length, work, wakes, operation, time, now), overflow, decision, machine
 
 
 def routing_of(
@@ -297,7 +324,8 @@ def _candidates(shop: ShopState, instance: Instance, now: Array, *pairs: Array) 
     length, work, busy_until = machines
     loads = length.astype(float), work, busy_until
     queues = Queues(shop.operation, shop.time, shop.ready)
-    return Candidates(now, operation, machine, time, ready, *loads, instance, queues)
+    seen = Candidates(now, operation, machine, time, ready, *loads, instance, queues)
+    return seen._replace(running=shop.running[:-1], ends=shop.agenda[: len(work)])
 
 
 def when(needed: Array, decide: Callable[[], T], layout: Layout) -> T:

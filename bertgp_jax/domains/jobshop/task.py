@@ -16,6 +16,7 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import explanation, problem, sources
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates, objectives_of
+from bertgp_jax.domains.jobshop.extended import EXTENDED
 from bertgp_jax.domains.jobshop.floor_scenarios import RandomFloor
 from bertgp_jax.domains.jobshop.floor_terminals import FLOOR
 from bertgp_jax.domains.jobshop.instance import Instance
@@ -24,6 +25,7 @@ from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, named_pairs
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, Objective
 from bertgp_jax.domains.jobshop.planning import export
+from bertgp_jax.domains.jobshop.rollouts.evaluation import rolled_out
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario
 from bertgp_jax.domains.jobshop.terminals import TERMINALS, UNITS, Terminal
 from bertgp_jax.errors import InputError
@@ -36,6 +38,7 @@ from bertgp_jax.settings import Field, Range, Settings, Texts, fields, setting
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Simulation
+from bertgp_jax.tasks.task import RolledOut
 
 RUNS = 4
 """That decisions are sampled from. One lightly loaded shop can have too few long queues."""
@@ -45,7 +48,9 @@ DECISIONS = 200
 
 class ShopFiles(Settings):
     name = "files"
-    history: str | None = setting(None, "one order history, to split in time and resample")
+    history: str | None = setting(
+        None, "past orders: to split in time and resample, or for futures"
+    )
     format: str | None = setting(None, "orders, flexible, classic or taillard; by default detected")
     instance: str | None = setting(None, "one of a file's several, by name or by number from 1")
     routings: str | None = setting(None, "a file of each product's operations, for the orders")
@@ -71,6 +76,7 @@ class ShopFiles(Settings):
 class ShopTerminals(Settings):
     name = "trees"
     look_ahead: bool = setting(False, "whether the default terminals include the look-ahead ones")
+    extended: bool = setting(False, "whether they include those that see the other jobs")
 
 
 class ShopSituations(Settings):
@@ -179,6 +185,14 @@ class JobShop(Simulation):
         batching = self.config.batching if training else "map"
         return problem.measure(self.language, wanted, genome, genomes, instances, limit, batching)
 
+    def rolled_out(self, rules: Rules, split: str, count: int, futures: int) -> RolledOut:
+        names, is_relative = self._plain((self.config.objective, *self.objectives))
+        found = rolled_out(self, rules, split, count, futures, [self._objectives[x] for x in names])
+        if is_relative.any():
+            (theirs,) = self.measure([self._relative_to], split, count, names)
+            found.values[:] /= relative.divisors(theirs, is_relative)
+        return found._replace(values=found.values[:, 1:])
+
     def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
         return self.language.for_rules(individuals).primitives
 
@@ -195,7 +209,7 @@ class JobShop(Simulation):
         read = {name for rule in rules for name in rule.terminals}
         read |= {*self.vocabulary.primitives.terminals}
         language = self.language.without(
-            *(x for x in (FOR_NAMED_RULES, FLOOR) if read.isdisjoint(x))
+            *(x for x in (FOR_NAMED_RULES, FLOOR, EXTENDED) if read.isdisjoint(x))
         )
         trees = Trees.for_rules(language.primitives, [rules], 16)
         with runtime.float64():
@@ -271,7 +285,9 @@ class JobShop(Simulation):
             left_out = unknowable + ["W"] * (not self.scenario.weighted)
             idle = {k: x for k, x in FLOOR.items() if k not in self.scenario.floor_terminals}
             ahead = {} if trees.look_ahead else LOOK_AHEAD
-            usual = self.language.without(FOR_NAMED_RULES, ahead, idle)
+            unweighted = {} if self.scenario.weighted else {"WHARM": EXTENDED["WHARM"]}
+            others = unweighted if trees.extended else EXTENDED
+            usual = self.language.without(FOR_NAMED_RULES, ahead, idle, others)
             trees.terminals = tuple(name for name in usual.by_name if name not in left_out)
         for name in (name for name in unknowable if name in trees.terminals):
             raise InputError(f"config.trees.terminals has {name}, but the shop has no due dates")

@@ -26,7 +26,7 @@ class Terminal(NamedTuple):
     signs: tuple[str, str] = ("-0+", "-0+")
 
 
-def _never_negative(
+def never_negative(
     name: str, value: Callable[[Candidates], Array], meaning: str, dimension: tuple[float, ...]
 ) -> Terminal:
     return Terminal(name, value, meaning, dimension, ("0+", "0+"))
@@ -46,7 +46,7 @@ TERMINALS: Mapping[str, Terminal] = {
             COUNT,
             ("0+", "+"),
         ),
-        _never_negative("WIQ", lambda c: c.of_machine(c.queue_work), "work in the queue", TIME),
+        never_negative("WIQ", lambda c: c.of_machine(c.queue_work), "work in the queue", TIME),
         Terminal(
             "MWT",
             lambda c: c.now - c.of_machine(c.busy_until),
@@ -54,8 +54,8 @@ TERMINALS: Mapping[str, Terminal] = {
             TIME,
             ("-0+", "0+"),
         ),
-        _never_negative("PT", lambda c: c.time, "processing time on this machine", TIME),
-        _never_negative(
+        never_negative("PT", lambda c: c.time, "processing time on this machine", TIME),
+        never_negative(
             "NPT",
             lambda c: c.of_operation(c.instance.next_time),
             "median time of the job's next operation",
@@ -64,23 +64,23 @@ TERMINALS: Mapping[str, Terminal] = {
         Terminal(
             "OWT", lambda c: c.now - c.ready, "the operation's waiting time", TIME, ("0", "0+")
         ),
-        _never_negative(
+        never_negative(
             "WKR",
             lambda c: c.of_operation(c.instance.work_remaining),
             "the job's remaining work, with this operation",
             TIME,
         ),
-        _never_negative(
+        never_negative(
             "NOR",
             lambda c: c.of_operation(c.instance.operations_after),
             "operations after this one",
             COUNT,
         ),
         Terminal("SLACK", _slack, "time to the due date, less the remaining work", TIME),
-        _never_negative(
+        never_negative(
             "TIS", lambda c: c.now - c.of_job(c.instance.release), "time since release", TIME
         ),
-        _never_negative("W", lambda c: c.of_job(c.instance.weight), "the job's weight", WEIGHT),
+        never_negative("W", lambda c: c.of_job(c.instance.weight), "the job's weight", WEIGHT),
     )
 }
 

@@ -22,12 +22,17 @@ def assembled(
     clock: Clock | None,
     plant: Plant,
     doubt: Callable[[str], Any],
+    history: Shop | None = None,
 ) -> Shop:
     """`facts` are each job's release, due date and weight, where it has them, in elapsed time."""
     every = [step for own in steps.values() for step in own]
-    machines = sorted({machine for step in every for machine in step.times}, key=natural_order)
+    used = {machine for step in every for machine in step.times}
+    spelled = {*map(likeness, used)}
+    idle = (x for x in (history.machines if history else ()) if likeness(x) not in spelled)
+    machines = sorted({*used, *idle}, key=natural_order)
     number = {machine: k for k, machine in enumerate(machines)}
     kinds = dict.fromkeys(likeness(step.family) for step in every if step.family)
+    kinds |= dict.fromkeys(history.families if history else ())
     families = {family: k for k, family in enumerate(kinds, start=1)}
     changeovers, transport = plant.changeovers(machines, families), plant.transport(machines)
     downtime, shifts = plant.downtime(machines, clock), _shifts(plant, machines, clock, doubt)
@@ -76,6 +81,7 @@ def assembled(
         clock=clock,
         site=site,
         shifts=shifts,
+        families=families,
     )
 
 

@@ -105,7 +105,7 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
         raise InputError(
             f"{table.source}: every operation is finished; to learn from it, use --history"
         )
-    shop = assembled(name, steps, values, clock, plant, doubts.setdefault)
+    shop = assembled(name, steps, values, clock, plant, doubts.setdefault, options.history)
     _settle(doubts, strict=bool(plant.columns or plant.shifts))
 
     orders.notes.insert(0, f"{len(shop.jobs):,} jobs on {len(shop.machines):,} machines")

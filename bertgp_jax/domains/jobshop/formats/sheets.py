@@ -1,16 +1,18 @@
 """The tables that go with a shop's orders: those that options name, and a workbook's own sheets."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, NAMES, mapping, matches
 from bertgp_jax.domains.jobshop.formats.mappings import NONE, TABLES
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.files import split_part
-from bertgp_jax.io.tables import LineError, ScoreFn, Table, headers, read_table
+from bertgp_jax.io.files import read_bytes, split_part
+from bertgp_jax.io.tables import MAX_BYTES, LineError, ScoreFn, Table, headers, read_table
+from bertgp_jax.io.workbooks import is_workbook
 
 T = TypeVar("T")
 Tables = Mapping[str, Table]
@@ -46,8 +48,7 @@ def orders_score(options: Options, joined: bool) -> ScoreFn:
 
 def named_tables(options: Options, workbook: Path | None = None) -> dict[str, Table]:
     """All but the orders."""
-    scores = {"routings": _score(options, {"product", "operation", "machine", *DURATIONS})}
-    scores |= {kind: _own_score(roles) for kind, roles in ROLES.items()}
+    scores = _scores(options)
     found = _sheets_of(workbook, options, scores) if workbook else {}
     for kind in (kind for kind in TABLES if getattr(options, kind) is not None):
         found[kind] = split_part(getattr(options, kind))
@@ -56,6 +57,15 @@ def named_tables(options: Options, workbook: Path | None = None) -> dict[str, Ta
         for kind, (path, sheet) in found.items()
         if getattr(options, kind) != NONE
     }
+
+
+def with_floor_of(path: Path, options: Options) -> Options:
+    """Options that name this file's sheets of the floor, so that other orders can share them."""
+    if not is_workbook(read_bytes(path, MAX_BYTES)):
+        return options
+    sheets = _sheets_of(path, options, _scores(options)).items()
+    own: Any = {k: f"{path}#{x}" for k, (_, x) in sheets if k in ROLES and not getattr(options, k)}
+    return dataclasses.replace(options, **own)
 
 
 def with_all_problems(read: Callable[[Tables], T], tables: Tables) -> T:
@@ -86,6 +96,11 @@ def with_all_problems(read: Callable[[Tables], T], tables: Tables) -> T:
 
 def _without(table: Table, place: object) -> Table:
     return table._replace(rows=[row for row in table.rows if (table.source, row[0]) != place])
+
+
+def _scores(options: Options) -> dict[str, ScoreFn]:
+    scores = {"routings": _score(options, {"product", "operation", "machine", *DURATIONS})}
+    return scores | {kind: _own_score(roles) for kind, roles in ROLES.items()}
 
 
 def _score(options: Options, roles: set[str]) -> ScoreFn:

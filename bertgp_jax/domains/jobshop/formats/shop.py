@@ -31,6 +31,7 @@ class Shop:
         shifts: Each machine's, if any has some.
         parts: Each job's product and quantity as text, where the file gives them.
         unit: Of its times, if it is known.
+        families: Their numbers in `site`, by the likeness of their names.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Shop:
     shifts: Sequence[tuple[Shift, ...]] = ()
     parts: Sequence[tuple[str, str]] = ()
     unit: str | None = None
+    families: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -71,6 +73,7 @@ class Options:
     priority: str | None = None
     statuses: tuple[str, ...] = ()
     is_history: bool = False  # then finished operations count too
+    history: Shop | None = None  # one whose machines and families the shop has too
 
     def __post_init__(self) -> None:
         choices: dict[str, tuple[str, ...]] = {
@@ -89,7 +92,7 @@ class Options:
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> "Options":
         """Those that are given win over those of a saved mapping."""
-        names = [field.name for field in dataclasses.fields(cls)[:-1]]
+        names = [field.name for field in dataclasses.fields(cls)[:-2]]
         own = {name: settings[name] for name in names if settings[name] not in (None, ())}
         saved = load_mapping(settings["mapping"], names) if settings["mapping"] else {}
         lists: dict[str, Any] = {

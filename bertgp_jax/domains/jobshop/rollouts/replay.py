@@ -1,0 +1,167 @@
+"""Runs a shop as it unfolds, with rollouts at every decision, in float64."""
+
+import functools
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.backend.batching import capacity, rows
+from bertgp_jax.backend.indexing import put, take
+from bertgp_jax.backend.programs import Program
+from bertgp_jax.domains.jobshop import floor_simulator, objectives
+from bertgp_jax.domains.jobshop.floor import Floor
+from bertgp_jax.domains.jobshop.floor_simulator import State
+from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance
+from bertgp_jax.domains.jobshop.rollouts.futures import Past
+from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable, table_of
+from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
+from bertgp_jax.domains.jobshop.rollouts.weighing import WATCHED, Weighed
+from bertgp_jax.domains.jobshop.schedule import RECORD_SCHEDULE, Schedule, together
+from bertgp_jax.domains.jobshop.simulator import Layout
+from bertgp_jax.errors import InputError
+
+MAX_ROLLOUTS = 4096
+ROOM = 32
+"""The jobs that the present holds at first. A fuller shop gets four times the room."""
+_EVENTS = 64
+"""Of one call. Between two, progress shows and Ctrl-C is heard."""
+
+
+class Progress(NamedTuple):
+    state: State
+    finished: Array  # [J]
+    events: Array
+    record: Any  # the schedule, and the tally of the objectives
+
+
+class Replayed(NamedTuple):
+    """The schedule has a row for each real operation, in the jobs' order."""
+
+    schedule: Schedule
+    values: np.ndarray
+    decisions: Weighed  # [events with a choice, 2], up to `WATCHED` candidates; sequencing is first
+
+
+class Replayer:
+    """Keeps the programs of one dispatcher, for any shops of the same machines."""
+
+    def __init__(
+        self,
+        rollouts: Rollouts,
+        past: Past | None,
+        machines: int,
+        measured: Sequence[objectives.Objective] = (),
+    ) -> None:
+        if type(rollouts.count) is not int or not 1 <= rollouts.count <= MAX_ROLLOUTS:
+            raise InputError(f"rollouts must lie in 1..{MAX_ROLLOUTS:,}, not {rollouts.count}")
+        self._rollouts, self._machines, self._given = rollouts, machines, past
+        self._measured = measured or [rollouts.objective]
+        self._observer = together(RECORD_SCHEDULE, objectives.tally(self._measured))
+        self.begin, self._values = Program(self._begun), Program(self._valued)
+        self._programs: dict[tuple[int, int], Program] = {}
+        self._past = functools.cache(self._widened)
+
+    def replay(
+        self, instance: Instance, seed: int, stop: threading.Event | None = None
+    ) -> Replayed:
+        """For an instance on the host. Another thread can `stop` it."""
+        table, logs = self.laid_out(instance), []
+        with self.precision():
+            jobs, floor = jax.device_put(table)
+            for progress, log in self.steps(jobs, floor, self.begin(jobs, floor), seed, _EVENTS):  # noqa: B007
+                logs.append(_first_candidates(rows(log, log.size.max(axis=1) > 1)))
+                if stop and stop.is_set():
+                    raise CancelledError
+            plan, values = jax.device_get((progress.record[0], self._values(jobs, floor, progress)))
+        is_real = np.arange(jobs.times.shape[1]) <= table[0].operations_after[:, :1]
+        log = jax.tree.map(lambda *parts: np.concatenate(parts), *logs)
+        return Replayed(rows(plan, np.flatnonzero(is_real)), values, log)
+
+    def precision(self) -> Any:
+        """Float64, which but for GPU threads runs on the CPU."""
+        return jax.enable_x64(True) if self._rollouts.in_threads else runtime.float64()
+
+    def laid_out(self, instance: Instance, size: int = 0) -> tuple[JobTable, Floor | None]:
+        """The instance's table, with `size` jobs or more and rows as long as the past's."""
+        jobs, floor = table_of(instance), instance.floor
+        if max(size, len(jobs.release)) * self._machines > MAX_CELLS:
+            raise InputError(f"for rollouts, jobs × machines may be at most {MAX_CELLS:,}")
+        jobs = jobs.padded(size, *(self._given.jobs if self._given else jobs).times.shape[1:])
+        if floor:  # an operation that is under way is its job's first
+            begun = instance.job[np.maximum(floor.running, 1) - 1] * jobs.times.shape[1] + 1
+            running = np.where(floor.running > 0, begun, 0).astype(np.uint32)
+            floor = floor._replace(running=running, family=floor.family[:1], move=floor.move[:1])
+        return jobs, floor
+
+    def steps(
+        self, jobs: JobTable, floor: Floor | None, progress: Progress, seed: int, events: int
+    ) -> Iterator[tuple[Progress, Weighed]]:
+        """Goes on by so many events at a time, until the counted jobs have finished."""
+        past, release = self._past(*jobs.times.shape[1:]), np.asarray(jobs.release)
+        room, is_over = capacity(int((release == release[0]).sum()), ROOM), False
+        while not is_over:
+            program = self._programs.get((room, events)) or self._programs.setdefault(
+                (room, events), Program(functools.partial(self._run, room, events), one_thread=True)
+            )
+            after, *facts = program(jobs, floor, past, progress, np.uint32(seed % 2**32))
+            log, is_full, ends = jax.device_get(facts)
+            if is_full:
+                room *= 4
+            else:
+                progress, is_over = after, ends
+                yield progress, log
+
+    def _widened(self, steps: int, width: int) -> Past | None:
+        past = self._given
+        return past and jax.device_put(past._replace(jobs=past.jobs.padded(0, steps, width)))
+
+    def _begun(self, jobs: JobTable, floor: Floor | None) -> Progress:
+        instance = jobs.instance(self._machines, floor)
+        state, record = floor_simulator.init(instance, Layout()), self._observer.init(instance)
+        return Progress(state, jnp.zeros_like(jobs.counted), jnp.uint32(0), record)
+
+    def _valued(self, jobs: JobTable, floor: Floor | None, progress: Progress) -> Array:
+        instance = jobs.instance(self._machines, floor)
+        return objectives.values(self._measured, progress.record[1], instance)
+
+    def _run(
+        self, room: int, events: int, jobs: JobTable, floor: Floor | None, *more: Any
+    ) -> tuple[Progress, Weighed, Array, Array]:
+        past, progress, seed = more
+        everyone = jobs._replace(counted=jnp.ones_like(jobs.counted))
+        instance = self._rollouts.prepared(everyone.instance(self._machines, floor))
+
+        @jax.jit
+        def advance(progress: Progress) -> tuple[Progress, Weighed, Array, Array]:
+            state, finished, number, record = progress
+            key = jax.random.wrap_key_data(jnp.stack([seed, number]), impl="threefry2x32")
+            state, event, weighed, is_full = self._rollouts.advance(
+                key, (jobs, instance), past, state, finished, room
+            )
+            finished = put(finished, take(finished, event.job) | event.completed, event.job)
+            counts = event._replace(completed=event.completed & take(jobs.counted, event.job))
+            record = self._observer.update(record, counts, instance)
+            is_over = (finished | ~jobs.counted).all() | ~jnp.isfinite(event.now)
+            return Progress(state, finished, number + 1, record), weighed, is_full, is_over
+
+        def add(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            k, progress, log, *_ = carry
+            progress, weighed, *flags = advance(progress)
+            return k + 1, progress, jax.tree.map(lambda a, b: put(a, b, k), log, weighed), *flags
+
+        shapes = advance.eval_shape(progress)[1]
+        log = jax.tree.map(lambda x: jnp.zeros((events, *x.shape), x.dtype), shapes)
+        start = jnp.uint32(0), progress, log, jnp.asarray(False), jnp.asarray(False)
+        return lax.while_loop(lambda c: (c[0] < events) & ~c[3] & ~c[4], add, start)[1:]
+
+
+def _first_candidates(log: Weighed) -> Weighed:
+    names = "options", "costs", "errors", "halves"
+    return log._replace(**{name: getattr(log, name)[..., :WATCHED] for name in names})
