@@ -91,7 +91,9 @@ def rollouts(workdir: Path, base: str) -> None:
             first_rules(workdir / name, scenario),
         )
         gain = bertgp_jax.evaluate(config, *texts, instances=count, rollouts=FUTURES).rollouts
-        facts = {k: round(x, 4) for k, x in vars(gain).items() if k != "mistakes"}
+        facts = {
+            k: round(x, 4) for k, x in vars(gain).items() if k not in ("objective", "mistakes")
+        }
         facts |= {"milliseconds": round(_milliseconds(scenario, texts), 2)}
         row = {
             "base": base,

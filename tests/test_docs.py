@@ -32,6 +32,16 @@ def test_the_example_of_a_method_runs(capsys):
 
 
 @pytest.mark.slow
+def test_the_example_of_a_dispatcher_runs(capsys, monkeypatch):
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/foresight.md").read_text("utf-8"), re.S
+    )
+    monkeypatch.chdir(ROOT)
+    exec(code, {})
+    assert capsys.readouterr().out.startswith("sequencing A laser\nA ")
+
+
+@pytest.mark.slow
 def test_the_tutorial_of_an_experiment_runs_as_written(tmp_path):
     page = (ROOT / "docs/experiment.md").read_text("utf-8")
     script = "\n".join(re.findall(r"```sh\n(.*?)```", page, re.S))

@@ -51,7 +51,7 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     content["shops"] = [{"shop": name} | values for name, values in found.shops]
     del content["objectives"], content["rollouts"]
     if gain := found.rollouts:
-        content["rollouts"], text = vars(gain), f"{text}\n\n{_gain_text(found.objective, gain)}"
+        content["rollouts"], text = vars(gain), f"{text}\n\n{_gain_text(gain)}"
     return Outcome(content, text)
 
 
@@ -100,13 +100,15 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     }
     if gain := found.rollouts:
         content["rollouts"] = vars(gain)
-        lines.append(_gain_text(config.objective, gain))
+        lines.append(_gain_text(gain))
     return Outcome(content | {"page": out}, "\n".join(lines))
 
 
-def _gain_text(objective: str, gain: evaluation.Gain) -> str:
+def _gain_text(gain: evaluation.Gain) -> str:
     before, after = map(result_text, (gain.without, gain.with_rollouts))
-    text = f"Rollouts on {gain.futures:,} futures take the {objective} from {before} to {after}"
+    text = (
+        f"Rollouts on {gain.futures:,} futures take the {gain.objective} from {before} to {after}"
+    )
     change = f": {gain.change:+.1%}" * math.isfinite(gain.change)
     return (
         text + change + f" ± {100 * gain.standard_error:.1f}" * math.isfinite(gain.standard_error)

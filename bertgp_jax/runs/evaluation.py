@@ -26,6 +26,7 @@ class Gain:
     `change` is a share of `without`, with the standard error of a ratio of paired means.
     """
 
+    objective: str
     futures: int
     instances: int
     without: float
@@ -110,6 +111,7 @@ def with_rollouts(
     scale = abs(float(alone.mean())) or math.nan
     change = float((own - alone).mean()) / scale
     return values, Gain(
+        objective=objective,
         futures=futures,
         instances=count,
         without=float(alone.mean()),

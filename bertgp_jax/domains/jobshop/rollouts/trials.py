@@ -1,7 +1,8 @@
 """Rollouts: at each decision, every candidate is tried on the same imagined futures.
 
-A rollout copies the present, forces one choice, and lets the rules finish the jobs. The method is
-that of Bertsekas and Castañon (1999). Axes: `N` futures, `W` candidates.
+A rollout copies the present, forces one choice, and lets the rules finish the jobs.
+
+Axes: `N` futures, `W` candidates.
 """
 
 import dataclasses
