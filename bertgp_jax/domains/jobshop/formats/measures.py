@@ -9,7 +9,7 @@ from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.formats.units import Unit
 from bertgp_jax.domains.jobshop.instance import MAX_TIME
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, warn
 from bertgp_jax.io import cells
 from bertgp_jax.io.dates import ORDERS, is_date, moment
 from bertgp_jax.io.durations import UNITS, checked_unit, split_unit, unit_for
@@ -149,6 +149,13 @@ def shop_unit(tables: list[Columns], options: Options) -> str | None:
             cause = "release and due have different units; give --unit, that of the durations"
             raise columns.table.error(columns.table.header_line, cause)
     return unit
+
+
+def warn_of_numbered_days(source: str, columns: str, moments: list[float]) -> None:
+    """A spreadsheet's day numbers, and dates such as 20250331, look like times."""
+    for low, high in ((40_000, 55_000), (20_000_000, 21_000_000)):
+        if moments and low < min(moments) <= max(moments) < high:
+            warn(f"{source}: {columns} are read as times; if days, format them as dates")
 
 
 def listed(cell: Any) -> list[Any]:

@@ -8,7 +8,13 @@ from bertgp_jax.domains.jobshop.formats import layouts
 from bertgp_jax.domains.jobshop.formats.assembly import assembled
 from bertgp_jax.domains.jobshop.formats.calendar import Clock
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns, mapping
-from bertgp_jax.domains.jobshop.formats.measures import MOMENTS, Measures, shop_unit, start_of
+from bertgp_jax.domains.jobshop.formats.measures import (
+    MOMENTS,
+    Measures,
+    shop_unit,
+    start_of,
+    warn_of_numbered_days,
+)
 from bertgp_jax.domains.jobshop.formats.plant import Plant
 from bertgp_jax.domains.jobshop.formats.progress import AMOUNTS, Progress
 from bertgp_jax.domains.jobshop.formats.routes import (
@@ -65,9 +71,8 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
         x: by_job(orders, x, names, order_numbers.reader(x)) for x in facts + counted + ranked
     }
     if not order_numbers.clock:
-        _warn_of_numbered_days(
-            table, [t for role in MOMENTS for t in values.get(role, {}).values()]
-        )
+        moments = [t for role in MOMENTS for t in values.get(role, {}).values()]
+        warn_of_numbered_days(table.source, "release and due", moments)
     if joined:
         routes = joined_routes(orders, routings, names, duration, order_numbers, step_numbers)
     else:
@@ -205,12 +210,3 @@ def _check_headers(orders: Columns, routings: Columns, mapped: dict[str, str]) -
         if not columns.table.rows:
             raise columns.table.error(columns.table.header_line, "no rows follow the header")
     return duration
-
-
-def _warn_of_numbered_days(table: Table, moments: list[float]) -> None:
-    """A spreadsheet's day numbers, and dates such as 20250331, look like times."""
-    for low, high in ((40_000, 55_000), (20_000_000, 21_000_000)):
-        if moments and low < min(moments) <= max(moments) < high:
-            warn(
-                f"{table.source}: release and due are read as times; if days, format them as dates"
-            )

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from bertgp_jax.domains.jobshop.floor import Period
 from bertgp_jax.domains.jobshop.formats.calendar import DAY, Clock, Shift, read_shifts, shifts_on
 from bertgp_jax.domains.jobshop.formats.columns import Columns
-from bertgp_jax.domains.jobshop.formats.measures import Measures, listed
+from bertgp_jax.domains.jobshop.formats.measures import Measures, listed, warn_of_numbered_days
 from bertgp_jax.domains.jobshop.formats.sheets import ROLES, Tables
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import InputError, warn
@@ -87,6 +87,10 @@ class Plant:
                 raise columns.table.error(line, f"it ends at {last}, before it begins at {first}")
             for machine in where(line, name):
                 found.setdefault(machine, []).append((start, end))
+        if not dates:
+            scale = UNITS[clock.unit] if clock else 1
+            moments = [x / scale for own in found.values() for period in own for x in period]
+            warn_of_numbered_days(columns.table.source, "from and to", moments)
         if any(isinstance(cell, str) and ":" not in cell for cell in dates):
             columns.notes.append("a `to` without a time is the first day that is open again")
         return found

@@ -161,3 +161,9 @@ def test_the_planners_export_equals_its_book_in_working_time(shared):
 def test_fattahis_setups_are_changeovers(shared):
     site = read_shop(shared / "changeovers/Fattahi_setup_01.fjs").site
     assert [site.changeover(machine, 0, 3) for machine in (0, 1)] == [4, 3]
+
+
+def test_downtime_in_a_spreadsheets_day_numbers_is_noticed():
+    Path("d.csv").write_text("machine,from,to\nsaw,46094.25,46095.5")
+    with pytest.warns(InputWarning, match="from and to are read as times"):
+        shop_of(ORDERS, downtime="d.csv")
