@@ -17,7 +17,6 @@ import numpy as np
 from scipy.linalg import circulant
 
 import bertgp_jax
-from bertgp_jax.domains.jobshop.extended import EXTENDED
 from bertgp_jax.domains.jobshop.terminals import TERMINALS
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
@@ -25,7 +24,7 @@ from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS
 
 TABLE = RESULTS / "ablation.csv"
-NAMES = np.array([name for name in EXTENDED if name != "WHARM"])
+NAMES = np.array(["LRW", "MSL", "HARM", "INC", "WAH", "EA", "NEA", "LOAD", "EXC", "NDL", "BLK"])
 DESIGN = np.vstack([circulant([1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]), np.zeros(11)]) > 0
 SMALL = {"population_size": 200, "generations": 50, "instances": 8, "validation_instances": 200}
 SCENARIOS, SET_SEEDS = ("HH", "LH"), range(50, 58)

@@ -85,12 +85,16 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
 
         others = [entry[:3] for entry in queues[m] if entry[0] != j]
         harms = {other[0]: max(time - max(slack(*other), 0), 0) for other in others}
+        behind = [other for other in others if key(*other) > key(j, o, time)]
+        urgent = sum(other[2] for other in others if other not in behind)
         incoming, ends = [], max(last_end[m], now) + time
         for k, p in filter(None, running):
             for step in jobs[k].operations[p + 1 : p + 2]:
                 (machine, first), *rest = sorted(step, key=lambda pair: pair[1])
                 loss = (rest[0][1] - first if rest else first) * (machine == m)
-                incoming.append((loss, schedule[k, p][2]))
+                arrival = schedule[k, p][2]
+                spare = max(jobs[k].due - later(k, p) - arrival, 0)
+                incoming.append((loss, min(loss, max(ends - arrival, 0)), spare))
         ahead = dict(*jobs[j].operations[o + 1 : o + 2])
         delays = [max(now + backlog(k) - ends, 0) + t - least(j, o + 1) for k, t in ahead.items()]
         return {
@@ -98,11 +102,14 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
             "MSL": slack(j, o, time),
             "HARM": sum(harms.values()),
             "WHARM": sum(jobs[k].weight * harm for k, harm in harms.items()),
-            "INC": sum(loss for loss, _ in incoming),
-            "BLK": sum(min(loss, max(ends - arrival, 0)) for loss, arrival in incoming),
+            "INC": sum(loss for loss, _, _ in incoming),
+            "BLK": sum(held for _, held, _ in incoming),
+            "IHARM": sum(max(held - spare, 0) for _, held, spare in incoming),
             "EXC": time - least(j, o),
             "NDL": min(delays, default=0),
-            "WAH": sum(other[2] for other in others if key(*other) <= key(j, o, time)),
+            "WAH": urgent,
+            "LATE": max(urgent - slack(j, o, time), 0),
+            "PUSH": sum(min(max(urgent + time - slack(*x), 0), time) for x in behind),
             "EA": backlog(m),
             "NEA": min(map(backlog, ahead), default=0),
             "LOAD": sum(map(backlog, range(machines))) / machines,

@@ -89,14 +89,26 @@ def _excess(c: Candidates) -> Array:
     return c.time - c.of_operation(_least(c).own)
 
 
+def _is_ahead(other: Candidates, c: Candidates) -> Array:
+    """Whether another is at least as urgent."""
+    theirs, own = (x.of_operation(_least(c).deadline) + _excess(x) for x in (other, c))
+    return theirs <= own
+
+
 def _work_ahead(c: Candidates) -> Array:
-    def key(each: Candidates) -> Array:
-        return each.of_operation(_least(c).deadline) + _excess(each)
+    def counts(other: Candidates) -> Array:
+        return (other.operation != c.operation) & _is_ahead(other, c)
 
-    def is_ahead(other: Candidates) -> Array:
-        return (other.operation != c.operation) & (key(other) <= key(c))
+    return c.over_queue("sum", lambda other: other.time, counts)
 
-    return c.over_queue("sum", lambda other: other.time, is_ahead)
+
+def _push(c: Candidates) -> Array:
+    own, ahead = _occupies(c), _work_ahead(c)
+
+    def late(other: Candidates) -> Array:
+        return jnp.clip(ahead + own - _slack_here(other), 0, own)
+
+    return c.over_queue("sum", late, lambda other: ~_is_ahead(other, c))
 
 
 def _next_delay(c: Candidates) -> Array:
@@ -109,10 +121,17 @@ def _next_delay(c: Candidates) -> Array:
     return jnp.where(c.of_operation(shop.operations_after) > 0, least, 0)
 
 
-def _blocking(c: Candidates) -> Array:
+def _held_up(c: Candidates) -> Array:
+    """`[M]` How long it would keep each running operation's successor from this machine."""
     ends = c.now + c.of_machine(_waits(c)) + _occupies(c)
     losses, arrivals = _on_their_way(c)
-    return jnp.minimum(losses, jnp.maximum(ends[..., None] - arrivals, 0)).sum(axis=-1)
+    return jnp.minimum(losses, jnp.maximum(ends[..., None] - arrivals, 0))
+
+
+def _incoming_harm(c: Candidates) -> Array:
+    assert c.running is not None and c.ends is not None
+    spare = jnp.maximum(take(_least(c).deadline, c.running) - c.ends, 0)
+    return jnp.maximum(_held_up(c) - spare, 0).sum(axis=-1)
 
 
 EXTENDED: Mapping[str, Terminal] = {
@@ -159,7 +178,22 @@ EXTENDED: Mapping[str, Terminal] = {
             "NDL", _next_delay, "the delay that the job's next operation would meet", TIME
         ),
         never_negative(
-            "BLK", _blocking, "how long it would hold up the jobs on their way here", TIME
+            "BLK",
+            lambda c: _held_up(c).sum(axis=-1),
+            "how long it would hold up the jobs on their way here",
+            TIME,
+        ),
+        never_negative(
+            "LATE",
+            lambda c: jnp.maximum(_work_ahead(c) - _slack_here(c), 0),
+            "how late the job would be if it waited its turn here",
+            TIME,
+        ),
+        never_negative(
+            "PUSH", _push, "the lateness that its turn here adds to the less urgent work", TIME
+        ),
+        never_negative(
+            "IHARM", _incoming_harm, "the lateness that it adds to the jobs on their way here", TIME
         ),
         never_negative(
             "WHARM",
@@ -169,3 +203,5 @@ EXTENDED: Mapping[str, Terminal] = {
         ),
     )
 }
+IDLE = ("LRW", "NEA", "LOAD")
+"""They added nothing in the ablation, so evolution has only those that `trees.terminals` lists."""

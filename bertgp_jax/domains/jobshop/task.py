@@ -16,7 +16,7 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import explanation, problem, sources
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates, objectives_of
-from bertgp_jax.domains.jobshop.extended import EXTENDED
+from bertgp_jax.domains.jobshop.extended import EXTENDED, IDLE
 from bertgp_jax.domains.jobshop.floor_scenarios import RandomFloor
 from bertgp_jax.domains.jobshop.floor_terminals import FLOOR
 from bertgp_jax.domains.jobshop.instance import Instance
@@ -285,8 +285,8 @@ class JobShop(Simulation):
             left_out = unknowable + ["W"] * (not self.scenario.weighted)
             idle = {k: x for k, x in FLOOR.items() if k not in self.scenario.floor_terminals}
             ahead = {} if trees.look_ahead else LOOK_AHEAD
-            unweighted = {} if self.scenario.weighted else {"WHARM": EXTENDED["WHARM"]}
-            others = unweighted if trees.extended else EXTENDED
+            needless = (*IDLE, *["WHARM"] * (not self.scenario.weighted))
+            others = {name: EXTENDED[name] for name in needless} if trees.extended else EXTENDED
             usual = self.language.without(FOR_NAMED_RULES, ahead, idle, others)
             trees.terminals = tuple(name for name in usual.by_name if name not in left_out)
         for name in (name for name in unknowable if name in trees.terminals):

@@ -93,12 +93,12 @@ def test_they_are_opt_in(scenario, idle):
         }
         for x in (False, True)
     )
-    assert asked - usual == {*EXTENDED} - idle
+    assert asked - usual == {*EXTENDED} - {"LRW", "NEA", "LOAD"} - idle
 
 
 def test_only_those_that_read_a_due_date_need_one():
     dated = {name for name, terminal in EXTENDED.items() if needs_due_dates(terminal)}
-    assert dated == {"MSL", "HARM", "WHARM", "WAH"}
+    assert dated == {"MSL", "HARM", "WHARM", "WAH", "LATE", "PUSH", "IHARM"}
 
 
 def test_names_that_were_free_keep_their_meaning():
