@@ -90,6 +90,15 @@ def test_an_impossible_state_is_refused(dispatcher, change, complaint):
         dispatcher.next_decision(100, jobs)
 
 
+@pytest.mark.parametrize(
+    "facts",
+    [{"idle_since": {"saw": 101}}, {"closures": {"saw": (1, 2)}}, {"closures": {"saw": [(2, 1)]}}],
+)
+def test_impossible_times_of_a_machine_are_refused(dispatcher, facts):
+    with pytest.raises(InputError, match="of 'saw' must"):
+        dispatcher.next_decision(100, [SHORT], **facts)
+
+
 def test_a_book_takes_its_historys_machines_and_the_history_the_books_unit(tmp_path):
     def past(rows, header="job,machine,time (hours),release,due"):
         book = orders(

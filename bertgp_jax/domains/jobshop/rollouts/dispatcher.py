@@ -129,6 +129,7 @@ class Dispatcher:
             closures: Each machine's known (from, to), such as a repair or the night.
         """
         _check(now, jobs, self._shop.has_due_dates)
+        _check_machines(now, idle_since, closures)
         if not jobs:
             return None
         jobs = sorted(jobs, key=lambda job: (job.machine is None, job.release))
@@ -183,7 +184,7 @@ class Dispatcher:
         families = machines.family if machines else np.zeros(count)
         shop.busy_until[:count] = now
         for name, since in idle_since.items():
-            shop.busy_until[self._machine(name)] = min(since, now)
+            shop.busy_until[self._machine(name)] = since
         for name, family in last_family.items():
             families[self._machine(name)] = self._family(family)
         placed = [(job, self._machine(job.machine)) for job in jobs if job.machine is not None]
@@ -223,11 +224,22 @@ class Dispatcher:
         return Advice(role, *candidates[0][:2], candidates * (len(candidates) > 1))
 
 
-def _check(now: float, jobs: Sequence[OpenJob], due_dates: bool) -> None:
-    def is_within(value: Any, low: float, high: float = MAX_TIME) -> bool:
-        return isinstance(value, Real) and low <= float(value) <= high
+def _is_within(value: Any, low: float, high: float = MAX_TIME) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high
 
-    if not is_within(now, 0):
+
+def _check_machines(now: float, idle_since: Mapping[str, Any], closures: Mapping[str, Any]) -> None:
+    for name in (name for name, since in idle_since.items() if not _is_within(since, 0, now)):
+        raise InputError(f"idle_since of {name!r} must lie from 0 to now")
+    for name, period in ((name, period) for name, own in closures.items() for period in own):
+        if np.shape(period) != (2,) or not (
+            _is_within(period[0], 0) and _is_within(period[1], period[0])
+        ):
+            raise InputError(f"closures of {name!r} must be a list of (from, to), not {period!r}")
+
+
+def _check(now: float, jobs: Sequence[OpenJob], due_dates: bool) -> None:
+    if not _is_within(now, 0):
         raise InputError(f"now must be a number in 0..{MAX_TIME:g}, not {now!r}")
     if len({job.name for job in jobs}) < len(jobs):
         raise InputError("two jobs have the same name")
@@ -235,13 +247,13 @@ def _check(now: float, jobs: Sequence[OpenJob], due_dates: bool) -> None:
         times = [time for step in job.operations for time in step.values()]
         needs = {
             "operations, each with a machine": bool(job.operations) and all(job.operations),
-            "times and a weight of 0 or more": all(is_within(x, 0) for x in (*times, job.weight)),
-            "a release from 0 to now": is_within(job.release, 0, now),
-            "a due date as a number": is_within(job.due, -MAX_TIME)
+            "times and a weight of 0 or more": all(_is_within(x, 0) for x in (*times, job.weight)),
+            "a release from 0 to now": _is_within(job.release, 0, now),
+            "a due date as a number": _is_within(job.due, -MAX_TIME)
             or (job.due is None and not due_dates),
-            "`ready` from 0 to now": job.ready is None or is_within(job.ready, 0, now),
+            "`ready` from 0 to now": job.ready is None or _is_within(job.ready, 0, now),
             "a machine, and 0 or more, for `remaining`": job.remaining is None
-            or (job.machine is not None and is_within(job.remaining, 0)),
+            or (job.machine is not None and _is_within(job.remaining, 0)),
         }
         if lacking := [need for need, is_met in needs.items() if not is_met]:
             raise InputError(f"job {job.name!r} needs {lacking[0]}")

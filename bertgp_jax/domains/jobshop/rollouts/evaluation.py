@@ -29,10 +29,7 @@ def rolled_out(
     """The rollouts minimise the first of the objectives, and the others are measured too."""
     if not task.sizes.get("train", 1):
         raise InputError("rollouts imagine futures from the past: give --train too, or --history")
-    watched, numbered = (
-        mistakes.telling(task.scenario.due_dates),
-        Program(functools.partial(task.numbered, split)),
-    )
+    numbered = Program(functools.partial(task.numbered, split))
 
     def shop(number: int) -> Any:
         with runtime.float64():
@@ -41,11 +38,10 @@ def rolled_out(
     past, first = scenario_past(task.scenario), shop(0)
     if past and past.jobs.machines.max() >= first.machine_count:
         raise InputError(f"the training shops have more machines than those of the {split} set")
-    # A file's closures are its calendar. A generated shop's are breakdowns.
+    planned = bool(task.shops)  # a file's closures are its calendar; a generated shop's, breakdowns
+    watched = mistakes.telling(task.scenario.due_dates)
     in_threads = task.config.batching == "threads"
-    rollouts = Rollouts(
-        task.language, rules, objectives[0], futures, bool(task.shops), watched, in_threads
-    )
+    rollouts = Rollouts(task.language, rules, objectives[0], futures, planned, watched, in_threads)
     replayer = Replayer(rollouts, past, first.machine_count, objectives)
     stopped = threading.Event()
 

@@ -33,9 +33,8 @@ def mistakes(log: Weighed, watched: Sequence[str]) -> Counter[Any]:
     futures prefers is priced on the other half.
     """
     sums: Any = Counter()
-    for role, seen in zip(
-        ("sequencing", "routing"), (rows(log, (slice(None), k)) for k in (0, 1)), strict=True
-    ):
+    for place, role in enumerate(("sequencing", "routing")):
+        seen = rows(log, (slice(None), place))
         for at in np.flatnonzero((seen.size > 1) & (seen.size <= WATCHED)):
             each = rows(seen, at)
             sums[role] += 1
@@ -63,12 +62,7 @@ def table(sums: Counter[Any]) -> list[dict[str, Any]]:
 
 
 def _kind(role: str, decision: Weighed, better: Any, watched: Sequence[str]) -> str:
-    gaps = dict(
-        zip(
-            watched,
-            decision.terminals[:, better] - decision.terminals[:, decision.own],
-            strict=True,
-        )
-    )
+    changes = decision.terminals[:, better] - decision.terminals[:, decision.own]
+    gaps = dict(zip(watched, changes, strict=True))
     words = [pair[int(gaps[name] > 0)] for name, pair in _WORDS[role].items() if gaps.get(name)]
     return f"{_SUBJECTS[role]} {' and '.join(words) or 'looks the same'}"

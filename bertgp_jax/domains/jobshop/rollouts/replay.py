@@ -31,7 +31,7 @@ MAX_ROLLOUTS = 4096
 ROOM = 32
 """The jobs that the present holds at first. A fuller shop gets four times the room."""
 _EVENTS = 64
-"""Of one call. Between two, progress shows and Ctrl-C is heard."""
+"""Of one call. Ctrl-C is heard between two calls."""
 
 
 class Progress(NamedTuple):
