@@ -62,7 +62,7 @@ def test_explain_writes_one_page_that_needs_nothing_else(front, capsys):
     parser.feed(page)
     assert [tag for tag, _ in tags].count("h2") == 10 and "goes to machine" in page
     links = [attributes.get(key) for _, attributes in tags for key in ("src", "href")]
-    assert [link[:5] for link in links if link] == ["data:"] * 3
+    assert [link[:5] for link in links if link] == ["data:"] * 4
 
 
 def test_two_stages_narrow_the_terminals():
