@@ -37,13 +37,12 @@ def run_pair(
 ) -> tuple[Any, Array]:
     """`simulate` with the routing and the sequencing program that `genome` has assembled."""
     own = language.only(genome.primitives.terminals)
-    features, instance = (
-        own.features,
-        with_least_times(instance) if own.needs_least_times else instance,
-    )
+    instance = with_least_times(instance) if own.needs_least_times else instance
 
     def priority(program: Program) -> Priority:
-        return lambda candidates: genome.execute(program, features(candidates), layout.branchless)
+        return lambda candidates: genome.execute(
+            program, own.features(candidates), layout.branchless
+        )
 
     return simulate(instance, priority(programs[0]), priority(programs[1]), observer, layout)
 

@@ -32,11 +32,7 @@ class JobTable(NamedTuple):
     def padded(self, jobs: int, steps: int, width: int) -> "JobTable":
         """On the host, to at least this size. A further job is never released."""
         size = np.maximum((jobs, steps, width), self.times.shape)
-        if size.prod() > MAX_CELLS:
-            raise InputError(
-                "for rollouts, jobs × the most operations × the most candidates may be at most "
-                f"{MAX_CELLS:,}"
-            )
+        _check_size(int(size.prod()))
         grown = JobTable(*(np.zeros(size[: x.ndim], x.dtype) for x in self))
         grown.release[:] = np.inf
         for new, old in zip(grown, self, strict=True):
@@ -66,10 +62,7 @@ class JobTable(NamedTuple):
 def table_of(instance: Instance) -> JobTable:
     """From an instance on the host."""
     steps = 1 + int(instance.operations_after.max())
-    if len(instance.release) * steps * instance.times.shape[1] > MAX_CELLS:
-        raise InputError(
-            f"for rollouts, jobs × operations × candidates may be {MAX_CELLS:,} at most"
-        )
+    _check_size(len(instance.release) * steps * instance.times.shape[1])
     at = instance.first_operation[:, None].astype(int) + np.arange(steps)
     floor, fields = instance.floor, vars(instance).copy()
     fields["family"] = floor.family if floor else np.zeros(1, np.uint32)
@@ -79,3 +72,11 @@ def table_of(instance: Instance) -> JobTable:
         *(fields[name] for name in of_jobs),
         *(np.take(fields[name], at, axis=0, mode="clip") for name in of_operations),
     )
+
+
+def _check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            "for rollouts, jobs × the most operations × the most candidates may be at most "
+            f"{MAX_CELLS:,}"
+        )
