@@ -77,34 +77,48 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
         return max(last_end[m] - now, 0) + sum(entry[2] for entry in queues[m])
 
     def extended(j, o, time, m):
-        def slack(j, o, time):
-            return jobs[j].due - now - max(last_end[m] - now, 0) - time - later(j, o)
+        def slack(j, o, time, reserve=0.5):
+            wait = max(last_end[m] - now, 0)
+            return jobs[j].due - now - wait - time - (1 + reserve) * later(j, o)
 
         def key(j, o, time):
             return jobs[j].due - later(j, o) + time - least(j, o)
 
         others = [entry[:3] for entry in queues[m] if entry[0] != j]
-        harms = {other[0]: max(time - max(slack(*other), 0), 0) for other in others}
+        risks = {other[0]: max(time - max(slack(*other), 0), 0) for other in others}
         behind = [other for other in others if key(*other) > key(j, o, time)]
         urgent = sum(other[2] for other in others if other not in behind)
-        incoming, ends = [], max(last_end[m], now) + time
+        free = max(last_end[m], now)
+        ends, routed = free + time, all(entry[0] != j for entry in queues[m])
+        lost = held = harmed = 0
         for k, p in filter(None, running):
             for step in jobs[k].operations[p + 1 : p + 2]:
-                (machine, first), *rest = sorted(step, key=lambda pair: pair[1])
-                loss = (rest[0][1] - first if rest else first) * (machine == m)
-                arrival = schedule[k, p][2]
-                spare = max(jobs[k].due - later(k, p) - arrival, 0)
-                incoming.append((loss, min(loss, max(ends - arrival, 0)), spare))
+                two, arrival = sorted(step, key=lambda pair: pair[1])[:2], schedule[k, p][2]
+                if two[0][0] == m:
+                    loss = two[1][1] - two[0][1] if two[1:] else two[0][1]
+                    lost += loss
+                    held += min(
+                        loss, max((now + backlog(m) + time if routed else ends) - arrival, 0)
+                    )
+                for sign, here in ((1, ends), (-1, free)):
+                    end = min(
+                        max(here if x == m else now + backlog(x), arrival) + t for x, t in two
+                    )
+                    harmed += sign * max(end + 1.5 * later(k, p + 1) - jobs[k].due, 0)
+        crowd = sum(len(queues[x]) + (last_end[x] > now) for x, _ in jobs[j].operations[o])
         ahead = dict(*jobs[j].operations[o + 1 : o + 2])
         delays = [max(now + backlog(k) - ends, 0) + t - least(j, o + 1) for k, t in ahead.items()]
         return {
             "LRW": later(j, o),
-            "MSL": slack(j, o, time),
-            "HARM": sum(harms.values()),
-            "WHARM": sum(jobs[k].weight * harm for k, harm in harms.items()),
-            "INC": sum(loss for loss, _, _ in incoming),
-            "BLK": sum(held for _, held, _ in incoming),
-            "IHARM": sum(max(held - spare, 0) for _, held, spare in incoming),
+            "MSL": slack(j, o, time, 0),
+            "SPARE": max(slack(j, o, time), 0),
+            "HARM": sum(max(time - max(slack(*other, 0), 0), 0) for other in others),
+            "RISK": sum(risks.values()),
+            "WRISK": sum(jobs[k].weight * risk for k, risk in risks.items()),
+            "INC": lost,
+            "BLK": held,
+            "IHARM": harmed,
+            "DRAG": (time - least(j, o)) * crowd,
             "EXC": time - least(j, o),
             "NDL": min(delays, default=0),
             "WAH": urgent,

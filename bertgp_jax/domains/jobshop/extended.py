@@ -3,44 +3,18 @@
 They read the jobs that are in the shop, and never one that is still to be released.
 """
 
-import dataclasses
 from collections.abc import Mapping
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from bertgp_jax.backend import lanes
 from bertgp_jax.backend.indexing import take
 from bertgp_jax.domains.jobshop.candidates import Candidates
 from bertgp_jax.domains.jobshop.floor_terminals import FLOOR
-from bertgp_jax.domains.jobshop.instance import Instance, LeastTimes
-from bertgp_jax.domains.jobshop.look_ahead import least_at_next
+from bertgp_jax.domains.jobshop.instance import LeastTimes
+from bertgp_jax.domains.jobshop.least_times import with_least_times
+from bertgp_jax.domains.jobshop.look_ahead import least_at_next, least_of_next, waits
 from bertgp_jax.domains.jobshop.terminals import TIME, Terminal, never_negative
-
-
-def with_least_times(instance: Instance) -> Instance:
-    """With the tables that these terminals read. An instance has none until it needs them."""
-    if instance.least is not None:
-        return instance
-    column = jnp.arange(instance.times.shape[1])
-    times = jnp.where(column < instance.candidates[:, None], instance.times, jnp.inf)
-    rank, continues = lanes.ranks(times), instance.operations_after > 0
-    least, second = (jnp.where(rank == k, instance.times, 0).sum(axis=1) for k in (0, 1))
-    fastest = jnp.where(rank == 0, instance.machines, 0).sum(axis=1, dtype=jnp.uint32)
-    loss = jnp.where(instance.candidates > 1, second - least, least)
-
-    def of_next(values: Array) -> Array:
-        return jnp.where(continues, jnp.roll(values, -1), 0)
-
-    def add(after: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-        total = step[0] + jnp.where(step[1], after, 0)
-        return total, total
-
-    moves = instance.floor.move if instance.floor and instance.floor.move.size else 0
-    _, later = lax.scan(add, jnp.zeros(()), (of_next(least) + moves, continues), reverse=True)
-    deadline = take(instance.due, instance.job) - later
-    tables = LeastTimes(least, later, deadline, of_next(fastest), of_next(loss))
-    return dataclasses.replace(instance, least=tables)
 
 
 def _least(c: Candidates) -> LeastTimes:
@@ -49,44 +23,38 @@ def _least(c: Candidates) -> LeastTimes:
     return tables
 
 
-def _waits(c: Candidates) -> Array:
-    """`[M]` Until each machine is free."""
-    return jnp.maximum(c.busy_until - c.now, 0)
-
-
 def _backlogs(c: Candidates) -> Array:
-    return _waits(c) + c.queue_work
+    return waits(c) + c.queue_work
 
 
 def _occupies(c: Candidates) -> Array:
     return c.time + FLOOR["SET"].value(c) if c.instance.floor else c.time
 
 
-def _slack_here(c: Candidates) -> Array:
-    wait = c.of_machine(_waits(c))
+def _excess(c: Candidates) -> Array:
+    return c.time - c.of_operation(_least(c).own)
+
+
+def _drag(c: Candidates) -> Array:
+    shop, crowds = c.instance, c.queue_length + (c.busy_until > c.now)
+    machines = c.of_operation(shop.machines)
+    listed = jnp.arange(machines.shape[-1]) < c.of_operation(shop.candidates)[..., None]
+    return _excess(c) * jnp.where(listed, take(crowds, machines), 0).sum(axis=-1)
+
+
+def _slack(c: Candidates, reserve: bool = True) -> Array:
+    """If it ran next here."""
+    wait, least = c.of_machine(waits(c)), _least(c)
     wait = jnp.maximum(wait, FLOOR["TRT"].value(c)) if c.instance.floor else wait
-    return c.of_operation(_least(c).deadline) - c.now - wait - _occupies(c)
+    return c.of_operation(least.target if reserve else least.deadline) - c.now - wait - _occupies(c)
 
 
-def _harm(c: Candidates, weighted: bool = False) -> Array:
+def _harm(c: Candidates, reserve: bool, weighted: bool = False) -> Array:
     def to(other: Candidates) -> Array:
-        late = jnp.maximum(_occupies(c) - jnp.maximum(_slack_here(other), 0), 0)
+        late = jnp.maximum(_occupies(c) - jnp.maximum(_slack(other, reserve), 0), 0)
         return late * other.of_job(c.instance.weight) if weighted else late
 
     return c.over_queue("sum", to, lambda other: other.operation != c.operation)
-
-
-def _on_their_way(c: Candidates) -> tuple[Array, Array]:
-    """`[M]` For each running operation, what its successor loses without this machine; its end."""
-    assert c.running is not None and c.ends is not None
-    least = _least(c)
-    losses = jnp.where(c.ends < jnp.inf, take(least.next_loss, c.running), 0)
-    is_bound_here = take(least.next_machine, c.running) == c.machine[..., None]
-    return jnp.where(is_bound_here, losses, 0), c.ends
-
-
-def _excess(c: Candidates) -> Array:
-    return c.time - c.of_operation(_least(c).own)
 
 
 def _is_ahead(other: Candidates, c: Candidates) -> Array:
@@ -106,32 +74,64 @@ def _push(c: Candidates) -> Array:
     own, ahead = _occupies(c), _work_ahead(c)
 
     def late(other: Candidates) -> Array:
-        return jnp.clip(ahead + own - _slack_here(other), 0, own)
+        return jnp.clip(ahead + own - _slack(other), 0, own)
 
     return c.over_queue("sum", late, lambda other: ~_is_ahead(other, c))
 
 
-def _next_delay(c: Candidates) -> Array:
-    shop, following = c.instance, c.operation + 1
-    machines, times = take(shop.machines, following), take(shop.times, following)
-    listed = jnp.arange(machines.shape[-1]) < take(shop.candidates, following)[..., None]
-    ends = c.of_machine(_waits(c)) + _occupies(c)
-    delays = jnp.maximum(take(_backlogs(c), machines) - ends[..., None], 0) + times
-    least = jnp.where(listed, delays, jnp.inf).min(axis=-1) - take(_least(c).own, following)
-    return jnp.where(c.of_operation(shop.operations_after) > 0, least, 0)
+def _on_their_way(c: Candidates) -> tuple[Array, LeastTimes]:
+    """`[M]` How soon each running operation ends, and its tables."""
+    assert c.running is not None and c.ends is not None
+    least = LeastTimes(*(take(table, c.running) for table in _least(c)))
+    runs, none = c.ends < jnp.inf, c.instance.machine_count
+    first, second = (jnp.where(runs, x, none) for x in (least.next_machine, least.next_second))
+    return jnp.where(runs, c.ends - c.now, 0), least._replace(
+        next_machine=first, next_second=second
+    )
+
+
+def _losses(c: Candidates) -> Array:
+    """`[M]` What each running operation's successor loses without this machine."""
+    _, least = _on_their_way(c)
+    return jnp.where(least.next_machine == c.machine[..., None], least.next_loss, 0)
 
 
 def _held_up(c: Candidates) -> Array:
-    """`[M]` How long it would keep each running operation's successor from this machine."""
-    ends = c.now + c.of_machine(_waits(c)) + _occupies(c)
-    losses, arrivals = _on_their_way(c)
-    return jnp.minimum(losses, jnp.maximum(ends[..., None] - arrivals, 0))
+    starts = c.of_machine(_backlogs(c) if c.is_routing else waits(c))
+    ends, (arrivals, _) = starts + _occupies(c), _on_their_way(c)
+    return jnp.clip(ends[..., None] - arrivals, 0, _losses(c)).sum(axis=-1)
 
 
 def _incoming_harm(c: Candidates) -> Array:
-    assert c.running is not None and c.ends is not None
-    spare = jnp.maximum(take(_least(c).deadline, c.running) - c.ends, 0)
-    return jnp.maximum(_held_up(c) - spare, 0).sum(axis=-1)
+    """Each successor takes the better of its two quickest machines, with or without this work."""
+    arrivals, least = _on_their_way(c)
+    first, second = (x == c.machine[..., None] for x in (least.next_machine, least.next_second))
+    at_first, at_second = (
+        jnp.maximum(take(_backlogs(c), x) - arrivals, 0)
+        for x in (least.next_machine, least.next_second)
+    )
+    has_choice = least.next_second < c.instance.machine_count
+    elsewhere = jnp.where(
+        second, at_first, jnp.where(has_choice, at_second + least.next_loss, jnp.inf)
+    )
+    spare = least.next_target - c.now - arrivals
+
+    def late(free: Array) -> Array:
+        here = jnp.maximum(free[..., None] - arrivals, 0) + jnp.where(second, least.next_loss, 0)
+        return jnp.maximum(jnp.minimum(here, elsewhere), spare)
+
+    wait = c.of_machine(waits(c))
+    return jnp.where(first | second, late(wait + _occupies(c)) - late(wait), 0).sum(axis=-1)
+
+
+def _next_delay(c: Candidates) -> Array:
+    ends = (c.of_machine(waits(c)) + _occupies(c))[..., None]
+    least = take(_least(c).own, c.operation + 1)[..., None]
+
+    def delays(machines: Array, times: Array) -> Array:
+        return jnp.maximum(take(_backlogs(c), machines) - ends, 0) + (times - least)
+
+    return least_of_next(c, delays)
 
 
 EXTENDED: Mapping[str, Terminal] = {
@@ -143,13 +143,21 @@ EXTENDED: Mapping[str, Terminal] = {
             "the job's later work, on its quickest machines",
             TIME,
         ),
-        Terminal("MSL", _slack_here, "the job's time to spare if it ran next here", TIME),
+        Terminal(
+            "MSL",
+            lambda c: _slack(c, reserve=False),
+            "the job's time to spare if it ran next here",
+            TIME,
+        ),
         never_negative(
-            "HARM", _harm, "the lateness that going first adds to the rest of this queue", TIME
+            "HARM",
+            lambda c: _harm(c, reserve=False),
+            "the lateness that going first adds to the rest of this queue",
+            TIME,
         ),
         never_negative(
             "INC",
-            lambda c: _on_their_way(c)[0].sum(axis=-1),
+            lambda c: _losses(c).sum(axis=-1),
             "the time that jobs on their way lose without this machine",
             TIME,
         ),
@@ -175,17 +183,32 @@ EXTENDED: Mapping[str, Terminal] = {
             "EXC", _excess, "how much longer it takes here than on its quickest machine", TIME
         ),
         never_negative(
+            "DRAG", _drag, "its extra time here, once for each operation at its machines", TIME
+        ),
+        never_negative(
+            "SPARE",
+            lambda c: jnp.maximum(_slack(c), 0),
+            "the time that the job can spare, beyond a reserve for waiting later",
+            TIME,
+        ),
+        never_negative(
+            "RISK",
+            lambda c: _harm(c, reserve=True),
+            "the lateness that going first risks in the rest of this queue",
+            TIME,
+        ),
+        never_negative(
             "NDL", _next_delay, "the delay that the job's next operation would meet", TIME
         ),
         never_negative(
             "BLK",
-            lambda c: _held_up(c).sum(axis=-1),
+            _held_up,
             "how long it would hold up the jobs on their way here",
             TIME,
         ),
         never_negative(
             "LATE",
-            lambda c: jnp.maximum(_work_ahead(c) - _slack_here(c), 0),
+            lambda c: jnp.maximum(_work_ahead(c) - _slack(c), 0),
             "how late the job would be if it waited its turn here",
             TIME,
         ),
@@ -196,9 +219,9 @@ EXTENDED: Mapping[str, Terminal] = {
             "IHARM", _incoming_harm, "the lateness that it adds to the jobs on their way here", TIME
         ),
         never_negative(
-            "WHARM",
-            lambda c: _harm(c, weighted=True),
-            "the lateness that going first adds to this queue, times those jobs' weights",
+            "WRISK",
+            lambda c: _harm(c, reserve=True, weighted=True),
+            "the lateness that going first risks in this queue, times those jobs' weights",
             (1.0, 0.0, 1.0),
         ),
     )

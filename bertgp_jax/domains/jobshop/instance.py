@@ -28,8 +28,11 @@ class LeastTimes(NamedTuple):
     own: Array
     later: Array  # the sum over the job's later operations, with its moves
     deadline: Array  # the job's due date, less that
-    next_machine: Array  # the quickest for the next operation
-    next_loss: Array  # what that operation loses without it; 0 after the last
+    target: Array  # the same, less a reserve for waiting
+    next_machine: Array  # the quickest for the next operation; the count of machines for none
+    next_second: Array  # the second quickest, likewise
+    next_loss: Array  # what that operation loses without the quickest
+    next_target: Array  # that operation's target, as the time by which to start it
 
 
 @jax.tree_util.register_dataclass
@@ -54,7 +57,7 @@ class Instance:
     operations_after: Array  # [N] NOR
     machine_count: int = dataclasses.field(metadata={"static": True})
     floor: Floor | None = None
-    least: LeastTimes | None = None  # see `extended.with_least_times`
+    least: LeastTimes | None = None  # see `least_times`
 
 
 class Job(NamedTuple):

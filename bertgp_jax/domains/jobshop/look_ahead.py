@@ -13,17 +13,23 @@ from bertgp_jax.domains.jobshop.candidates import Candidates
 from bertgp_jax.domains.jobshop.terminals import COUNT, TIME, Terminal
 
 
+def waits(c: Candidates) -> Array:
+    """`[M]` Until each machine is free."""
+    return jnp.maximum(c.busy_until - c.now, 0)
+
+
+def least_of_next(c: Candidates, value: Callable[[Array, Array], Array]) -> Array:
+    """The least `value(machines, times)` among the next operation's; 0 after the last."""
+    shop, following = c.instance, c.operation + 1
+    values = value(take(shop.machines, following), take(shop.times, following))
+    listed = jnp.arange(values.shape[-1]) < take(shop.candidates, following)[..., None]
+    least = jnp.where(listed, values, jnp.inf).min(axis=-1)
+    return jnp.where(c.of_operation(shop.operations_after) > 0, least, 0)
+
+
 def least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidates], Array]:
-    """The least of an array over machines, among the next operation's; 0 after the last."""
-
-    def value(c: Candidates) -> Array:
-        machines = take(c.instance.machines, c.operation + 1)
-        count = take(c.instance.candidates, c.operation + 1)
-        listed = jnp.arange(machines.shape[-1]) < count[..., None]
-        least = jnp.where(listed, take(values(c), machines), jnp.inf).min(axis=-1)
-        return jnp.where(c.of_operation(c.instance.operations_after) > 0, least, 0)
-
-    return value
+    """The same for an array over machines."""
+    return lambda c: least_of_next(c, lambda machines, _: take(values(c), machines))
 
 
 def work_so_far(c: Candidates) -> tuple[Array, Array]:
@@ -58,7 +64,7 @@ LOOK_AHEAD: Mapping[str, Terminal] = {
         ),
         Terminal(
             "NWT",
-            least_at_next(lambda c: jnp.maximum(c.busy_until - c.now, 0)),
+            least_at_next(waits),
             "the wait until a machine of the next operation ends what it runs",
             TIME,
             _NEVER_NEGATIVE,

@@ -14,10 +14,10 @@ from jax import Array, lax
 from bertgp_jax.backend.batching import is_vectorised, rows
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.domains.jobshop import objectives as measures
-from bertgp_jax.domains.jobshop.extended import with_least_times
 from bertgp_jax.domains.jobshop.floor_simulator import simulate
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.domains.jobshop.least_times import with_least_times
 from bertgp_jax.domains.jobshop.simulator import Layout, Observer, Priority
 from bertgp_jax.evolution.types import Genomes
 from bertgp_jax.genomes.representation import Representation

@@ -285,7 +285,7 @@ class JobShop(Simulation):
             left_out = unknowable + ["W"] * (not self.scenario.weighted)
             idle = {k: x for k, x in FLOOR.items() if k not in self.scenario.floor_terminals}
             ahead = {} if trees.look_ahead else LOOK_AHEAD
-            needless = (*IDLE, *["WHARM"] * (not self.scenario.weighted))
+            needless = (*IDLE, *["WRISK"] * (not self.scenario.weighted))
             others = {name: EXTENDED[name] for name in needless} if trees.extended else EXTENDED
             usual = self.language.without(FOR_NAMED_RULES, ahead, idle, others)
             trees.terminals = tuple(name for name in usual.by_name if name not in left_out)

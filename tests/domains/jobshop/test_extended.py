@@ -83,7 +83,7 @@ def test_they_do_not_see_a_job_before_its_release():
         assert before == again != [] and plans[0] != plans[1]
 
 
-@pytest.mark.parametrize(("scenario", "idle"), [("HH", {"WHARM"}), ("large", set())])
+@pytest.mark.parametrize(("scenario", "idle"), [("HH", {"WRISK"}), ("large", set())])
 def test_they_are_opt_in(scenario, idle):
     usual, asked = (
         {
@@ -98,7 +98,7 @@ def test_they_are_opt_in(scenario, idle):
 
 def test_only_those_that_read_a_due_date_need_one():
     dated = {name for name, terminal in EXTENDED.items() if needs_due_dates(terminal)}
-    assert dated == {"MSL", "HARM", "WHARM", "WAH", "LATE", "PUSH", "IHARM"}
+    assert dated == {"MSL", "SPARE", "HARM", "RISK", "WRISK", "WAH", "LATE", "PUSH", "IHARM"}
 
 
 def test_names_that_were_free_keep_their_meaning():

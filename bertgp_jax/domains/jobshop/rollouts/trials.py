@@ -19,11 +19,11 @@ from bertgp_jax.backend.indexing import index, put, take
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.domains.jobshop import objectives, simulator
 from bertgp_jax.domains.jobshop.candidates import Candidates
-from bertgp_jax.domains.jobshop.extended import with_least_times
 from bertgp_jax.domains.jobshop.floor import Floor
 from bertgp_jax.domains.jobshop.floor_simulator import State, step
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.domains.jobshop.least_times import with_least_times
 from bertgp_jax.domains.jobshop.rollouts import futures
 from bertgp_jax.domains.jobshop.rollouts.futures import Futures, Past
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable
