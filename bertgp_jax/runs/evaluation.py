@@ -82,6 +82,7 @@ def evaluate(
         raise InputError(f"instances must lie in 1..{most:,}, not {count}")
     fast_path.warn_if_lost()
     if rollouts:
+        task.check_rollouts(rollouts)
         values, gain = with_rollouts(task, config.objective, given, split, count, rollouts)
     else:
         (values,), gain = task.measure([given], split, count, task.objectives), None

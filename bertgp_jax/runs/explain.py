@@ -78,6 +78,8 @@ def explain(
         raise InputError(f"explain takes rules of at most {MAX_NODES:,} nodes together")
     if task.sizes and not task.sizes["train"] and not task.sizes["validation"]:
         raise InputError("simplifying needs files other than the test's: give --validation too")
+    if rollouts:
+        task.check_rollouts(rollouts)
     fast_path.warn_if_lost()
     run, evaluator = None if workdir is None else Result.load(workdir), evaluator_for(setup)
     named_rules, limits = evaluator.test_set.baselines.result(), config.simplify

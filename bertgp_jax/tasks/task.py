@@ -116,9 +116,13 @@ class Task(Settings):
     ) -> np.ndarray:
         """`[individuals, count, objectives]` on a split's first instances, in float64."""
 
+    def check_rollouts(self, futures: int) -> None:
+        """Refuses them before any work is done. A task that allows them has `rolled_out`."""
+        raise InputError(f"the task {self.name} has no rollouts; job shops do")
+
     def rolled_out(self, rules: Rules, split: str, count: int, futures: int) -> RolledOut:
         """All `objectives` on a split's first instances, with rollouts on these rules."""
-        raise InputError(f"the task {self.name} has no rollouts; job shops do")
+        raise NotImplementedError
 
     def check_training(self) -> None:
         """Refuses data that rules can be evaluated on, but not evolved on."""

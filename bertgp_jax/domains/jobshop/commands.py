@@ -12,6 +12,7 @@ from bertgp_jax.domains.jobshop.formats.mappings import load_mapping, mapping_te
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.gantt import check_gantt_path
 from bertgp_jax.domains.jobshop.language import ROLES
+from bertgp_jax.domains.jobshop.shop_schedule import ShopSchedule, check_schedule_path
 from bertgp_jax.domains.jobshop.task import JobShop, ShopFiles
 from bertgp_jax.errors import InputError, warn
 from bertgp_jax.io.files import split_part
@@ -53,7 +54,7 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     texts = JobShop.one_each(given_rules(arguments, ROLES), ROLES) if has_rules(arguments) else ()
     outputs = arguments.out, arguments.gantt, arguments.save_mapping
     for out, check in zip(
-        outputs, (planning.check_schedule_path, check_gantt_path, _check_mapping), strict=True
+        outputs, (check_schedule_path, check_gantt_path, _check_mapping), strict=True
     ):
         if out:
             check(Path(out))
@@ -108,7 +109,7 @@ def _check_mapping(path: Path) -> None:
         load_mapping(str(path), vars(Options()))
 
 
-def _warn_of_another_shop(plan: planning.ShopSchedule, run: Path, config: Any) -> None:
+def _warn_of_another_shop(plan: ShopSchedule, run: Path, config: Any) -> None:
     """A run's rules suit shops like its own. On this one, a named pair may be better."""
     if not (run / folder.CONFIG).exists():
         return
@@ -126,7 +127,7 @@ def _warn_of_another_shop(plan: planning.ShopSchedule, run: Path, config: Any) -
             )
 
 
-def _lateness(plan: planning.ShopSchedule) -> str:
+def _lateness(plan: ShopSchedule) -> str:
     def shown(time: float | dt.datetime) -> str:
         return f"{time:%Y-%m-%d %H:%M}" if isinstance(time, dt.datetime) else f"{time:,.3f}"
 

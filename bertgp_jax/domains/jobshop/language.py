@@ -26,7 +26,8 @@ from bertgp_jax.genomes.primitives import Function, Primitives
 from bertgp_jax.runs.plugins import of_kind
 
 ROLES = tuple(NAMED_RULES)
-OPTIONAL = {**LOOK_AHEAD, **FOR_NAMED_RULES, **FLOOR, **EXTENDED}
+_GROUPS = LOOK_AHEAD, FOR_NAMED_RULES, FLOOR, EXTENDED
+OPTIONAL = {name: terminal for group in _GROUPS for name, terminal in group.items()}
 """The terminals that would slow every decision. Any rule may read them; evolution, on request."""
 
 
@@ -56,8 +57,7 @@ class Language:
     def for_rules(self, individuals: Sequence[Rules]) -> "Language":
         """Without each group of optional terminals of which these rules read none."""
         read = {name for rules in individuals for rule in rules for name in rule.terminals}
-        groups = LOOK_AHEAD, FOR_NAMED_RULES, FLOOR, EXTENDED
-        return self.without(*(group for group in groups if read.isdisjoint(group)))
+        return self.without(*(group for group in _GROUPS if read.isdisjoint(group)))
 
     def without(self, *groups: Mapping[str, Terminal]) -> "Language":
         """A plug-in that has taken one of their names stays."""

@@ -1,7 +1,6 @@
 """Puts a given pair of rules to work: on one shop, or in another program."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,10 @@ from bertgp_jax.backend import fast_path, runtime
 from bertgp_jax.domains.jobshop.dispatching import dispatched
 from bertgp_jax.domains.jobshop.due_dates import objectives_of
 from bertgp_jax.domains.jobshop.feasibility import Placement, violations
-from bertgp_jax.domains.jobshop.formats import schedules
 from bertgp_jax.domains.jobshop.formats.mappings import TABLES
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.domains.jobshop.formats.working_time import MAX_YEARS
-from bertgp_jax.domains.jobshop.gantt import gantt_file
 from bertgp_jax.domains.jobshop.improvement import Budget, improved
 from bertgp_jax.domains.jobshop.instance import host_instance
 from bertgp_jax.domains.jobshop.language import ROLES, language_of
@@ -27,92 +24,13 @@ from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_with_
 from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.schedule import Schedule
-from bertgp_jax.domains.jobshop.work_lists import WorkLists
-from bertgp_jax.domains.jobshop.workbook import workbook
+from bertgp_jax.domains.jobshop.shop_schedule import ShopSchedule
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.genomes.export import exported
-from bertgp_jax.io.files import csv_text
-from bertgp_jax.io.outputs import write_together
+from bertgp_jax.io.progress import progress
 from bertgp_jax.runs.config import checked
-from bertgp_jax.runs.protection import check_output, files_of
+from bertgp_jax.runs.protection import files_of
 from bertgp_jax.tasks import relative
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class ShopSchedule:
-    """A schedule that has been checked, and the value of every objective that its shop allows.
-
-    Attributes:
-        objective: The one by which rules were chosen, and the plan improved.
-        named_rules: Its value under each named pair that was tried.
-        dispatched: Its value under the rules alone, if a search of `steps` steps then improved the
-            plan, or if it was made with rollouts on that many `futures`.
-    """
-
-    objectives: dict[str, float]
-    shop: Shop = dataclasses.field(repr=False)
-    placements: list[Placement] = dataclasses.field(repr=False)
-    inputs: tuple[Any, ...] = dataclasses.field(default=(), repr=False, compare=False)
-    turns: list[int] | None = dataclasses.field(default=None, repr=False)
-    routing: str = ""
-    sequencing: str = ""
-    objective: str = ""
-    named_rules: dict[str, float] = dataclasses.field(default_factory=dict, repr=False)
-    dispatched: float | None = None
-    steps: int = 0
-    interrupted: bool = False
-    futures: int = 0
-
-    @functools.cached_property
-    def operations(self) -> list[schedules.ScheduledOperation]:
-        """Job by job, in order of release."""
-        return schedules.named(self.shop, self.placements)
-
-    @functools.cached_property
-    def late_jobs(self) -> list[schedules.LateJob]:
-        """The latest first."""
-        return schedules.late_jobs(self.shop, self.placements)
-
-    @property
-    def origin(self) -> str:
-        """What made the plan, as a sentence."""
-        text = f"Routed by {self.routing} and sequenced by {self.sequencing}"
-        if self.dispatched is None:
-            return f"{text}."
-        before, after = (f"{x:,.6g}" for x in (self.dispatched, self.objectives[self.objective]))
-        aim = self.objective.replace("_", " ")
-        if self.futures:
-            rollouts = f"with rollouts on {self.futures:,} futures, which took the {aim}"
-            return f"{text}, {rollouts} from {before} to {after}."
-        search = f"A search of {self.steps:,} steps" + ", which was interrupted," * self.interrupted
-        return f"{text}. {search} then took the {aim} from {before} to {after}."
-
-    def save(self, path: str | Path | None = None, gantt: str | Path | None = None) -> None:
-        """Writes the plan as CSV, `.xlsx` or `.html`, and a chart: both or none."""
-        files: dict[Path, bytes | str] = {}
-        lists = functools.cache(lambda: WorkLists(self.shop, self.placements, self.turns))
-        if path:
-            check_schedule_path(out := Path(path))
-            if out.suffix.lower() == ".xlsx":
-                files[out] = workbook(self.operations, lists(), self.objectives)
-            elif out.suffix.lower() == ".html":
-                files[out] = gantt_file(out, lists(), self.origin)
-            else:
-                files[out] = csv_text(row._asdict() for row in self.operations)
-        if gantt:
-            files[Path(gantt)] = gantt_file(Path(gantt), lists(), self.origin)
-        for each in files:
-            check_output(each, *self.inputs)
-        write_together(files)
-
-    def save_gantt(self, path: str | Path) -> None:
-        """Draws the schedule as `.html`, `.png`, `.svg` or `.pdf`."""
-        self.save(gantt=path)
-
-
-def check_schedule_path(path: Path) -> None:
-    if path.suffix.lower() in (".xls", ".xlsm", ".ods", ".json", ".png", ".svg", ".pdf"):
-        raise InputError(f"{path}: a schedule is written as .csv, .xlsx or .html")
 
 
 def schedule(
@@ -202,15 +120,7 @@ def schedule_shop(
     fast_path.warn_if_lost()
 
     def checked_plan(plan: Schedule, values: np.ndarray, **facts: Any) -> ShopSchedule:
-        placements, turns = [*zip(*(x.tolist() for x in plan[:3]), strict=True)], plan.turn.tolist()
-        for violation in violations(shop.jobs, placements, shop.site, turns):
-            raise RuntimeError(f"the simulator made an infeasible schedule: {violation}")
-        if (
-            shop.clock
-            and shop.clock.calendar
-            and plan.end.max() > shop.clock.worked(shop.clock.calendar.closes[-1])
-        ):
-            raise InputError(f"the plan lasts over {MAX_YEARS} years; check the unit of its times")
+        placements, turns = _feasible(shop, plan)
         by_name = dict(zip(objectives, values.tolist(), strict=True))
         return ShopSchedule(
             objectives=by_name,
@@ -235,7 +145,9 @@ def schedule_shop(
         rollouts = Rollouts(
             language, rules[0], objectives[aim], futures, in_threads=config.batching == "threads"
         )
-        replayed = Replayer(rollouts, past, len(shop.machines), every).replay(instance, config.seed)
+        with progress("rollouts", 0, len(shop.jobs), "order", show=True) as advance:
+            replayer = Replayer(rollouts, past, len(shop.machines), every)
+            replayed = replayer.replay(instance, config.seed, lambda jobs: advance(jobs, ""))
         facts |= {"dispatched": found[name][1][at].item(), "futures": futures}
         return checked_plan(*replayed[:2], **facts)
     if not budget or not (budget.seconds or budget.steps):
@@ -245,6 +157,17 @@ def schedule_shop(
     facts |= {"dispatched": found[name][1][at].item(), "steps": better.steps}
     best = better[:2] if better.values[at] < facts["dispatched"] else found[name]
     return checked_plan(*best, **facts, interrupted=better.interrupted)
+
+
+def _feasible(shop: Shop, plan: Schedule) -> tuple[list[Placement], list[int]]:
+    """The plan's placements and turns, once they have been checked."""
+    placements, turns = [*zip(*(x.tolist() for x in plan[:3]), strict=True)], plan.turn.tolist()
+    for violation in violations(shop.jobs, placements, shop.site, turns):
+        raise RuntimeError(f"the simulator made an infeasible schedule: {violation}")
+    clock = shop.clock
+    if clock and clock.calendar and plan.end.max() > clock.worked(clock.calendar.closes[-1]):
+        raise InputError(f"the plan lasts over {MAX_YEARS} years; check the unit of its times")
+    return placements, turns
 
 
 def _best_named(config: ConfigDict, shop: Shop, objective: str) -> tuple[str, str]:

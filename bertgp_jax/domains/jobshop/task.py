@@ -26,6 +26,7 @@ from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, named_pairs
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, Objective
 from bertgp_jax.domains.jobshop.planning import export
 from bertgp_jax.domains.jobshop.rollouts.evaluation import rolled_out
+from bertgp_jax.domains.jobshop.rollouts.replay import check_futures
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario
 from bertgp_jax.domains.jobshop.terminals import TERMINALS, UNITS, Terminal
 from bertgp_jax.errors import InputError
@@ -184,6 +185,11 @@ class JobShop(Simulation):
         limit = self.scenario.queue_limit if training else None
         batching = self.config.batching if training else "map"
         return problem.measure(self.language, wanted, genome, genomes, instances, limit, batching)
+
+    def check_rollouts(self, futures: int) -> None:
+        check_futures(futures)
+        if not self.sizes.get("train", 1):
+            raise InputError("rollouts take futures from the past: give --train too, or --history")
 
     def rolled_out(self, rules: Rules, split: str, count: int, futures: int) -> RolledOut:
         names, is_relative = self._plain((self.config.objective, *self.objectives))

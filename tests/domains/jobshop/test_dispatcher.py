@@ -127,6 +127,7 @@ def test_a_book_takes_its_historys_machines_and_the_history_the_books_unit(tmp_p
         ("evaluate --routing=CT --sequencing=SPT --rollouts=-1", "must lie in 1..4,096"),
         ("evaluate BOOK --routing=CT --sequencing=SPT --rollouts=4", "give --train too"),
         ("evaluate --config=gp:cartpole --rule=ANGLE --rollouts=4", "has no rollouts"),
+        ("explain --routing=CT --sequencing=SPT --rollouts=5000", "must lie in 1..4,096"),
     ],
 )
 def test_what_cannot_be_rolled_out_is_refused(flags, complaint, capsys):

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -27,8 +27,6 @@ def rolled_out(
     task: Any, rules: Rules, split: str, count: int, futures: int, objectives: list[Objective]
 ) -> RolledOut:
     """The rollouts minimise the first of the objectives, and the others are measured too."""
-    if not task.sizes.get("train", 1):
-        raise InputError("rollouts imagine futures from the past: give --train too, or --history")
     numbered = Program(functools.partial(task.numbered, split))
 
     def shop(number: int) -> Any:
@@ -45,8 +43,12 @@ def rolled_out(
     replayer = Replayer(rollouts, past, first.machine_count, objectives)
     stopped = threading.Event()
 
+    def unless_stopped(finished: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+
     def replay(number: int) -> tuple[np.ndarray, Counter[Any]]:
-        found = replayer.replay(shop(number), number, stopped)
+        found = replayer.replay(shop(number), number, unless_stopped)
         return found.values, mistakes.mistakes(found.decisions, watched)
 
     values, sums = [], Counter[Any]()

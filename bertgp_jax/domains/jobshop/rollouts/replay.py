@@ -1,9 +1,7 @@
 """Runs a shop as it unfolds, with rollouts at every decision, in float64."""
 
 import functools
-import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -49,6 +47,11 @@ class Replayed(NamedTuple):
     decisions: Weighed  # [events with a choice, 2], up to `WATCHED` candidates; sequencing is first
 
 
+def check_futures(count: int) -> None:
+    if type(count) is not int or not 1 <= count <= MAX_ROLLOUTS:
+        raise InputError(f"rollouts must lie in 1..{MAX_ROLLOUTS:,}, not {count}")
+
+
 class Replayer:
     """Keeps the programs of one dispatcher, for any shops of the same machines."""
 
@@ -59,8 +62,7 @@ class Replayer:
         machines: int,
         measured: Sequence[objectives.Objective] = (),
     ) -> None:
-        if type(rollouts.count) is not int or not 1 <= rollouts.count <= MAX_ROLLOUTS:
-            raise InputError(f"rollouts must lie in 1..{MAX_ROLLOUTS:,}, not {rollouts.count}")
+        check_futures(rollouts.count)
         self._rollouts, self._machines, self._given = rollouts, machines, past
         self._measured = measured or [rollouts.objective]
         self._observer = together(RECORD_SCHEDULE, objectives.tally(self._measured))
@@ -69,16 +71,16 @@ class Replayer:
         self._past = functools.cache(self._widened)
 
     def replay(
-        self, instance: Instance, seed: int, stop: threading.Event | None = None
+        self, instance: Instance, seed: int, advance: Callable[[int], None] = lambda jobs: None
     ) -> Replayed:
-        """For an instance on the host. Another thread can `stop` it."""
-        table, logs = self.laid_out(instance), []
+        """For an instance on the host. `advance` often hears how many more jobs have finished."""
+        table, logs, done = self.laid_out(instance), [], 0
         with self.precision():
             jobs, floor = jax.device_put(table)
-            for progress, log in self.steps(jobs, floor, self.begin(jobs, floor), seed, _EVENTS):  # noqa: B007
+            for progress, log in self.steps(jobs, floor, self.begin(jobs, floor), seed, _EVENTS):
                 logs.append(_first_candidates(rows(log, log.size.max(axis=1) > 1)))
-                if stop and stop.is_set():
-                    raise CancelledError
+                before, done = done, int(np.asarray(progress.finished).sum())
+                advance(done - before)
             plan, values = jax.device_get((progress.record[0], self._values(jobs, floor, progress)))
         is_real = np.arange(jobs.times.shape[1]) <= table[0].operations_after[:, :1]
         log = jax.tree.map(lambda *parts: np.concatenate(parts), *logs)
