@@ -3,8 +3,7 @@
     python -m experiments.ablation --workdir=runs/ablation
 
 Each run is offered about half of them, by a Plackett-Burman design on HH and its mirror image on
-LH. So all the runs measure every terminal's effect. A few promising sets then meet on more seeds.
-All are judged on validation instances.
+LL. So all the runs measure every terminal's effect. All are judged on validation instances.
 """
 
 import argparse
@@ -17,6 +16,7 @@ import numpy as np
 from scipy.linalg import circulant
 
 import bertgp_jax
+from bertgp_jax.domains.jobshop.extended import EXTENDED
 from bertgp_jax.domains.jobshop.terminals import TERMINALS
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
@@ -24,11 +24,12 @@ from bertgp_jax.reports.tables import markdown
 from experiments.parts import RESULTS
 
 TABLE = RESULTS / "ablation.csv"
-NAMES = np.array(["LRW", "MSL", "HARM", "INC", "WAH", "EA", "NEA", "LOAD", "EXC", "NDL", "BLK"])
-DESIGN = np.vstack([circulant([1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]), np.zeros(11)]) > 0
+NAMES = np.array([name for name in EXTENDED if name != "WRISK"])
+_SQUARES = np.isin(np.arange(19), np.arange(19) ** 2 % 19)
+DESIGN = np.vstack([circulant(_SQUARES), np.zeros(19, bool)])[:, : len(NAMES)]
+"""Paley's: in its 20 rows, any two columns take each of the four combinations five times."""
 SMALL = {"population_size": 200, "generations": 50, "instances": 8, "validation_instances": 200}
-SCENARIOS, SET_SEEDS = ("HH", "LH"), range(50, 58)
-SETS = ("MSL INC EA BLK", "MSL HARM INC EA EXC BLK", " ".join(NAMES))
+SCENARIOS = "HH", "LL"
 
 
 def _runs(workdir: Path, scenario: str, offered: str, seeds: range) -> list[dict[str, Any]]:
@@ -46,23 +47,9 @@ def _runs(workdir: Path, scenario: str, offered: str, seeds: range) -> list[dict
     return found
 
 
-def _recorded(of_sets: bool) -> list[dict[str, str]]:
-    runs = csv.DictReader(TABLE.read_text("utf-8").splitlines())
-    return [run for run in runs if (int(run["seed"]) in SET_SEEDS) == of_sets]
-
-
-def sets() -> str:
-    def cell(offered: str, scenario: str) -> str:
-        own = (x for x in _recorded(True) if (x["offered"], x["problem"]) == (offered, scenario))
-        values = np.array([float(run["validation"]) for run in own])
-        return f"{values.mean():,.0f} ({values.std(ddof=1):.0f})"
-
-    return markdown([["set", *SCENARIOS], *([x, *(cell(x, s) for s in SCENARIOS)] for x in SETS)])
-
-
 def effects() -> str:
     """By least squares on the logarithms, with a level for each scenario."""
-    runs = _recorded(False)
+    runs = [*csv.DictReader(TABLE.read_text("utf-8").splitlines())]
     has = [np.isin(NAMES, run["offered"].split()) for run in runs]
     X = np.c_[has, [run["problem"] == "HH" for run in runs], np.ones(len(runs))]
     slopes, (squares,), *_ = np.linalg.lstsq(X, np.log([float(x["validation"]) for x in runs]))
@@ -81,11 +68,10 @@ def main() -> None:
         for k, has in enumerate(DESIGN)
         for scenario in SCENARIOS
     ]
-    cells += [(workdir, scenario, offered, SET_SEEDS) for offered in SETS for scenario in SCENARIOS]
     with multiprocessing.get_context("spawn").Pool(maxtasksperchild=4) as pool:
         found = pool.starmap(_runs, cells, chunksize=1)
     write_atomically(TABLE, csv_text([run for runs in found for run in runs]))
-    print(effects(), sets(), sep="\n\n")
+    print(effects())
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def sweep_of(methods: dict[str, Any], scenarios: Sequence[str], seeds: int) -> S
 
 
 PARTS = {
-    "best": sweep_of({"best, extended": Method("best", EXTENDED)}, SCENARIOS, 5),
+    "best": sweep_of({"best, extended": Method("best", EXTENDED)}, SCENARIOS, 10),
     "short": sweep_of({"short, extended": Method("short", EXTENDED)}, ["HH"], 6),
     "large": sweep_of(
         {"best": Method("best", TIGHT), "best, extended": Method("best", TIGHT | EXTENDED)},

@@ -226,5 +226,5 @@ EXTENDED: Mapping[str, Terminal] = {
         ),
     )
 }
-IDLE = ("LRW", "NEA", "LOAD")
+IDLE = ("LRW", "HARM", "WAH", "NEA", "SPARE", "NDL")
 """They added nothing in the ablation, so evolution has only those that `trees.terminals` lists."""

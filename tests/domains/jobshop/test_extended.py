@@ -93,7 +93,7 @@ def test_they_are_opt_in(scenario, idle):
         }
         for x in (False, True)
     )
-    assert asked - usual == {*EXTENDED} - {"LRW", "NEA", "LOAD"} - idle
+    assert asked - usual == {*EXTENDED} - {"LRW", "HARM", "WAH", "NEA", "SPARE", "NDL"} - idle
 
 
 def test_only_those_that_read_a_due_date_need_one():
