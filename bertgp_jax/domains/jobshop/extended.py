@@ -43,7 +43,7 @@ def _drag(c: Candidates) -> Array:
 
 
 def _slack(c: Candidates, reserve: bool = True) -> Array:
-    """If it ran next here."""
+    """If it ran next here; with the reserve for waiting later, it is the safe slack."""
     wait, least = c.of_machine(waits(c)), _least(c)
     wait = jnp.maximum(wait, FLOOR["TRT"].value(c)) if c.instance.floor else wait
     return c.of_operation(least.target if reserve else least.deadline) - c.now - wait - _occupies(c)
@@ -80,14 +80,13 @@ def _push(c: Candidates) -> Array:
 
 
 def _on_their_way(c: Candidates) -> tuple[Array, LeastTimes]:
-    """`[M]` How soon each running operation ends, and its tables."""
+    """`[M]` How soon each running operation ends, and its tables. An idle machine sends nothing on."""
     assert c.running is not None and c.ends is not None
     least = LeastTimes(*(take(table, c.running) for table in _least(c)))
     runs, none = c.ends < jnp.inf, c.instance.machine_count
     first, second = (jnp.where(runs, x, none) for x in (least.next_machine, least.next_second))
-    return jnp.where(runs, c.ends - c.now, 0), least._replace(
-        next_machine=first, next_second=second
-    )
+    arrivals = jnp.where(runs, c.ends - c.now, 0)
+    return arrivals, least._replace(next_machine=first, next_second=second)
 
 
 def _losses(c: Candidates) -> Array:
@@ -105,15 +104,13 @@ def _held_up(c: Candidates) -> Array:
 def _incoming_harm(c: Candidates) -> Array:
     """Each successor takes the better of its two quickest machines, with or without this work."""
     arrivals, least = _on_their_way(c)
-    first, second = (x == c.machine[..., None] for x in (least.next_machine, least.next_second))
-    at_first, at_second = (
-        jnp.maximum(take(_backlogs(c), x) - arrivals, 0)
-        for x in (least.next_machine, least.next_second)
-    )
+    quickest = least.next_machine, least.next_second
+    first, second = (machine == c.machine[..., None] for machine in quickest)
+    # Delays, beyond the successor's arrival and its least time.
+    at_first, at_second = (jnp.maximum(take(_backlogs(c), x) - arrivals, 0) for x in quickest)
     has_choice = least.next_second < c.instance.machine_count
-    elsewhere = jnp.where(
-        second, at_first, jnp.where(has_choice, at_second + least.next_loss, jnp.inf)
-    )
+    at_second = jnp.where(has_choice, at_second + least.next_loss, jnp.inf)
+    elsewhere = jnp.where(second, at_first, at_second)
     spare = least.next_target - c.now - arrivals
 
     def late(free: Array) -> Array:
