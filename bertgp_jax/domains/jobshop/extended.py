@@ -80,7 +80,7 @@ def _push(c: Candidates) -> Array:
 
 
 def _on_their_way(c: Candidates) -> tuple[Array, LeastTimes]:
-    """`[M]` How soon each running operation ends, and its tables. An idle machine sends nothing on."""
+    """`[M]` How soon each running operation ends, and its tables; no next machine if none runs."""
     assert c.running is not None and c.ends is not None
     least = LeastTimes(*(take(table, c.running) for table in _least(c)))
     runs, none = c.ends < jnp.inf, c.instance.machine_count
