@@ -49,7 +49,7 @@ PARTS = {
     "large": sweep_of(
         {"best": Method("best", TIGHT), "best, extended": Method("best", TIGHT | EXTENDED)},
         ["large"],
-        4,
+        3,
     ),
 }
 BASES = {"ten terminals": ("ten", 200), "extended": ("best", 100)}
