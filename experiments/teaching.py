@@ -100,8 +100,8 @@ def main() -> None:
         "regret as the fitness": {"plugins": (task,), "scenario": "imitation"},
     }
     table = [run for run in recorded(TABLE) if run["part"] != "teaching"]
-    for method, settings in methods.items():
-        for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
+    for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
+        for method, settings in methods.items():
             config = bertgp_jax.get_config("short", settings | {"seed": seed})
             found = bertgp_jax.run(
                 config, workdir / "teaching" / f"{method} {seed}", progress=False

@@ -45,7 +45,9 @@ def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]]
             instances = task.numbered(split, numbers, numbers < count)
 
             def add(i: Array, table: Array) -> Array:
-                values = task.costs(trees, rows(genomes, i[None]), instances, objectives)
+                values = task.held_out_costs(
+                    split, trees, rows(genomes, i[None]), instances, objectives
+                )
                 return table.at[:, i].set(values[0])
 
             empty = jnp.zeros((len(numbers), _GROUP, len(objectives)))

@@ -131,6 +131,10 @@ class Simulation(Task):
             every = batched(individual, vectorised)(genomes)
         return jnp.where(genome.runnable(genomes)[:, None, None], every, jnp.inf)
 
+    def held_out_costs(self, split: str, *arguments: Any) -> Array:
+        """`costs` on the validation or the test set."""
+        return self.costs(*arguments)
+
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
         count, (objectives, is_relative) = self.config.instances, self._plain(self.minimised)
         if is_relative.any():

@@ -148,6 +148,11 @@ class JobShop(Simulation):
             config.validation_instances = scenario.test_instances
         self._fill_terminals(config.trees)
         super().load(config)
+        # Some extended terminals cost the square of a queue's length, so a single unstable rival
+        # for the champion would take far longer than the whole evolution.
+        is_extended = self.language.only(config.trees.terminals).needs_least_times
+        self._validation_limit = scenario.queue_limit if is_extended else None
+        self.test_key += f" up to {self._validation_limit}" if self._validation_limit else ""
         self._recorder = functools.cache(self._make_recorder)
         try:
             self._reference = self.read([config.screening[f"reference_{role}"] for role in ROLES])
@@ -185,6 +190,12 @@ class JobShop(Simulation):
         limit = self.scenario.queue_limit if training else None
         batching = self.config.batching if training else "map"
         return problem.measure(self.language, wanted, genome, genomes, instances, limit, batching)
+
+    def held_out_costs(self, split: str, *arguments: Any) -> Array:
+        genome, genomes, instances, objectives = arguments
+        wanted = [self._objectives[name] for name in objectives]
+        limit = self._validation_limit if split == "validation" else None
+        return problem.measure(self.language, wanted, genome, genomes, instances, limit)
 
     def check_rollouts(self, futures: int) -> None:
         check_futures(futures)

@@ -96,6 +96,18 @@ def test_they_are_opt_in(scenario, idle):
     assert asked - usual == {*EXTENDED} - {"LRW", "HARM", "WAH", "NEA", "SPARE", "NDL"} - idle
 
 
+@pytest.mark.parametrize(
+    ("extended", "split", "is_stopped"),
+    [(True, "validation", True), (True, "test", False), (False, "validation", False)],
+)
+def test_an_unstable_rival_of_their_rules_is_stopped_in_validation(extended, split, is_stopped):
+    settings = {"trees.extended": extended, "shop.warm_up": 10, "shop.counted": 500}
+    task = resolve(bertgp_jax.get_config("gp:large", settings)).task
+    pairs = [task.read([routing, "SPT"]) for routing in ("(- 0 NIQ)", "NIQ")]
+    values = task.measure(pairs, split, 1, ("mean_flowtime",)).ravel()
+    assert np.isinf(values).tolist() == [is_stopped, False]
+
+
 def test_only_those_that_read_a_due_date_need_one():
     dated = {name for name, terminal in EXTENDED.items() if needs_due_dates(terminal)}
     assert dated == {"MSL", "SPARE", "HARM", "RISK", "WRISK", "WAH", "LATE", "PUSH", "IHARM"}
