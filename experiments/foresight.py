@@ -52,13 +52,14 @@ PARTS = {
         3,
     ),
 }
-BASES = {"ten terminals": ("ten", 200), "extended": ("best", 100)}
-"""The folder whose first seed's rules the rollouts build on, and the test instances."""
+BASES = {"ten terminals": Method("best"), "extended": Method("best", EXTENDED)}
+"""The methods whose first seed's rules the rollouts build on."""
 
 
-def first_rules(workdir: Path, scenario: str) -> tuple[str, ...]:
-    (entry,) = (x for x in read_manifest(workdir) if (x.problem, x.seed) == (scenario, FIRST_SEED))
-    return bertgp_jax.read_rules(workdir / entry.path)
+def first_rules(workdir: Path, base: str) -> dict[str, tuple[str, ...]]:
+    """By scenario. They are evolved unless the folder has them."""
+    complete(sweep_of({base: BASES[base]}, SCENARIOS, 1), folder := workdir / base)
+    return {x.problem: bertgp_jax.read_rules(folder / x.path) for x in read_manifest(folder)}
 
 
 def weighed(
@@ -83,14 +84,9 @@ def _milliseconds(scenario: str, texts: Sequence[str]) -> float:
 
 
 def rollouts(workdir: Path, base: str) -> None:
-    name, count = BASES[base]
-    complete(PARTS.get(name) or sweep_of({"best": "best"}, SCENARIOS, 1), workdir / name)
-    for scenario in SCENARIOS:
-        config, texts = (
-            bertgp_jax.get_config(f"gp:{scenario}"),
-            first_rules(workdir / name, scenario),
-        )
-        gain = bertgp_jax.evaluate(config, *texts, instances=count, rollouts=FUTURES).rollouts
+    for scenario, texts in first_rules(workdir, base).items():
+        config = bertgp_jax.get_config(f"gp:{scenario}")
+        gain = bertgp_jax.evaluate(config, *texts, instances=200, rollouts=FUTURES).rollouts
         facts = {
             k: round(x, 4) for k, x in vars(gain).items() if k not in ("objective", "mistakes")
         }

@@ -21,8 +21,8 @@ from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.surrogates.screening import scored_by
-from experiments.foresight import EXTENDED, FIRST_SEED, PARTS, TABLE, first_rules, tables, weighed
-from experiments.parts import RESULTS, complete, recorded
+from experiments.foresight import EXTENDED, FIRST_SEED, TABLE, first_rules, tables, weighed
+from experiments.parts import RESULTS, recorded
 
 SHOPS, WIDTH, SEEDS = 40, 6, 6
 SCREENED, BATCH = 500, 64
@@ -91,9 +91,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/foresight"))
     workdir, plain = parser.parse_args().workdir, bertgp_jax.get_config("short", EXTENDED)
-    complete(PARTS["best"], workdir / "best")
     names = resolve(plain).config.trees.terminals
-    surrogate, task = plugins(lessons(first_rules(workdir / "best", "HH"), names), names)
+    surrogate, task = plugins(lessons(first_rules(workdir, "extended")["HH"], names), names)
     methods: dict[str, dict[str, Any]] = {
         "regret as the surrogate": {"plugins": (surrogate,), "screening.surrogate": "regret"}
         | EXTENDED,
