@@ -58,7 +58,7 @@ class Task(Settings):
     on_files: ClassVar[str | None] = None  # the scenario for files, if it is another
     programs_kept: ClassVar[int] = 2
     page: ClassVar[str] = "reports/templates/explanation.html"
-    rule_title: ClassVar[str] = "{} ({} nodes)"
+    rule_title: ClassVar[str] = "{} ({} node{})"
     roles: tuple[str, ...] = ("rule",)
     terminals: Mapping[str, str]
     units: tuple[str, ...] = ()
@@ -165,7 +165,9 @@ class Task(Settings):
         """For a terminal; in the genome's own notation too."""
         lines = []
         for role, rule in zip(self.roles, rules, strict=True):
-            lines.append(self.rule_title.format(role.capitalize(), rule.size))
+            lines.append(
+                self.rule_title.format(role.capitalize(), rule.size, "s" * (rule.size > 1))
+            )
             lines.append(textwrap.indent(textwrap.fill(infix(self.labelled(rule)), 96), "  "))
             if genome and (code := genome.listing(self.labelled(rule))):
                 lines.append(textwrap.indent(code, "    "))

@@ -45,7 +45,7 @@ class ArcRouting(Simulation):
     reads = ("train", "test", "sheet", "encoding", "decimal", "columns", "digest")
     page, rule_title = (
         "domains/arcs/templates/explanation.html",
-        "{} ({} nodes; the lowest score wins)",
+        "{} ({} node{}; the lowest score wins)",
     )
     test_instances = 500
 

@@ -100,7 +100,7 @@ class JobShop(Simulation):
     plugin_kinds = {Terminal: TERMINALS, Objective: OBJECTIVES, NamedScenario: SCENARIOS}
     on_files = sources.FILES
     page = "domains/jobshop/templates/explanation.html"
-    rule_title = "{} rule ({} nodes; the lowest score wins)"
+    rule_title = "{} rule ({} node{}; the lowest score wins)"
 
     times: Range | None = setting(None, "of an operation", -1e9, 1e9)
     due_factor: Range | None = setting(None, "a job's allowance, in its mean work", -1e9, 1e9)
