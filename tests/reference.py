@@ -66,6 +66,11 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
     queues = [[] for _ in range(machines)]  # of (job, operation, time, ready)
     running, last_end, schedule = [None] * machines, [0] * machines, {}
     now = released = 0
+    # The extended terminals are slow in long queues, so rules of the usual ones go without.
+    sees_others = any(
+        callable(rule) or {*filter(str.isupper, words(rule))} - {*TERMINALS}
+        for rule in (routing, sequencing)
+    )
 
     def least(j, o):
         return min(t for _, t in jobs[j].operations[o])
@@ -157,7 +162,7 @@ def simulate(jobs, machines, routing, sequencing, decisions=None):
             "rDD": job.due - now,
             "rFDD": job.release + done - now,
             "rODD": job.release + (job.due - job.release) * (done / whole if whole else 1) - now,
-            **extended(j, o, time, m),
+            **(extended(j, o, time, m) if sees_others else {}),
             "queue": [(entry[2], now - entry[3]) for entry in queues[m]],
         }
 
