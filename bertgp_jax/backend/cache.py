@@ -7,6 +7,7 @@ Each begins with a checksum, and one that a killed process left half written is 
 import contextlib
 import hashlib
 import os
+import shutil
 import tempfile
 import warnings
 from pathlib import Path
@@ -26,8 +27,11 @@ def folder() -> Path | None:
     if setting.lower() in ("off", "0"):
         return None
     parent = Path(setting or platformdirs.user_cache_path("bertgp_jax", False))
-    path = parent / f"{machine.fingerprint()}-{_USER}"
+    owner = f"{machine.fingerprint()}-{_USER}"
+    path = parent / f"{owner}-v2"
     try:
+        if not path.exists():  # the entries of version 1 were named without their constants
+            shutil.rmtree(parent / owner, ignore_errors=True)
         path.mkdir(0o700, parents=True, exist_ok=True)
         if not _is_private(path.lstat()):
             raise OSError(f"other users can use {path}")

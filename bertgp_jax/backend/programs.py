@@ -1,7 +1,8 @@
 """Compiled programs, kept within the process and from one process to the next.
 
 JAX's own cache is a setting of the whole process, and spares neither tracing nor lowering. Ours
-holds only this package's programs, and finds one with an `identity` without tracing it.
+holds only this package's programs. It names each by its operations and its constants, and finds
+one with an `identity` without tracing it.
 """
 
 import contextlib
@@ -14,9 +15,10 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
+import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from bertgp_jax.backend import cache, clock, runtime
@@ -103,15 +105,38 @@ class Program:
         def make() -> Any:
             with runtime.compiling_for(devices[0], one_thread):
                 lowered = traced.lower()
-                name = cache.name_for(text := lowered.as_text(), jax.tree.leaves(results), facts)
-                if "callback" in text:  # it is an address in this process
+                content = content_of(lowered)
+                if content.calls_python:
                     return lowered.compile()
+                name = cache.name_for(content.digest, jax.tree.leaves(results), facts)
                 stored = cache.read(name) or _stored(lowered, name)
             if stored and alias:
                 cache.write(alias, pickle.dumps((name, results)))
             return load(stored, results) if stored else self._jitted
 
         return results, in_background(make)
+
+
+class Content(NamedTuple):
+    """What a lowered program computes.
+
+    Attributes:
+        digest: Of its operations and of every constant that it holds.
+        calls_python: Whether it has a callback, whose code the digest cannot see.
+    """
+
+    digest: str
+    calls_python: bool
+
+
+def content_of(lowered: Any) -> Content:
+    """Identifies a lowered program. JAX keeps large constants beside the text, not in it."""
+    text = lowered.as_text()
+    digest = hashlib.sha256(text.encode())
+    for constant in lowered._lowering.const_args:
+        is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    return Content(digest.hexdigest(), "callback" in text)
 
 
 def _stored(lowered: Any, name: str) -> bytes | None:
@@ -163,7 +188,7 @@ def _versions() -> list[str]:
 def sources() -> str:
     """A digest of this package's code."""
     package = Path(__file__).parents[1]
-    files = sorted([*package.rglob("*.py"), *package.rglob("*.h")])
+    files = sorted(file for kind in ("py", "h", "bnf") for file in package.rglob(f"*.{kind}"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

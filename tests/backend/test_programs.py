@@ -43,6 +43,32 @@ def test_functions_that_differ_only_in_an_unused_argument_stay_apart():
     assert [Program(f)(1.0, 5.0) for f in (lambda a, b: a + 1, lambda a, b: b + 1)] == [2, 6]
 
 
+@pytest.mark.parametrize("size", [3, 5000])
+@pytest.mark.parametrize("held_as", [np.asarray, jnp.asarray])
+def test_functions_that_differ_only_in_a_constant_stay_apart(size, held_as):
+    def last_of(table):
+        inner = jax.jit(lambda i: jnp.asarray(table)[i])
+        return Program(lambda i: jax.lax.map(inner, i))(np.array([size - 1])).item()
+
+    tables = [np.r_[np.zeros(size - 1), last].astype(np.float32) for last in (1, 2, 1)]
+    assert [last_of(held_as(table)) for table in tables] == [1, 2, 1]
+
+
+def test_functions_that_differ_only_in_their_random_keys_stay_apart():
+    def draw(keys):
+        return Program(lambda i: jax.random.bits(keys[i]))(0)
+
+    for seed in (0, 1):
+        keys = jax.random.split(jax.random.key(seed), 1000)
+        assert draw(keys) == jax.random.bits(keys[0])
+
+
+def test_entries_that_were_named_without_their_constants_are_deleted(folder):
+    old = folder.rename(folder.with_name(folder.name.removesuffix("-v2")))
+    (old / "entry").write_bytes(b"code")
+    assert cache.folder() == folder and not old.exists()
+
+
 def test_a_callback_is_never_stored(folder):
     def outside(x):
         return jax.pure_callback(np.negative, x, x)
