@@ -1,10 +1,16 @@
-"""The error that marks a user's mistake, and the warning that tells how input was taken."""
+"""How the package speaks of a user's input: errors, questions, warnings and notes."""
 
+import contextlib
+import contextvars
 import difflib
 import logging
+import shlex
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+MAX_QUESTIONS = 40
+_ASKED = contextvars.ContextVar[dict[str, None] | None]("questions", default=None)
 
 
 class InputError(ValueError):
@@ -15,7 +21,55 @@ class InputWarning(UserWarning):
     """Input was accepted, but in a way that its owner should know of."""
 
 
+def ask(message: str) -> None:
+    """Records what only the user can settle: the place, the doubt, and a remedy made by `flag`.
+
+    Within `questions()` it returns, so that the caller can go on by a guess and find further
+    questions. Elsewhere it raises at once.
+    """
+    asked = _ASKED.get()
+    if asked is None:
+        raise InputError(message)
+    asked[message] = None
+
+
+@contextlib.contextmanager
+def questions() -> Iterator[None]:
+    """Raises all that its block asks as one `InputError`. A nested block joins the outermost.
+
+    An `InputError` that ends the block early is shown after the questions so far.
+    """
+    if _ASKED.get() is not None:
+        yield
+        return
+    asked: dict[str, None] = {}
+    token, failure = _ASKED.set(asked), []
+    try:
+        yield
+    except InputError as error:
+        if not asked:
+            raise
+        failure = [str(error)]
+    finally:
+        _ASKED.reset(token)
+    if asked:
+        shown = [*asked][:MAX_QUESTIONS]
+        if len(asked) > len(shown):
+            shown.append(f"and {len(asked) - len(shown):,} more questions")
+        raise InputError("\n  ".join([*shown, *failure]))
+
+
+def flag(name: str, value: object) -> str:
+    """An option as it must be typed in a shell.
+
+    >>> print(flag("statuses", "On Hold=hold"))
+    --statuses='On Hold=hold'
+    """
+    return f"--{name}={shlex.quote(str(value))}"
+
+
 def warn(message: str) -> None:
+    """For what leaves the result right. What may make it wrong is for `ask`."""
     warnings.warn(message, InputWarning, stacklevel=2)
 
 

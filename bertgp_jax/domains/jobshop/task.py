@@ -71,6 +71,7 @@ class ShopFiles(Settings):
         None, "1-highest, 1-lowest or ignore, for a column of priorities"
     )
     statuses: Texts = setting((), "what your own mean, such as TECO=done,HOLD=open,RUN=started")
+    without: Texts = setting((), "what to leave out: COLUMN, COLUMN=CELL for rows, sheet:NAME")
     mapping: str | None = setting(None, "a file of these options, from --save-mapping")
 
 

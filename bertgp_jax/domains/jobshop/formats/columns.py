@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bertgp_jax.domains.jobshop.formats.units import Unit, split_heading, unit_of
-from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES
+from bertgp_jax.errors import InputError, flag, unknown, warn
+from bertgp_jax.io import headings
 from bertgp_jax.io.tables import Table, heading
+from bertgp_jax.io.units import Unit, split_heading, unit_of
 
 NAMES = {
     "job": "jobid jobno jobnumber jobname orderid orderno ordernumber workorder",
@@ -50,62 +52,66 @@ _FITTING |= dict.fromkeys(("quantity_done", "quantity_left"), _FITTING["quantity
 """The kinds of unit that a role can have; by default a time."""
 
 
-def mapping(given: Sequence[Any]) -> dict[str, str]:
-    """The roles' headings, from entries such as `job=Order no`. `due=` means that there is none."""
+def mapping(
+    given: Sequence[Any], kind: str = "", roles: Mapping[str, str] = NAMES
+) -> dict[str, str]:
+    """The roles' headings, from entries such as `job=Order no`. `due=` means that there is none.
+
+    Args:
+        given: The entries of `--columns`.
+        kind: One of the floor's tables, whose entries are such as `downtime:machine=Equipment`.
+        roles: Those of that table.
+    """
     mapped: dict[str, str] = {}
     for entry in given:
         role, equals, name = (part.strip() for part in str(entry).partition("="))
         if not equals:
             raise InputError(f"--columns takes entries such as job=Order, not {entry!r}")
-        if (key := role.lower().replace(" ", "_")) not in NAMES:
-            raise unknown("role in --columns:", role, NAMES)
-        mapped[key] = name
+        table, _, key = role.lower().replace(" ", "_").rpartition(":")
+        if table and table not in FLOOR_TABLES:
+            raise unknown("table in --columns:", table, FLOOR_TABLES)
+        if table == kind:
+            if key not in roles:
+                raise unknown("role in --columns:", key, roles)
+            mapped[key] = name
     return mapped
+
+
+def mapping_flag(role: str, name: str, kind: str = "") -> str:
+    """The flag that gives a role to the column with this heading."""
+    entry = f"{role}={' '.join(name.replace(',', ' ').split())}"
+    return flag("columns", f"{kind}:{entry}" if kind else entry)
 
 
 def matches(
     header: list[str], mapped: dict[str, str], roles: Mapping[str, str] = NAMES
 ) -> dict[str, list[int]]:
     """For each role that the header has, the columns that fit it best."""
-    whole = [heading(name) or name for name in header]
-    bare = [heading(split_heading(name)[0]) for name in header]
-    taken = {heading(name) or name for name in mapped.values() if name}
-    fits = {}
-    for role, others in roles.items():
-        if role in mapped:
-            tries = [
-                ({heading(mapped[role]) or mapped[role]} - {""}, keys) for keys in (whole, bare)
-            ]
-        else:
-            vague = _LAST_RESORTS.get(role, "") if roles is NAMES else ""
-            free = [{*names.split()} - taken for names in (heading(role), others, vague)]
-            tries = [(names, keys) for names in free for keys in (whole, bare)]
-        for names, keys in tries:
-            at = [i for i, key in enumerate(keys) if key in names]
-            if at := [i for i in at if role in mapped or whole[i] not in taken]:
-                fits[role] = at
-                break
-    return fits
+    return headings.matches(header, mapped, roles, _LAST_RESORTS if roles is NAMES else None)
 
 
 class Columns:
-    """A table's columns by their roles. It remembers which were used."""
+    """A table's columns by their roles. It remembers which were used.
+
+    `kind` is the option that names one of the floor's tables; the orders and routings have none.
+    """
 
     def __init__(
-        self, table: Table, mapped: dict[str, str], roles: Mapping[str, str] = NAMES
+        self, table: Table, mapped: dict[str, str], roles: Mapping[str, str] = NAMES, kind: str = ""
     ) -> None:
+        self.kind = kind
         self.table, self._fits = table, matches(table.header, mapped, roles)
         self.notes, self.mapped, self._used = list[str](), {*mapped}, dict[int, str]()
         self.found = {*self._fits}
         for role in [role for role in ("weight", *DURATIONS) if role in self]:
             name = table.header[self.place(role)]
-            kind = unit_of(split_heading(name)[1]).kind
-            if role == "weight" and kind == "mass" and role not in mapped:
+            stated = unit_of(split_heading(name)[1]).kind
+            if role == "weight" and stated == "mass" and role not in mapped:
                 warn(f"{table.source}: {name!r} is a mass, so it is not taken as the priority")
                 del self._fits[role]
-            elif kind in DURATIONS[1:] and kind != role and kind not in self:  # time (min/pc)
-                self._fits[kind] = self._fits.pop(role)
-                self.mapped |= {kind} if role in mapped else set()
+            elif stated in DURATIONS[1:] and stated not in self:  # time (min/pc)
+                self._fits[stated] = self._fits.pop(role)
+                self.mapped |= {stated} if role in mapped else set()
 
     def place(self, role: str) -> int:
         if role not in self:
@@ -168,12 +174,16 @@ class Columns:
         return self.table.error(
             self.table.header_line,
             f"the header lacks {', '.join(roles)}; it has {present!r}. Other names can be mapped, "
-            f"as in --columns={roles[0]}=NAME",
+            f"as in {mapping_flag(roles[0], 'NAME', self.kind)}",
         )
 
-    def unused(self) -> list[str]:
+    def unused_places(self) -> list[int]:
+        """The columns that have a heading or a cell, and that nothing has read."""
         return [
-            name or f"column {i + 1}"
+            i
             for i, name in enumerate(self.table.header)
             if i not in self._used and (name or any(row[i] != "" for _, row in self.table.rows))
         ]
+
+    def unused(self) -> list[str]:
+        return [self.table.header[i] or f"column {i + 1}" for i in self.unused_places()]

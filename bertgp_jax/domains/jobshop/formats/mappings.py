@@ -9,8 +9,11 @@ from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.io.files import json_text, read_text, split_part, typed, versioned_json
 
 FORMAT_VERSION = 1
-TABLES = ("routings", "machines", "downtime", "changeovers", "transport")
+FLOOR_TABLES = ("machines", "downtime", "changeovers", "transport")
+TABLES = ("routings", *FLOOR_TABLES)
 """The options that name a file. It is stored relative to the mapping."""
+LISTS = ("columns", "statuses", "without")
+"""The options with several entries. Given ones are added to a mapping's."""
 NONE = "none"
 """In place of a file, it keeps a workbook's own sheet from being used."""
 
@@ -33,7 +36,5 @@ def load_mapping(name: str, known: Collection[str]) -> dict[str, Any]:
     for key, value in own.items():
         if key not in known:
             raise InputError(f"{path}: {unknown('option', key, known)}")
-        own[key] = typed(
-            value, tuple[str, ...] if key in ("columns", "statuses") else str, path, what
-        )
+        own[key] = typed(value, tuple[str, ...] if key in LISTS else str, path, what)
     return own | {key: str(path.parent / own[key]) for key in TABLES if own.get(key, NONE) != NONE}

@@ -5,27 +5,30 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bertgp_jax.domains.jobshop.formats import benchmarks
-from bertgp_jax.domains.jobshop.formats.mappings import TABLES
+from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES, TABLES
 from bertgp_jax.domains.jobshop.formats.orders import orders_shop
 from bertgp_jax.domains.jobshop.formats.sheets import named_tables, orders_score, with_all_problems
 from bertgp_jax.domains.jobshop.formats.shop import FORMATS, Options, Shop
-from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.errors import InputError, questions, unknown
 from bertgp_jax.io import tables, workbooks
 from bertgp_jax.io.cells import natural_order
 from bertgp_jax.io.files import decode, read_bytes, split_part
+from bertgp_jax.io.ignoring import without_ignored
 
 _PROSE = (".md", ".rst", ".pdf", ".html", ".png", ".py", ".json")
 
 
 def read_shop(name: str | Path, options: Options = Options()) -> Shop:
     """The one shop of a file, or of `FILE#INSTANCE`."""
-    return _read_file(name, options, only_one=True)[0]
+    with questions():
+        return _read_file(name, options, only_one=True)[0]
 
 
 def read_shops(names: Iterable[str | Path], options: Options = Options()) -> list[Shop]:
     """Every shop of these files, and of the files directly in these folders."""
     files = [file for name in names for file in _files(name, options)]
-    return [shop for file in files for shop in _read_file(file, options, only_one=False)]
+    with questions():
+        return [shop for file in files for shop in _read_file(file, options, only_one=False)]
 
 
 def _files(name: str | Path, options: Options) -> list[str | Path]:
@@ -51,7 +54,11 @@ def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]
 
     def shop_of(table: tables.Table, name: str) -> list[Shop]:
         read = functools.partial(orders_shop, name, options)
-        return [with_all_problems(read, {"orders": table, **others})]
+        kept = {
+            kind: without_ignored(each, options.without, kind if kind in FLOOR_TABLES else "")
+            for kind, each in {"orders": table, **others}.items()
+        }
+        return [with_all_problems(read, kept)]
 
     if is_workbook:
         table = tables.read_table(path, score, part or options.sheet)

@@ -6,7 +6,7 @@ from typing import Any
 
 from bertgp_jax.domains.jobshop.floor import Site
 from bertgp_jax.domains.jobshop.formats.calendar import Clock, Shift
-from bertgp_jax.domains.jobshop.formats.mappings import load_mapping
+from bertgp_jax.domains.jobshop.formats.mappings import LISTS, load_mapping
 from bertgp_jax.domains.jobshop.instance import Job
 from bertgp_jax.errors import unknown
 from bertgp_jax.io import cells, durations
@@ -72,6 +72,7 @@ class Options:
     transport: str | None = None
     priority: str | None = None
     statuses: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
     is_history: bool = False  # then finished operations count too
     history: Shop | None = None  # one whose machines and families the shop has too
 
@@ -95,7 +96,5 @@ class Options:
         names = [field.name for field in dataclasses.fields(cls)[:-2]]
         own = {name: settings[name] for name in names if settings[name] not in (None, ())}
         saved = load_mapping(settings["mapping"], names) if settings["mapping"] else {}
-        lists: dict[str, Any] = {
-            key: (*saved.get(key, ()), *own.get(key, ())) for key in ("columns", "statuses")
-        }
+        lists: dict[str, Any] = {key: (*saved.get(key, ()), *own.get(key, ())) for key in LISTS}
         return cls(**saved | own | lists)
