@@ -1,7 +1,8 @@
 """Tables as aligned text, Markdown and LaTeX."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
+
+from bertgp_jax.reports.latex import latex_text
 
 
 class Best(str):
@@ -38,19 +39,6 @@ def _cell(text: str, escaped: Callable[[str], str], bold: str) -> str:
 def _padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     return [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
-
-
-def latex_text(text: str) -> str:
-    """Text that LaTeX will not read as markup."""
-    escapes = str.maketrans(
-        {character: f"\\{character}" for character in "&%$#_{}"}
-        | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-        | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
-        | {"≈": r"$\approx$", "−": "$-$", "×": r"$\times$", "\n": " ", "\r": " "}
-        | {x: f"$\\{unicodedata.name(x).split()[-1].lower()}$" for x in "αβγδεζηθκμνξπρστφχψω"}
-        | {"λ": r"$\lambda$"}
-    )
-    return text.translate(escapes)
 
 
 def latex(rows: Sequence[Sequence[str]], head: int = 1) -> str:

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from bertgp_jax.reports import attention, comparison, statistics, tables
+from bertgp_jax.reports.latex import latex_text
 
 
 def test_the_rank_sum_test_by_hand():
@@ -56,6 +57,16 @@ def test_labels_stay_text():
     table = [["name"], [r"<b>a|b_1 \input $5"]]
     assert r"&lt;b>a\|b_1 \\input $5" in tables.markdown(table)
     assert r"$<$b$>$a$|$b\_1 \textbackslash{}input \$5" in tables.latex(table)
+
+
+def test_greek_letters_and_signs_become_latex_commands():
+    written = "ΔT ≤ 5 k\N{OHM SIGN}, CO₂ in m⁻¹ at 20 ℃, é"
+    assert latex_text(written) == (
+        r"$\Delta$T $\leq$ 5 k$\Omega$, CO\textsubscript{2} in m\textsuperscript{$-$}¹ at 20 °C, é"
+    )
+    alphabet = "".join(map(chr, [*range(0x391, 0x3A2), *range(0x3A3, 0x3AA), *range(0x3B1, 0x3CA)]))
+    assert latex_text(alphabet).isascii()
+    assert latex_text("\N{FULLWIDTH PERCENT SIGN}") == r"\%"
 
 
 def test_shares_of_attention_by_hand():
