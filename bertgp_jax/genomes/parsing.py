@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Mapping
 
-from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression
 from bertgp_jax.genomes.primitives import Primitives
 
@@ -29,6 +29,8 @@ _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _WORD = re.compile(r"[()]|[^\s()]+")
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _OPENING = re.compile(r"\s*\(\s*(?:([A-Za-z_]\w*)(?!\w|\s*[-+*/]\s)|[^\w\s()'\".]+)([\s()]|$)")
+_GPLEARNS_CALL = re.compile(r"\b(add|sub|mul|div)\s*\(")
+_GPLEARNS_ZERO = 0.001
 _LIMITS = f"a rule may have {MAX_NODES} nodes and depth {MAX_DEPTH} at most"
 _MAX_CHARACTERS = 200_000
 
@@ -71,6 +73,7 @@ class _Reader:
         self.arities = {function.name: function.arity for function in primitives.functions}
         self.terminals = _spellings(primitives.terminals, aliases)
         self.functions = _spellings(tuple(self.arities), FUNCTION_ALIASES)
+        self.is_gplearns = bool(_GPLEARNS_CALL.search(text))
 
     def fail(self, cause: object, place: int) -> InputError:
         return InputError(f"{cause}, at character {place + 1} of {_shortened(self.text)!r}")
@@ -91,8 +94,6 @@ class _Reader:
         name = self.functions.get(word) or self.functions.get(word.casefold().replace("_", ""))
         if name is None:
             raise self.fail(unknown("function", _shortened(word), self.arities), place)
-        if word == "div" != name:
-            warn("gplearn's div gives 1 for any divisor within 0.001 of 0; here only a / 0 is 1")
         return name
 
     def call(self, word: str, arguments: list[Expression], place: int) -> Expression:
@@ -181,8 +182,26 @@ class _Reader:
                 name, arguments = self.function(word, place), each(*given)
                 while name in ("max", "min") and len(arguments) > 2:
                     arguments[:2] = [Expression(name, tuple(arguments[:2]))]
-                return self.call(word, arguments, place)
+                call = self.call(word, arguments, place)
+                if self.is_gplearns and word in ("div", "log") and name in ("/", "log"):
+                    return self._as_in_gplearn(call, place)
+                return call
         raise self.fail("expected a terminal, a number or a function's call", place)
+
+    def _as_in_gplearn(self, call: Expression, place: int) -> Expression:
+        """gplearn's `div` and `log` take a last argument within 0.001 of 0 as 0; ours only 0."""
+        *others, last = call.arguments
+        zero = Expression(0.0)
+        if isinstance(last.head, float):
+            guarded = last if abs(last.head) > _GPLEARNS_ZERO else zero
+        elif not {"if", "abs", "-"} <= self.arities.keys():
+            raise self.fail("gplearn's div and log need the functions if, abs and -", place)
+        elif last.size > MAX_NODES // 2:  # it stands twice, so nested calls grow quickly
+            raise self.fail(f"{_LIMITS}, and gplearn's div holds its divisor twice", place)
+        else:
+            margin = Expression("-", (Expression("abs", (last,)), Expression(_GPLEARNS_ZERO)))
+            guarded = Expression("if", (margin, last, zero))
+        return Expression(call.head, (*others, guarded))
 
 
 def _spellings(names: tuple[str, ...], aliases: Mapping[str, str]) -> dict[str, str]:

@@ -1,13 +1,17 @@
+import itertools
+import math
 import random
 
 import numpy as np
 import pytest
 
-from bertgp_jax import InputError, InputWarning
+from bertgp_jax import InputError
 from bertgp_jax.genomes.expression import MAX_DEPTH, infix
+from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import Function, Primitives
 from bertgp_jax.genomes.tree import text
+from bertgp_jax.genomes.values import evaluator
 from tests import reference
 from tests.shops import LANGUAGE
 
@@ -51,9 +55,31 @@ def test_other_notations(written, rule):
     assert str(read(PRIMITIVES, written, {"SL": "SLACK"})) == rule
 
 
-def test_gplearns_division_comes_with_a_warning():
-    with pytest.warns(InputWarning, match="gplearn"):
-        assert str(read(PRIMITIVES, "div(PT, mul(W, 0.100))")) == "(/ PT (* W 0.1))"
+def test_gplearns_division_and_logarithm_keep_their_values():
+    def div(a, b):  # as gplearn defines them
+        return a / b if abs(b) > 0.001 else 1.0
+
+    def log(a):
+        return math.log(abs(a)) if abs(a) > 0.001 else 0.0
+
+    primitives = Primitives(("x0", "x1"), tuple(FORMULA_FUNCTIONS.values()))
+    edge = [0.0, 5e-4, -5e-4, 0.001, -0.001, math.nextafter(0.001, 1), -0.002, 3.0, 4000.0]
+    points = [*itertools.product(edge, edge)]
+    values = evaluator(primitives, dict(zip(("x0", "x1"), np.array(points).T, strict=True)))
+    for written, function in {
+        "div(X0, div(X1, X0))": lambda a, b: div(a, div(b, a)),
+        "add(div(X0, 0.001), div(X1, -0.100))": lambda a, b: div(a, 0.001) + div(b, -0.1),
+        "mul(log(X0), X1)": lambda a, b: log(a) * b,
+    }.items():
+        expected = [function(*point) for point in points]
+        assert values(read(primitives, written)).tolist() == pytest.approx(expected, rel=1e-15)
+    assert str(read(primitives, "log(x0) / x1")) == "(/ (log x0) x1)"
+    assert str(read(primitives, "(div x0 x1)")) == "(/ x0 x1)"
+
+
+def test_divisors_nested_too_deeply_to_translate_are_refused():
+    with pytest.raises(InputError, match="holds its divisor twice"):
+        read(PRIMITIVES, "div(W, " * 60 + "PT" + ")" * 60)
 
 
 @pytest.mark.parametrize("number", ["0.1", "1e-07", "-3.25e20", "16777216", "-0", ".5", "+2."])
