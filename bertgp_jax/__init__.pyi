@@ -3,9 +3,9 @@
 from .analysis.contrast import contrast as contrast
 from .domains.control.environment import Environment as Environment
 from .domains.control.teacher import Teacher as Teacher
+from .domains.jobshop.export import export as export
 from .domains.jobshop.instance import from_arrays as from_arrays
 from .domains.jobshop.objectives import Objective as Objective
-from .domains.jobshop.planning import export as export
 from .domains.jobshop.planning import schedule as schedule
 from .domains.jobshop.rollouts.dispatcher import Dispatcher as Dispatcher
 from .domains.jobshop.rollouts.dispatcher import OpenJob as OpenJob

@@ -64,6 +64,16 @@ def test_the_deepest_rule_is_valid_python():
     assert loaded((rule, "SPT"), "python")["routing"](inputs) == reference.value(rule, inputs)
 
 
+def test_ct_is_exported_with_the_changeovers_and_transport_of_its_shop(file):
+    floor = {"floor.changeovers": (5, 20), "floor.transport": (1, 9), "shop.jobs": 10}
+    config = bertgp_jax.get_config("gp", floor)
+    terminals = {"PT": 1, "WIQ": 2, "MWT": -4, "SET": 8, "TRT": 16}
+    assert loaded(("CT", "EDD"), "python", config=config)["routing"](terminals) == 31
+    assert loaded(("CT", "EDD"), "python")["routing"](terminals) == 7
+    # A rule file may meet any shop.
+    assert bertgp_jax.read_rules(file(bertgp_jax.export("CT", "EDD", "json")))[0] == "CT"
+
+
 def test_documents(file):
     pair = ("(* (- PT (+ W -2)) (/ 1e-9 WIQ))", "EDD")
     assert bertgp_jax.export(*pair, "latex").splitlines()[1] == (
