@@ -1,6 +1,6 @@
 """Chooses among finished rules: a champion, a front, or the members of an ensemble."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -31,6 +31,14 @@ def nondominated(points: Sequence[tuple[float, float]]) -> list[int]:
         if points[i][1] < (points[front[-1]][1] if front else np.inf):
             front.append(i)
     return front
+
+
+def offers(
+    evaluator: Evaluator, count: int, rivals: Sequence[Rules], size: Callable[[Rules], int]
+) -> list[tuple[Rules, int]]:
+    """The rivals that no smaller ones beat on `count` validation instances, with their sizes."""
+    sizes, values = [*map(size, rivals)], evaluator.validate(rivals, count).tolist()
+    return [(rivals[i], sizes[i]) for i in nondominated([*zip(sizes, values, strict=True)])]
 
 
 def hypervolume(points: Sequence[tuple[float, float]], reference: tuple[float, float]) -> float:

@@ -18,10 +18,11 @@ class Step(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """About the simplified rules, unless the name says otherwise."""
+    """About the given rules, unless the name says otherwise."""
 
     given: Step
-    simplified: Step
+    original: Step  # what a run simplified them from; or else the same
+    simplified: Step  # the shortest that the simplifier accepts; they may decide otherwise
     contributions: list[dict[str, float]]  # by role and terminal, on validation instances
     clashes: list[list[Clash]]  # by role
     steps: list[Step]  # those that pruning met and that no shorter ones beat, the shortest first
@@ -33,16 +34,16 @@ class Findings(NamedTuple):
         return sorted(names, key=lambda name: -max(own.get(name, 0) for own in self.contributions))
 
 
-def findings(simplifier: Simplifier, rules: Rules, short: Rules | None = None) -> Findings:
-    """`short` are the simplified rules, where a run has made them already."""
+def findings(simplifier: Simplifier, rules: Rules, original: Rules | None = None) -> Findings:
+    """Rules that a run has simplified already, from `original`, are not simplified again."""
     evaluator, primitives = simplifier.evaluator, simplifier.evaluator.task.all_primitives
     mean = functools.partial(evaluator.validate, count=simplifier.instances)
-    short = short or simplifier.one(rules)
+    short = rules if original else simplifier.one(rules)
     met = [(rules, mean([rules])[0]), (short, mean([short])[0]), *simplifier.pruned(short)]
     front = nondominated([(nodes(each), value) for each, value in met])
-    tested = [rules, short, *(met[i][0] for i in front)]
-    given, simplified, *steps = map(Step, tested, evaluator.test(tested))
+    tested = [rules, original or rules, short, *(met[i][0] for i in front)]
+    given, before, simplified, *steps = map(Step, tested, evaluator.test(tested))
     dimensions = [evaluator.task.dimensions.get(name) for name in primitives.terminals]
-    by_role = [contributions(mean, short, role) for role in range(len(short))]
-    mismatches = [clashes(primitives, dimensions, rule) for rule in short]
-    return Findings(given, simplified, by_role, mismatches, steps)
+    by_role = [contributions(mean, rules, role) for role in range(len(rules))]
+    mismatches = [clashes(primitives, dimensions, rule) for rule in rules]
+    return Findings(given, before, simplified, by_role, mismatches, steps)

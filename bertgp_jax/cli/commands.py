@@ -1,11 +1,12 @@
 """What a command is, and how one is added. A command's docstring is its help."""
 
+import functools
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from bertgp_jax.runs.keys import all_keys
-from bertgp_jax.settings import Field
+from bertgp_jax.settings import Field, Texts, converted
 
 READING = ("files.sheet", "files.encoding", "files.decimal")
 """The keys that say how to read any table."""
@@ -29,11 +30,13 @@ class Commands(dict[str, ArgumentParser]):
     Attributes:
         on_files: Those that take a user's files in place of a scenario.
         rule_groups: Their groups of flags that give rules. A flag's `dest` is `rule.<role>`.
+        without_flag: By parser, the config keys whose short flag means something else there.
     """
 
     def __init__(self, parser: ArgumentParser) -> None:
         self._subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
         self._roles: dict[str, str] = {}
+        self.without_flag: dict[ArgumentParser, tuple[str, ...]] = {}
         self._keys, self.on_files, self.rule_groups = all_keys(), list[Any](), list[Any]()
 
     def add(self, function: Command, config: str | None = None) -> ArgumentParser:
@@ -55,7 +58,8 @@ class Commands(dict[str, ArgumentParser]):
         self, parser: ArgumentParser, title: str, keys: Iterable[str], **options: Any
     ) -> None:
         """Flags that are short for these config keys, such as `--train` for `files.train`."""
-        settings = {f"config.{key}": self._keys[key] for key in keys}
+        taken = self.without_flag.get(parser, ())
+        settings = {f"config.{key}": self._keys[key] for key in keys if key not in taken}
         add_flags(parser.add_argument_group(title), settings, **options)
 
     def add_role(self, role: str, about: str) -> None:
@@ -89,4 +93,6 @@ def add_flags(group: Any, settings: Mapping[str, Field], **options: Any) -> None
             how = {"action": "store_const", "const": False}
         elif field.default is False:
             about, how = field.help, {"action": "store_const", "const": True}
+        elif field.required == Texts:  # a repeated flag adds its entries
+            how |= {"action": "extend", "type": functools.partial(converted, flag, field=field)}
         group.add_argument(f"--{flag}", dest=dest, help=about, **(options or how))

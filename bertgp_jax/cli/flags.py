@@ -21,7 +21,7 @@ def add_commands(parser: ArgumentParser) -> None:
     run.add_argument("--workdir", required=True, metavar="DIR", help="the run's folder")
     commands.add_rules(run, "rules to put in the first population")
 
-    evaluate = commands.add(rules.evaluate, "gp")
+    evaluate = commands.add(rules.evaluate, "the run's own, or gp")
     evaluate.add_argument("files", nargs="*", metavar="PATH", help="files or folders to test on")
     evaluate.add_argument("--instances", type=int, metavar="N", help="use the set's first N")
     evaluate.add_argument("--split", default="test", help="test (the default) or validation")
@@ -32,6 +32,7 @@ def add_commands(parser: ArgumentParser) -> None:
     export = commands.add(rules.export, "gp")
     export.add_argument("--format", help="python, sympy, latex, graphviz, json or program")
     export.add_argument("--out", metavar="FILE", help="its suffix gives the format; default: print")
+    commands.without_flag[export] = ("files.format",)
     commands.add_rules(export)
 
     explain = commands.add(rules.explain, "the run's own, or gp")
@@ -40,6 +41,10 @@ def add_commands(parser: ArgumentParser) -> None:
     about = "show what rollouts on N futures would gain, and where"
     explain.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
     commands.add_rules(explain, "other rules")
+
+    for each in (evaluate, export, explain):
+        about = "the config file that defines the run's plug-ins, if it had any"
+        each.add_argument("--plugins", metavar="FILE", help=about)
 
     sweep = commands.add(experiments.sweep, "table1")
     sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
@@ -75,7 +80,7 @@ def add_commands(parser: ArgumentParser) -> None:
 
     commands.add(doctor.doctor, "gp")
 
-    commands.on_files += [run, evaluate, explain, sweep]
+    commands.on_files += [run, evaluate, explain, export, sweep]
     for each in commands.on_files:
         commands.add_keys(each, "your own files, in place of a scenario", _SPLITS, **_PATHS)
         commands.add_keys(each, "reading them", ("objective", "files.columns", *READING))

@@ -1,25 +1,31 @@
 """The commands that take given rules."""
 
 import math
+import textwrap
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
+from bertgp_jax.analysis.short_form import short_formulas
 from bertgp_jax.cli.commands import Outcome
-from bertgp_jax.errors import InputError, warn
+from bertgp_jax.cli.configs import config_for_rules, run_as_config, run_of
+from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.export import SUFFIXES
+from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.genomes.representation import Representation
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import aligned, result_text
 from bertgp_jax.runs import evaluation, folder
-from bertgp_jax.runs.config import PRESETS, flatten, get_config, split_name
+from bertgp_jax.runs.config import get_config, split_name
 from bertgp_jax.runs.explain import explain as explained
 from bertgp_jax.runs.protection import check_output, files_of
 from bertgp_jax.runs.registry import task_class
-from bertgp_jax.runs.rule_files import FIRST_ROLES, read_rules
+from bertgp_jax.runs.rule_files import read_rules
+from bertgp_jax.tasks.task import Task
 
 
 def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
@@ -27,13 +33,8 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if arguments.files:
         overrides |= {f"files.{split}": () for split in ("train", "validation")}
         overrides |= {"files.history": None, "files.test": arguments.files}
-        if arguments.config and Path(arguments.config).is_dir():  # its own instances give way
-            task = task_class(config_of(arguments, {}, "gp"))
-            own = {"scenario": task.on_files, "test_instances": None} if task.on_files else {}
-            overrides = own | overrides
-    config, texts = _config_and_rules(arguments, overrides)
-    if arguments.rules and not (arguments.config or arguments.files):
-        _warn_of_another_task(split_part(arguments.rules)[0], config)
+    # A shop in a file is read as `schedule` reads it, whatever the run was trained on.
+    config, texts = _config_and_rules(arguments, overrides, needs_its_test=not arguments.files)
     count, split = arguments.instances, arguments.split
     found = evaluation.evaluate(
         config, *texts, instances=count, split=split, rollouts=arguments.rollouts
@@ -57,8 +58,10 @@ def evaluate(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Write rules, or a fitted model, as Python, SymPy, LaTeX, Graphviz or JSON."""
-    config, texts = _config_and_rules(arguments, overrides)
+    config, texts = _config_and_rules(arguments, overrides, needs_its_test=False)
     task = task_class(config)
+    if arguments.out:
+        check_output(arguments.out, *files_of(config))
     return write_export(arguments, lambda kind: task.export(config, texts, kind))
 
 
@@ -78,13 +81,12 @@ def write_export(
 
 
 def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """Simplify a run's rules, or any others, and explain them in one HTML page."""
+    """Explain a run's rules, or any others, and offer shorter ones, in one HTML page."""
     if arguments.folder is not None and arguments.rules is not None:
         raise InputError("give either a run's folder or --rules")
     arguments.rules = arguments.rules if arguments.folder is None else arguments.folder
-    config, texts = _config_and_rules(arguments, overrides, stored=True)
-    source, point = split_part(arguments.rules or "")
-    run = source if arguments.rules and source.is_dir() else None
+    config, texts = _config_and_rules(arguments, overrides)
+    run, point = run_of(arguments.rules), split_part(arguments.rules or "")[1]
     out = arguments.out or str(Path(run or "", f"report{f'-{point}' * bool(point)}.html"))
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the page's name must end in .html")
@@ -92,16 +94,34 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     found = explained(config, *texts, workdir=run, rollouts=arguments.rollouts)
     found.save(out)
     lines = [f"{role:10}  {text}" for role, text in found.formulas.items()]
-    before, after = map(result_text, (found.test_objective_before, found.test_objective))
-    sizes = f"{found.nodes_before} nodes became {found.nodes}"
-    lines.append(f"\n{sizes}, and the test's {before} became {after}; see {out}")
+    lines += _in_short(found.short_forms)
+    lines.append(f"\nThe test gives {result_text(found.test_objective)}; see {out}")
+    if shorter := found.shorter:
+        lines.append(
+            f"The page also offers rules of {shorter.nodes} nodes instead of {found.nodes}, "
+            f"for which it gives {result_text(shorter.test_objective)}"
+        )
     content = {
         key: value for key, value in found.summary().items() if key not in ("html", "rollouts")
     }
+    content["shorter"] = shorter and vars(shorter)
     if gain := found.rollouts:
         content["rollouts"] = vars(gain)
         lines.append(_gain_text(gain))
     return Outcome(content | {"page": out}, "\n".join(lines))
+
+
+def with_short_forms(task: Task, rules: Rules, genome: Representation | None = None) -> str:
+    """The rules for a terminal, followed by the short form of each that has one."""
+    return "\n".join([task.show(rules, genome), *_in_short(short_formulas(task, rules))])
+
+
+def _in_short(forms: Mapping[str, str]) -> list[str]:
+    lines = [
+        textwrap.fill(f"{role} = {text}", 98, initial_indent="  ", subsequent_indent="    ")
+        for role, text in forms.items()
+    ]
+    return ["In short, and the same but for rounding:", *lines] if lines else []
 
 
 def _gain_text(gain: evaluation.Gain) -> str:
@@ -117,10 +137,9 @@ def _gain_text(gain: evaluation.Gain) -> str:
 
 def config_of(arguments: Namespace, overrides: dict[str, Any], default: str) -> ConfigDict:
     """`--config` names a preset, a file, or a run's folder."""
-    name = arguments.config or default
-    if split_name(name)[0] not in PRESETS and Path(name, folder.CONFIG).is_file():
-        return folder.stored_config(Path(name), overrides)
-    return get_config(name, overrides)
+    if run := run_as_config(arguments):
+        return folder.stored_config(run, overrides)
+    return get_config(arguments.config or default, overrides)
 
 
 def inputs_of(arguments: Namespace, config: ConfigDict | None = None) -> list[Any]:
@@ -146,25 +165,7 @@ def given_rules(arguments: Namespace, roles: Sequence[str]) -> tuple[str, ...]:
 
 
 def _config_and_rules(
-    arguments: Namespace, overrides: dict[str, Any], stored: bool = False
+    arguments: Namespace, overrides: dict[str, Any], needs_its_test: bool = True
 ) -> tuple[ConfigDict, tuple[str, ...]]:
-    """Without `--config`, rules from the run of another task than gp's take that run's config."""
-    run, config = split_part(arguments.rules or "")[0], None
-    if arguments.rules and not arguments.config and (run / folder.RESULT).exists():
-        roles = folder.read_json(run / folder.RESULT).get("roles", [*FIRST_ROLES])
-        config = folder.stored_config(run, overrides) if stored or roles != [*FIRST_ROLES] else None
-    config = config or config_of(arguments, overrides, "gp")
+    config = config_for_rules(arguments, overrides, needs_its_test)
     return config, given_rules(arguments, task_class(config).roles_of(config))
-
-
-def _warn_of_another_task(run: Path, config: ConfigDict) -> None:
-    run = run.parent if run.name == folder.RESULT else run
-    if not (run / folder.CONFIG).is_file():
-        return
-    trained, tested = flatten(folder.Record.load(run).config), flatten(folder.plain(config))
-    keys = ["scenario", *task_class(config).config_keys()]
-    if other := [f"{k}={trained[k]}" for k in keys if trained.get(k, tested[k]) != tested[k]]:
-        warn(
-            f"{run} was trained with {', '.join(other)}, but this tests on {config.scenario}; "
-            f"for its own test, add --config={run}"
-        )

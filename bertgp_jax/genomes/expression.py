@@ -91,3 +91,8 @@ def infix(expression: Expression, spell: Callable[[Expression], str] = lambda e:
         return f"{left} {name} {right}", level
 
     return expression.fold(combine)[0]
+
+
+def typeset(formula: str) -> str:
+    """A formula with the signs of print, for a page. `parsing.read` takes those too."""
+    return formula.replace("*", "×").replace(" - ", " − ")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import shlex
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from bertgp_jax.backend.streams import SPLITS
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.runs.keys import MAX_INSTANCES
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.setup import Setup, resolve
 from bertgp_jax.tasks.task import Task
 
 ROLLED_OUT = 200
@@ -70,7 +71,7 @@ def evaluate(
         split: `test`, or `validation` for any choice that you make from the result.
         rollouts: Try each decision's candidates on this many futures; 128 are enough.
     """
-    config, task, *_ = resolve(config)
+    config, task, *_ = resolve_unchanged(config)
     given = read_given(task, rules, by_role)
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
@@ -99,6 +100,22 @@ def evaluate(
         standard_errors=by_name(_standard_errors(values)),
         shops=list(zip(task.instance_names(split), map(by_name, values), strict=False)),
         rollouts=gain,
+    )
+
+
+def resolve_unchanged(config: ConfigDict) -> Setup:
+    """`resolve`; but a run's config is refused if its files no longer hold what the run read."""
+    stored, setup = config.get("files", {}).get("digest"), resolve(config)
+    if not stored or stored == setup.config.files.digest:
+        return setup
+    files = setup.config.files
+    named = {key: files[key] for key in ("train", "validation", "test") if files[key]}
+    if files.get("history"):
+        named["history"] = [files.history]
+    flags = " ".join(f"--{key} {shlex.join(paths)}" for key, paths in named.items())
+    raise InputError(
+        "the run's files no longer read as they did for it, so its own test cannot be repeated. "
+        f"To test on them as they are now, add {flags}"
     )
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,14 +9,15 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from bertgp_jax.analysis.choice import nondominated
+from bertgp_jax.analysis.choice import offers
 from bertgp_jax.analysis.contrast import examples
 from bertgp_jax.analysis.findings import Findings, findings
-from bertgp_jax.analysis.preferences import preferences
+from bertgp_jax.analysis.preferences import MOSTLY, preferences
+from bertgp_jax.analysis.short_form import short_formulas
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.backend import fast_path
 from bertgp_jax.errors import InputError
-from bertgp_jax.genomes.expression import Rules, infix, nodes
+from bertgp_jax.genomes.expression import Rules, infix, nodes, typeset
 from bertgp_jax.genomes.tree.dimensions import spelled
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.io.pages import render
@@ -26,9 +26,9 @@ from bertgp_jax.reports.tables import result_text
 from bertgp_jax.runs import folder, trail
 from bertgp_jax.runs.attention import champion_attention
 from bertgp_jax.runs.engine import evaluator_for
-from bertgp_jax.runs.evaluation import Gain, read_given, with_rollouts
+from bertgp_jax.runs.evaluation import Gain, read_given, resolve_unchanged, with_rollouts
 from bertgp_jax.runs.result import Result, WithRules
-from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.runs.setup import Setup
 
 MAX_NODES = 1024
 """Simplifying takes time in the square of the size."""
@@ -37,18 +37,35 @@ PRICED = 40
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Explanation(WithRules):
-    """The simplified rules with their test result, and the page that explains them.
+class Shorter:
+    """Rules within `simplify.tolerance` of the given ones in validation, and their test result."""
 
-    `contributions` is by role and terminal: the objective's rise when it is set to 1.
-    `rollouts` is what they would gain over the simplified rules, if that was asked.
+    rules: dict[str, str]
+    nodes: int
+    test_objective: float
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Explanation(WithRules):
+    """The given rules with their test result, and the page that explains them.
+
+    Attributes:
+        formulas: The rules as people read them.
+        short_forms: Shorter formulas of the same value, for the roles that have one.
+        nodes_before: With `test_objective_before`, of the rules that their run simplified them
+            from; or else of these.
+        shorter: What simplification offers in their place, if anything.
+        contributions: By role and terminal, the objective's rise when that is set to 1.
+        rollouts: What those would gain over the rules, if that was asked.
     """
 
-    formulas: dict[str, str]  # the rules as people read them
+    formulas: dict[str, str]
+    short_forms: dict[str, str]
     nodes: int
     nodes_before: int
     test_objective: float
     test_objective_before: float
+    shorter: Shorter | None
     contributions: dict[str, dict[str, float]]
     dimension_gap: float
     html: str = dataclasses.field(repr=False)
@@ -65,7 +82,7 @@ def explain(
     rollouts: int = 0,
     **by_role: str,
 ) -> Explanation:
-    """Simplifies given rules, and measures what their parts do on the config's instances.
+    """Measures what the parts of given rules do on the config's instances, and seeks shorter ones.
 
     Args:
         config: Names the task and any plug-ins; `simplify` has the tolerance.
@@ -73,7 +90,7 @@ def explain(
         workdir: The run that they come from, for its attention and its front.
         rollouts: Price the rules against rollouts on this many futures.
     """
-    config, task, *_ = setup = resolve(config)
+    config, task, *_ = setup = resolve_unchanged(config)
     if nodes(given := read_given(task, rules, by_role)) > MAX_NODES:
         raise InputError(f"explain takes rules of at most {MAX_NODES:,} nodes together")
     if task.sizes and not task.sizes["train"] and not task.sizes["validation"]:
@@ -86,24 +103,28 @@ def explain(
     simplifier = Simplifier(
         evaluator, METHODS, setup.trial_instances, limits.tolerance, limits.threshold
     )
+    original = None
     if run and run.unsimplified and run.rules == task.write(given):
-        # The run's own simplification is kept, so that the page explains the rules in its result.
-        found = findings(simplifier, task.read([run.unsimplified[r] for r in task.roles]), given)
-    else:
-        found = findings(simplifier, given)
-    short = found.simplified.rules
-    front = run.front if run and not run.objectives else []  # the page plots against size alone
+        original = task.read([run.unsimplified[role] for role in task.roles])
+    found = findings(simplifier, given, original)
+    points = run.front if run and not run.objectives else []  # the page plots against size alone
+    front = [task.read([point[role] for role in task.roles]) for point in points]
     gain, count = None, min(config.test_instances, PRICED)
     if rollouts:
-        _, gain = with_rollouts(task, config.objective, short, "test", count, rollouts)
-    extras = _extras(setup, short, run, workdir) | {"gain": gain}
+        _, gain = with_rollouts(task, config.objective, given, "test", count, rollouts)
+    short_forms, (short, value), shorter = short_formulas(task, given), found.simplified, None
+    if nodes(short) < nodes(given):
+        shorter = Shorter(rules=task.write(short), nodes=nodes(short), test_objective=value)
+    extras = _extras(setup, given, run, workdir) | {"gain": gain, "short_forms": short_forms}
     return Explanation(
-        rules=task.write(short),
-        formulas={role: infix(task.labelled(x)) for role, x in zip(task.roles, short, strict=True)},
-        nodes=nodes(short),
-        nodes_before=nodes(found.given.rules),
-        test_objective=found.simplified.test_objective,
-        test_objective_before=found.given.test_objective,
+        rules=task.write(given),
+        formulas={role: infix(task.labelled(x)) for role, x in zip(task.roles, given, strict=True)},
+        short_forms=short_forms,
+        nodes=nodes(given),
+        nodes_before=nodes(found.original.rules),
+        test_objective=found.given.test_objective,
+        test_objective_before=found.original.test_objective,
+        shorter=shorter,
         contributions=dict(zip(task.roles, found.contributions, strict=True)),
         dimension_gap=sum(clash.gap for own in found.clashes for clash in own),
         html=_page(setup, found, named_rules, front, workdir, extras),
@@ -129,45 +150,41 @@ def _extras(setup: Setup, rules: Rules, run: Result | None, workdir: Any) -> dic
     return {"contrasts": contrasts, "preferences": ways, "run_map": drawn}
 
 
-def _offers(setup: Setup, found: Findings, front: list[Rules], workdir: Any) -> list[Any]:
-    """Rules that no shorter ones beat in validation, with their test and the flags to use them."""
-    evaluator = evaluator_for(setup)
-    rivals = [*dict.fromkeys([*front, *(step.rules for step in found.steps)])]
-    values = evaluator.validate(rivals, setup.trial_instances).tolist()
-    best = [rivals[i] for i in nondominated([*zip(map(nodes, rivals), values, strict=True)])]
-
-    def flags(rules: Rules) -> str:
-        if rules in front:
-            return f"--rules={shlex.quote(f'{workdir}#{front.index(rules) + 1}')}"
-        return " ".join(f"--rule={shlex.quote(str(rule))}" for rule in rules)
-
-    return [*zip(best, evaluator.test(best), map(flags, best), strict=True)]
+def _flags(rules: Rules, front: list[Rules], workdir: Any) -> str:
+    """Those that give these rules to a command."""
+    if rules in front:
+        return f"--rules={shlex.quote(f'{workdir}#{front.index(rules) + 1}')}"
+    return " ".join(f"--rule={shlex.quote(str(rule))}" for rule in rules)
 
 
 def _page(
     setup: Setup,
     found: Findings,
     named: dict[str, float],
-    front: list[Any],
+    front: list[Rules],
     workdir: Any,
     extras: dict[str, Any],
 ) -> str:
     config, task, pictures = setup.config, setup.task, None
     curves = {"pruned": [(nodes(rules), value) for rules, value in found.steps]}
-    rules = [task.read([point[role] for role in task.roles]) for point in front]
+    test = evaluator_for(setup).test
     if front:
-        values = (math.inf if (x := point["test_objective"]) is None else x for point in front)
-        curves["front"] = list(zip(map(nodes, rules), values, strict=True))
+        curves["front"] = list(zip(map(nodes, front), test(front), strict=True))
     if workdir and Path(workdir, folder.ENCODER).exists():
         seen = champion_attention(workdir)
         pictures = {"trees": attention.plot_trees(seen), "heads": attention.plot_heads(seen)}
-    offers = _offers(setup, found, rules, workdir)
-    shown = (found.given.rules, *(each for each, *_ in offers))
+    rivals = [*dict.fromkeys([*front, *(step.rules for step in found.steps)])]
+    offers_by = functools.partial(offers, evaluator_for(setup), setup.trial_instances, rivals)
+    offered = [rules for rules, _ in offers_by(nodes)]
+    shown = (found.original.rules, found.simplified.rules, *offered)
     others = (name for each in shown for rule in each for name in rule.terminals)
     return render(
         task.page,
         config=config,
-        offers=offers,
+        offers=[*zip(offered, test(offered), strict=True)],
+        offers_by=offers_by,
+        flags=lambda rules: _flags(rules, front, workdir),
+        mostly=MOSTLY,
         defined=[*dict.fromkeys([*found.inputs, *others])],
         task=task,
         found=found,
@@ -176,17 +193,17 @@ def _page(
         test_set=task.test_set(config),
         named_rules=named,
         trade_off=plots.trade_off(curves, named, "nodes", config.objective),
-        rivals=[*rules, *(step.rules for step in found.steps)],
         has_front=bool(front),
         attention=pictures,
-        formula=lambda rule: infix(task.labelled(rule)).replace("*", "×").replace(" - ", " − "),
+        formula=lambda rule: typeset(infix(task.labelled(rule))),
+        typeset=typeset,
         placed=lambda rule: trees.placed(task.labelled(rule)),
         unit=functools.partial(_unit, task.units),
         result=result_text,
         nodes=nodes,
         listing=lambda rule: setup.genome.listing(task.labelled(rule)),
         **extras,
-        **task.page_values(found.simplified.rules),
+        **task.page_values(found.given.rules),
     )
 
 

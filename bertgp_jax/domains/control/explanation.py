@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
@@ -27,22 +26,29 @@ _DOTS = 1500
 
 def page_values(task: Any, rules: Rules) -> dict[str, Any]:
     values = {"environment": task.environment, "policy_map": _map(task, rules)}
-    return values | {"remarks": task.remarks(rules), "returns": functools.partial(_front, task)}
+    return values | {"remarks": task.remarks(rules), "returns": functools.partial(front, task)}
 
 
-def _front(task: Any, rivals: Sequence[Rules]) -> tuple[bytes, list[tuple[Rules, int, float]]]:
-    """The plot and the rows of the policies that none beats in both complexity and return."""
-    distinct, count = [*dict.fromkeys(rivals)], task.config.test_instances
-    returns = task.measure(distinct, "test", count, task.objectives)
-    returns = returns[..., task.objectives.index("mean_return")].mean(axis=1).tolist()
-    points = [(sum(map(weighted, x)), -value) for x, value in zip(distinct, returns, strict=True)]
-    front = [(distinct[i], points[i][0], returns[i]) for i in nondominated(points)]
+def front(
+    task: Any, offers_by: Callable[[Callable[[Rules], int]], list[tuple[Rules, int]]]
+) -> tuple[bytes, list[tuple[Rules, int, float]]]:
+    """The plot and the rows of the policies that none beats in both complexity and validation.
+
+    `offers_by(size)` chooses them. The test only gives their returns.
+    """
+    chosen = offers_by(lambda rules: sum(map(weighted, rules)))
+    policies, count = [rules for rules, _ in chosen], task.config.test_instances
+    points = []
+    if policies:
+        values = task.measure(policies, "test", count, task.objectives)
+        returns = values[..., task.objectives.index("mean_return")].mean(axis=1).tolist()
+        points = [(*offer, value) for offer, value in zip(chosen, returns, strict=True)]
     figure = plots.new_figure(8, 3.6)
     axes = figure.subplots()
-    axes.plot(*np.reshape([row[1:] for row in front], (-1, 2)).T, "o-", drawstyle="steps-post")
+    axes.plot(*np.reshape([row[1:] for row in points], (-1, 2)).T, "o-", drawstyle="steps-post")
     axes.set(xlabel="weighted complexity", ylabel="mean return in the test")
     axes.grid(alpha=0.3)
-    return plots.png(figure), front
+    return plots.png(figure), points
 
 
 def _visited(task: Any, rules: Rules) -> np.ndarray:

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import gymnasium
@@ -8,10 +9,13 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax import Environment, InputError, Teacher
+from bertgp_jax.analysis.choice import offers
 from bertgp_jax.cli.main import main
+from bertgp_jax.domains.control import explanation
 from bertgp_jax.domains.control.classic import ENVIRONMENTS
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.surrogates.phenotypes import phenotypes
+from bertgp_jax.tasks import evaluator as held
 
 GYMNASIUM = {  # with a policy that brings an episode to its end
     "cartpole": ("CartPole-v1", "ANGLE + 0.1 * POSITION"),
@@ -158,3 +162,20 @@ def test_the_example_distils_a_teacher_keeps_the_contract_and_is_explained(tmp_p
     assert main(["explain", str(tmp_path), *words]) == 0
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "What it does where" in page and "Weighted complexity" in page
+
+
+def test_the_front_of_an_explanation_is_chosen_in_validation(monkeypatch):
+    setup = resolve(bertgp_jax.get_config("gp:cartpole"))
+    policies = [setup.task.read([text]) for text in ("SPIN", "SPIN + ANGLE", "SPIN + 2 * ANGLE")]
+    returns = {"validation": [100, 300, 200], "test": [150, 120, 400]}
+
+    def measure(individuals, split, count, objectives):
+        own = np.array([returns[split][policies.index(rules)] for rules in individuals], float)
+        columns = [own if name == "mean_return" else 500 - own for name in objectives]
+        return np.stack(columns, axis=1)[:, None].repeat(count, axis=1)
+
+    monkeypatch.setattr(setup.task, "measure", measure)
+    evaluator = held.Evaluator(held.TestSet(setup.task, "shortfall", 5))
+    offers_by = functools.partial(offers, evaluator, 5, policies)
+    _, front = explanation.front(setup.task, offers_by)
+    assert front == [(policies[0], 1, 150), (policies[1], 3, 120)]
