@@ -1,8 +1,10 @@
 """The shop floor in plain Python, which looks for each next event afresh."""
 
+import dataclasses
 import math
 
 from bertgp_jax.domains.jobshop.floor import Site
+from bertgp_jax.domains.jobshop.pauses import Pause, Pauses
 from tests.reference import value
 
 
@@ -22,6 +24,43 @@ def random_site(rng, jobs, machines):
         transport={(a, b): rng.randint(0, 2) for a in places for b in places},
         running=running,
     )
+
+
+def with_pauses(rng, jobs, site):
+    """Five nights of random lengths. A release or due date at one lies anywhere in it."""
+    periods, cut = [], 0
+    for worked in sorted(rng.sample(range(16), 5)):
+        length = rng.randint(1, 4)
+        periods.append(Pause(worked, worked + cut, worked + cut + length))
+        cut += length
+    lengths = {x.worked: x.end - x.start for x in periods}
+    into = [tuple(rng.randint(0, lengths.get(x, 0)) for x in job[1:3]) for job in jobs]
+    return dataclasses.replace(site, pauses=Pauses(periods, into))
+
+
+def on_clock(site, time, is_end=True):
+    periods = site.pauses.periods if site.pauses else ()
+    passed = (x for x in periods if x.worked < time or (x.worked == time and not is_end))
+    return time + sum(x.end - x.start for x in passed)
+
+
+def arrival(site, start, end, delay):
+    """The working time after a delay on the clock."""
+    time = on_clock(site, end, end > start) + delay
+    periods = site.pauses.periods if site.pauses else ()
+    return time - sum(max(min(x.end, time) - x.start, 0) for x in periods)
+
+
+def on_the_clock(jobs, site, plan):
+    """Each job's completion, release and due date."""
+    last, found = -1, []
+    for j, job in enumerate(jobs):
+        last += len(job.operations)
+        _, start, end = plan[last]
+        into = site.pauses.into[j] if site.pauses else (0, 0)
+        dates = (on_clock(site, x) + by for x, by in zip(job[1:3], into, strict=True))
+        found.append((on_clock(site, end, end > start) + site.move(last), *dates))
+    return found
 
 
 def simulate(jobs, machines, site, routing, sequencing):
@@ -55,7 +94,10 @@ def simulate(jobs, machines, site, routing, sequencing):
     def route(k, origin=None):
         m = min((m for m, _ in steps[k][1]), key=lambda m: score(routing, k, m, now, origin))
         delay = 0 if origin is None else site.move(k - 1) + site.transport[origin, m]
-        travelling.append((now + delay, k, m)) if delay else queues[m].append((k, now))
+        if delay:
+            travelling.append((arrival(site, *plan[k - 1][1:], delay), k, m))
+        else:
+            queues[m].append((k, now))
 
     def pick(m):
         if queues[m] and now >= opens[m]:

@@ -23,7 +23,7 @@ _DATES = [
 _YEAR_LAST = re.compile(r"(.*[0-9]) ([0-9]{1,2}:[0-9:]+(?: \S+)?) ([0-9]{4})")  # as `ctime` writes
 _CLOCK = re.compile(
     r"(?P<h>[0-9]{1,2}?)(?:[:.h]?(?P<m>[0-9]{2})(?:[:.]?(?P<s>[0-9]{2})(?P<part>[.,][0-9]+)?)?)?"
-    r"(?: ?(?P<half>[ap])\.? ?m\.?| ?uhr| ?h(?:rs)?)?(?P<zone> ?(?:[-+]|[a-z]).*)?",
+    r"(?: ?(?P<half>[ap])\.? ?m\b\.?| ?uhr| ?h(?:rs)?)?(?P<zone> ?(?:[-+]|[a-z]).*)?",
     re.I,
 )
 _OFFSET = re.compile(
@@ -43,6 +43,12 @@ def is_date(cell: Any) -> bool:
     if not 6 <= len(cell) <= 100 or cell.isdigit():
         return False
     return names_its_month(cell) or any(form.fullmatch(plain(cell)) for form in _DATES)
+
+
+def is_day(cell: Any, found: dt.datetime) -> bool:
+    """Whether the cell, read as `found`, gives no time. A workbook's midnight counts as none."""
+    has_time = isinstance(cell, str) and re.search(r"(?i):|midnight|[0-9] ?a\.?m|[0-9]t[0-9]", cell)
+    return found.time() == dt.time() and not has_time
 
 
 def names_its_month(cell: Any) -> bool:

@@ -95,7 +95,7 @@ def json_text(content: Any) -> str:
             return {key: finite(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [finite(item) for item in value]
-        if isinstance(value, dt.datetime):
+        if isinstance(value, dt.date):
             return value.isoformat()
         return None if isinstance(value, float) and not math.isfinite(value) else value
 

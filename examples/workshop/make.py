@@ -57,7 +57,7 @@ def main() -> None:
         ],
         "Downtime": [
             ["Machine", "From", "To"],
-            [None, MONDAY + dt.timedelta(3), MONDAY + dt.timedelta(4)],
+            [None, MONDAY + dt.timedelta(3), MONDAY + dt.timedelta(3)],
             ["Mill 2", MONDAY + dt.timedelta(1, hours=6), MONDAY + dt.timedelta(1, hours=12)],
         ],
         "Changeovers": [["Machine", "From", "To", "Time (min)"]]

@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.backend.indexing import index, put, take
+from bertgp_jax.domains.jobshop import floor_clock
 from bertgp_jax.domains.jobshop.floor import Floor
 from bertgp_jax.domains.jobshop.floor_terminals import changeover
 from bertgp_jax.domains.jobshop.instance import Instance
@@ -39,7 +40,7 @@ class Decoded(NamedTuple):
     end: Array
     position: Array  # in the order
     blocker: Array  # the operation that it waited for, or itself
-    completion: Array  # [J]
+    completion: Array  # [J] on the clock
     work: Array
 
 
@@ -62,6 +63,7 @@ class Stage(NamedTuple):
 
 def decode(instance: Instance, plan: Plan) -> Decoded:
     floor, count, machines = instance.floor, len(plan.order), instance.machine_count
+    pauses = floor_clock.pauses_of(instance)
 
     def place(position: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
         done, following, free, latest, closure = carry
@@ -69,6 +71,8 @@ def decode(instance: Instance, plan: Plan) -> Decoded:
         operation, ready = take(following, job), take(done.completion, job)
         is_first, before = operation == take(instance.first_operation, job), operation - 1
         choice, columns = take(plan.choice, operation), take(instance.candidates, operation)
+        travels_on_clock = pauses is not None and floor is not None and floor.move.size > 0
+        left = _end_on_clock(instance, done, before) if travels_on_clock else ready
 
         def on(column: Array) -> tuple[Array, ...]:
             machine, time = (
@@ -78,7 +82,11 @@ def decode(instance: Instance, plan: Plan) -> Decoded:
             if floor is not None:
                 move = take(floor.move, before) if floor.move.size else 0
                 delay = move + take(floor.transport, take(done.machine, before), machine)
-                arrival += jnp.where(is_first, 0, delay)
+                delay = jnp.where(is_first, 0, delay)
+                if pauses and travels_on_clock:
+                    arrival = floor_clock.arrival(pauses, ready, left, delay)
+                else:
+                    arrival += delay
                 last = take(latest, machine)
                 time += changeover(
                     floor, machine, (last < count) * take(floor.family, last), operation
@@ -118,23 +126,31 @@ def decode(instance: Instance, plan: Plan) -> Decoded:
     blank = Decoded(numbers, times, times, numbers, numbers, instance.release, jnp.zeros(()))
     start = blank, instance.first_operation, jnp.zeros(machines), none + count, none
     done = lax.fori_loop(index(0), index(count), place, start)[0]
+    if pauses:
+        done = done._replace(completion=_end_on_clock(instance, done, _last(instance)))
     if floor is not None and floor.move.size:
         return done._replace(completion=done.completion + take(floor.move, _last(instance)))
     return done
 
 
-def job_costs(objective: Objective, instance: Instance, completion: Array) -> Array:
-    job = FinishedJob(completion, instance.release, instance.due, instance.weight)
-    return jax.vmap(objective.cost)(job).astype(float)
+def jobs_on_clock(instance: Instance) -> FinishedJob:
+    """`[J]` The jobs as objectives see them, complete at their release until a plan says when."""
+    jobs = jnp.arange(len(instance.release), dtype=jnp.uint32)
+    release, due = floor_clock.release_and_due(instance, jobs)
+    return FinishedJob(release, release, due, instance.weight)
+
+
+def job_costs(objective: Objective, jobs: FinishedJob, completion: Array) -> Array:
+    return jax.vmap(objective.cost)(jobs._replace(completion=completion)).astype(float)
 
 
 def anneal(objective: Objective, chain: Chain, stage: Stage) -> Chain:
-    instance = stage.instance
+    instance, jobs = stage.instance, jobs_on_clock(stage.instance)
 
     def judged(plan: Plan) -> tuple[Array, Array, tuple[Array, ...]]:
         """Its energy and cost, and what a move needs to know of it."""
         done = decode(instance, plan)
-        costs = job_costs(objective, instance, done.completion)
+        costs = job_costs(objective, jobs, done.completion)
         cost = getattr(costs, objective.reduce)()
         matters = costs == cost if objective.reduce == "max" else costs > 0
         slope = WORK * done.work / instance.machine_count + FLOW * done.completion.mean()
@@ -233,6 +249,12 @@ def _paused(
     number, start = lax.while_loop(lambda c: edge(c[0], 0) <= c[1], wait, (number, start))
     number, end = lax.while_loop(lambda c: edge(c[0], 0) < c[1], pause, (number, start + time))
     return number, start, end
+
+
+def _end_on_clock(instance: Instance, done: Decoded, operation: Array) -> Array:
+    pauses = floor_clock.pauses_of(instance)
+    start, end = take(done.start, operation), take(done.end, operation)
+    return floor_clock.on_clock(pauses, end, end > start) if pauses else end
 
 
 def _last(instance: Instance) -> Array:

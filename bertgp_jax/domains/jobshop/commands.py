@@ -76,7 +76,7 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     parts = [aligned([[name, f"{value:,.3f}"] for name, value in plan.objectives.items()])]
     if clock := shop.clock:
         parts[0] += (
-            f"\nin {'working ' * bool(clock.calendar)}{clock.unit}, counted from {clock.start}"
+            f"\nin {'working ' * shop.counts_working_time}{clock.unit}, counted from {clock.start}"
         )
     parts.append(_lateness(plan))
     if plan.named_rules:
@@ -128,8 +128,10 @@ def _warn_of_another_shop(plan: ShopSchedule, run: Path, config: Any) -> None:
 
 
 def _lateness(plan: ShopSchedule) -> str:
-    def shown(time: float | dt.datetime) -> str:
-        return f"{time:%Y-%m-%d %H:%M}" if isinstance(time, dt.datetime) else f"{time:,.3f}"
+    def shown(time: float | dt.date) -> str:
+        if isinstance(time, dt.datetime):
+            return f"{time:%Y-%m-%d %H:%M}"
+        return str(time) if isinstance(time, dt.date) else f"{time:,.3f}"
 
     late = plan.late_jobs
     if not late:

@@ -54,8 +54,8 @@ def violations(
 
 def ready_at(site: Site, placements: Sequence[Placement], k: int) -> float:
     """When an operation that is not its job's first has reached its machine."""
-    (origin, _, end), (machine, _, _) = placements[k - 1], placements[k]
-    return end + (site.move(k - 1) + site.transport.get((origin, machine), 0.0))
+    (origin, start, end), (machine, _, _) = placements[k - 1], placements[k]
+    return site.arrival(start, end, site.move(k - 1) + site.transport.get((origin, machine), 0.0))
 
 
 def sequences(placements: Sequence[Placement], turns: Sequence[int] | None) -> dict[int, list[int]]:

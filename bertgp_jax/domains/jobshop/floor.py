@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bertgp_jax.domains.jobshop.pauses import PauseArrays, Pauses
 from bertgp_jax.errors import InputError
 
 MAX_CHANGEOVERS = 20_000_000
@@ -24,6 +25,7 @@ class Floor(NamedTuple):
     move: Any  # [N], or empty where nothing travels
     transport: Any  # [M, M] or [1, 1]
     running: Any  # [M] 1 + the operation that is under way at time 0, or 0
+    pauses: PauseArrays | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Site:
         changeovers: By (machine, from, to). The machine None stands for any that is not listed.
         transport: By (from, to).
         running: The operation that each machine is at work on. It is its job's first.
+        pauses: What the shop's working time leaves out, if it has a calendar. Closures are in
+            working time; moves and transport are on the clock.
     """
 
     closures: Mapping[int, Sequence[Period]] = dataclasses.field(default_factory=dict)
@@ -45,9 +49,10 @@ class Site:
     moves: Sequence[float] = ()
     transport: Mapping[tuple[int, int], float] = dataclasses.field(default_factory=dict)
     running: Mapping[int, int] = dataclasses.field(default_factory=dict)
+    pauses: Pauses | None = dataclasses.field(default=None, repr=False)
 
     def __bool__(self) -> bool:
-        return bool(self.closures or self.running or self.terminals or any(self.moves))
+        return any((self.closures, self.running, self.terminals, any(self.moves), self.pauses))
 
     @property
     def terminals(self) -> tuple[str, ...]:
@@ -57,6 +62,17 @@ class Site:
 
     def move(self, operation: int) -> float:
         return self.moves[operation] if self.moves else 0.0
+
+    def completion(self, operation: int, start: float, end: float) -> float:
+        """The time on the clock at which an operation of this working time has had its move."""
+        left = self.pauses.on_clock(end, end > start) if self.pauses else end
+        return left + self.move(operation)
+
+    def arrival(self, start: float, end: float, delay: float) -> float:
+        """The working time that is `delay` on the clock after an operation of this working time."""
+        if not self.pauses or not delay:
+            return end + delay
+        return max(self.pauses.worked(self.pauses.on_clock(end, end > start) + delay), end)
 
     def changeover(self, machine: int, before: int | None, operation: int) -> float:
         if before is None or not self.families:
@@ -88,7 +104,8 @@ class Site:
         family = np.array(self.families or [0] * operations, np.uint32)
         travels = any(self.moves) or bool(self.transport)
         move = np.array((self.moves or [0] * operations) if travels else [], float)
-        return Floor(closures, family, changeovers, move, transport, running)
+        pauses = self.pauses.arrays() if self.pauses else None
+        return Floor(closures, family, changeovers, move, transport, running, pauses)
 
 
 def site_of(floor: Floor | None, operations: Sequence[int]) -> Site:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bertgp_jax.backend.indexing import index, put, take
-from bertgp_jax.domains.jobshop import simulator
+from bertgp_jax.domains.jobshop import floor_clock, simulator
 from bertgp_jax.domains.jobshop.candidates import Candidates
 from bertgp_jax.domains.jobshop.floor import Floor
 from bertgp_jax.domains.jobshop.floor_terminals import changeover
@@ -25,6 +25,7 @@ class Machines(NamedTuple):
     closing: Array  # [M + 1] when that begins
     open_at: Array  # [M + 1] the end of the latest that has begun
     family: Array  # [M + 1] of its latest started operation
+    started: Any = None  # [M + 1] when that began, where the shop has pauses
 
 
 class Travellers(NamedTuple):
@@ -67,7 +68,8 @@ def init(instance: Instance, layout: Layout) -> State:
     count = 1 + len(instance.release) * (floor.move.size > 0)
     numbers = jnp.zeros(count, jnp.uint32)
     away = Travellers(jnp.full(count, jnp.inf, float), numbers, numbers, jnp.zeros(count))
-    return State(shop, Machines(shop.length, closing, shop.work, family), away)
+    started = shop.work if floor.pauses else None
+    return State(shop, Machines(shop.length, closing, shop.work, family, started), away)
 
 
 def step(
@@ -97,6 +99,7 @@ def step(
     routes = (releases & ~has_begun) | (finishes & continues)
     ready, origin = jnp.where(releases, first, finished + 1), machine
     move = jnp.where(finishes, take(floor.move, finished), 0) if travels else 0.0
+    left = _left(floor, machines, layout, now, machine, finishes if travels else completed)
 
     shop = simulator.taken(shop, instance, now, entry, releases)
     shop, machines = _close(floor, shop, machines, now, jnp.where(closes, closed, spare))
@@ -115,14 +118,29 @@ def step(
     shop, overflow = _join(shop, machines, now, joins, *entering)
     if travels:
         at = jnp.where(arrives, traveller, jnp.where(leaves, job, jobs))
-        entries = jnp.where(leaves, now + delay, jnp.inf), ready, chosen, time
+        comes = now + delay
+        if floor.pauses:
+            on_the_way = functools.partial(floor_clock.arrival, floor.pauses, now, left, delay)
+            comes = simulator.when(leaves, on_the_way, layout)
+        entries = jnp.where(leaves, comes, jnp.inf), ready, chosen, time
         away = Travellers(*(put(a, b, at) for a, b in zip(away, entries, strict=True)))
 
     picks, operation, end, picked = started
     routed = routed._replace(candidates=seen(routed.candidates))
     ended = jnp.where(finishes, finished, len(instance.job))
     facts = picks, operation, machine, end, completed, job, picked, routed, chosen, ended
-    return State(shop, machines, away), Event(now, *facts, now + move), overflow
+    return State(shop, machines, away), Event(now, *facts, left + move), overflow
+
+
+def _left(
+    floor: Floor, machines: Machines, layout: Layout, now: Array, machine: Array, needed: Array
+) -> Array:
+    """When, on the clock, the machine's operation ends. One of no time ends where it began."""
+    if floor.pauses is None:
+        return now
+    is_end = now > take(machines.started, machine)
+    end = functools.partial(floor_clock.on_clock, floor.pauses, now, is_end)
+    return simulator.when(needed, end, layout)
 
 
 def _close(
@@ -179,6 +197,8 @@ def _pick(
     shop = shop._replace(agenda=agenda, busy_until=put(shop.busy_until, end, at))
     family = put(machines.family, take(instance.floor.family, operation), at)
     picked = picked._replace(candidates=seen(picked.candidates))
+    if instance.floor.pauses:
+        machines = machines._replace(started=put(machines.started, now, at))
     return shop, machines._replace(family=family), (picks, operation, end, picked)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from bertgp_jax.domains.jobshop.feasibility import Placement
 from bertgp_jax.domains.jobshop.formats.calendar import Clock
-from bertgp_jax.domains.jobshop.formats.schedules import shown
+from bertgp_jax.domains.jobshop.formats.schedules import due_of
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.work_lists import MAX_LISTED, MAX_MACHINES, WorkLists
 from bertgp_jax.errors import InputError
@@ -47,7 +47,9 @@ def gantt_file(path: Path, lists: WorkLists, origin: str) -> bytes | str:
 
 
 def spoken_time(time: Any) -> str:
-    return f"{time:%a %d %b %H:%M}" if isinstance(time, dt.datetime) else f"{time:,.10g}"
+    if isinstance(time, dt.datetime):
+        return f"{time:%a %d %b %H:%M}"
+    return f"{time:%a %d %b}" if isinstance(time, dt.date) else f"{time:,.10g}"
 
 
 def chart(lists: WorkLists, strips: int = MAX_STRIPS) -> dict[str, Any]:
@@ -63,9 +65,9 @@ def chart(lists: WorkLists, strips: int = MAX_STRIPS) -> dict[str, Any]:
         "rows": rows,
         "closures": [[x for x in own if x[0] < lists.last] for own in closed],
         "jobs": [
-            {"name": name, "due": spoken_time(shown(shop, job.due)) if shop.has_due_dates else None}
+            {"name": name, "due": spoken_time(due_of(shop, j)) if shop.has_due_dates else None}
             | {"late": late.get(name, 0), "part": shop.parts[j][0] if shop.parts else ""}
-            for j, (name, job) in enumerate(zip(shop.job_names, shop.jobs, strict=True))
+            for j, name in enumerate(shop.job_names)
         ],
         "clock": shop.clock and _clock(shop.clock, lists.first, lists.last),
         "unit": "working " * bool(shop.clock and shop.clock.calendar) + (shop.unit or "time units"),

@@ -16,6 +16,7 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.indexing import pick
 from bertgp_jax.domains.jobshop.floor import Floor, Site, merged
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance, Job, from_arrays, host_instance
+from bertgp_jax.domains.jobshop.pauses import PauseArrays, Pauses
 from bertgp_jax.domains.jobshop.scenarios import Scenario
 from bertgp_jax.errors import InputError
 
@@ -91,7 +92,7 @@ def history(orders: Jobs, jobs: int | None = None, site: Site | None = None) -> 
     Args:
         orders: By release time.
         jobs: In a resample; by default as many as the training period has, up to 200.
-        site: A resample meets its closures from the start of its own period on.
+        site: A resample meets its closures and pauses from the start of its own period on.
     """
     parts = periods(orders)
     count = min(len(parts["train"]), 200) if jobs is None else jobs
@@ -133,7 +134,9 @@ def history(orders: Jobs, jobs: int | None = None, site: Site | None = None) -> 
             return shop
         floor = jax.tree.map(jnp.asarray, _floor_of(site, orders, parts, split, count))
         family, move = (x[at].ravel() if x.size else x for x in (floor.family, floor.move))
-        return dataclasses.replace(shop, floor=floor._replace(family=family, move=move))
+        pauses = floor.pauses and PauseArrays(floor.pauses.table, *rows(floor.pauses[1:], at))
+        floor = floor._replace(family=family, move=move, pauses=pauses)
+        return dataclasses.replace(shop, floor=floor)
 
     def held_out(split: str, numbers: Array) -> Instance:
         return jax.vmap(functools.partial(resample, split))(streams.held_out_keys(split, numbers))
@@ -156,8 +159,10 @@ def _floor_of(site: Site, orders: Jobs, parts: dict[str, Jobs], split: str, coun
     shifted = {m: merged((np.array(x) - begins).clip(0, reach)) for m, x in site.closures.items()}
     sizes = np.array([len(job.operations) for job in orders])
     closures = {machine: own.tolist() for machine, own in shifted.items() if len(own)}
-    floor = dataclasses.replace(site, closures=closures).arrays(sizes.sum(), machines)
     first = sum(map(len, itertools.takewhile(lambda other: other is not part, parts.values())))
+    pauses = site.pauses and site.pauses.since(begins, slice(first, first + len(part)))
+    own = dataclasses.replace(site, closures=closures, pauses=pauses)
+    floor = own.arrays(sizes.sum(), machines)
     at = (sizes.cumsum() - sizes)[first : first + len(part), None] + np.arange(steps)
     family, move = (x.take(at, mode="clip") if x.size else x for x in (floor.family, floor.move))
     return floor._replace(family=family, move=move)
@@ -227,7 +232,11 @@ def _padded(shops: Sequence[Jobs], sites: Sequence[Site] = ()) -> Instance:
         floors = [
             site.arrays(len(x.job), machines) for site, x in zip(sites, instances, strict=True)
         ]
-        floor = Floor(**_stacked(floors, Floor._fields))
+        floor = Floor(**_stacked(floors, [name for name in Floor._fields if name != "pauses"]))
+        if any(site.pauses for site in sites):
+            none = Pauses(into=[(0, 0)] * max(map(len, shops)))
+            pauses = [(site.pauses or none).arrays() for site in sites]
+            floor = floor._replace(pauses=PauseArrays(**_stacked(pauses, PauseArrays._fields)))
     names = [name for name, x in vars(instances[0]).items() if isinstance(x, np.ndarray)]
     return Instance(**_stacked(instances, names), machine_count=machines, floor=floor)
 
@@ -238,7 +247,7 @@ def _stacked(parts: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
         arrays = [getattr(part, name) for part in parts]
         shape = (len(arrays), *np.max([array.shape for array in arrays], axis=0))
         fields[name] = np.full(
-            shape, np.inf if name in ("release", "closures") else 0, arrays[0].dtype
+            shape, np.inf if name in ("release", "closures", "table") else 0, arrays[0].dtype
         )
         for i, array in enumerate(arrays):
             fields[name][(i, *map(slice, array.shape))] = array

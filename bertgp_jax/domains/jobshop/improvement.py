@@ -83,12 +83,13 @@ def improved(
 def _measured(objectives: Sequence[Objective], instance: Instance, plan: Plan) -> Any:
     """The decoded plan, its objectives, and how the last rises if one job is an operation later."""
     done, aim = annealing.decode(instance, plan), objectives[-1]
-    costs = [annealing.job_costs(each, instance, done.completion) for each in objectives]
+    jobs = annealing.jobs_on_clock(instance)
+    costs = [annealing.job_costs(each, jobs, done.completion) for each in objectives]
     values = jnp.stack(
         [getattr(x, each.reduce)() for x, each in zip(costs, objectives, strict=True)]
     )
     delayed = done.completion + done.work / len(plan.order)
-    rises = annealing.job_costs(aim, instance, delayed) - costs[-1]
+    rises = annealing.job_costs(aim, jobs, delayed) - costs[-1]
     rise = jnp.nan_to_num(rises.mean(where=rises > 0), nan=1)
     return done, values, rise / (len(rises) if aim.reduce == "mean" else 1)
 

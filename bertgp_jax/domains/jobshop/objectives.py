@@ -1,12 +1,14 @@
 """Objectives: a cost for each finished job, and a way to combine the costs."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from bertgp_jax.backend.indexing import take
+from bertgp_jax.domains.jobshop.floor_clock import pauses_of, release_and_due
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.simulator import Event, Observer
 
@@ -14,7 +16,7 @@ REDUCTIONS = ("sum", "mean", "max")
 
 
 class FinishedJob(NamedTuple):
-    """One job at its completion."""
+    """One job at its completion. Its times are on the clock, so nights and weekends count."""
 
     completion: Array
     release: Array
@@ -64,9 +66,13 @@ def tally(objectives: Sequence[Objective]) -> Observer:
         return [jnp.full((), -jnp.inf if o.reduce == "max" else 0, float) for o in objectives]
 
     def update(totals: list[Array], event: Event, instance: Instance) -> list[Array]:
-        facts = (instance.release, instance.due, instance.weight)
+        dates = functools.partial(release_and_due, instance, event.job)
+        if pauses_of(instance):  # most events complete no job, and need not search the calendar
+            release, due = lax.cond(event.completed, dates, lambda: (event.now, event.now))
+        else:
+            release, due = dates()
         completion = event.now if event.completion is None else event.completion
-        job = FinishedJob(completion, *(take(fact, event.job) for fact in facts))
+        job = FinishedJob(completion, release, due, take(instance.weight, event.job))
 
         def add(total: Array, objective: Objective) -> Array:
             combine = jnp.maximum if objective.reduce == "max" else jnp.add

@@ -69,7 +69,7 @@ class Event(NamedTuple):
     routing: Decision
     target: Array  # the machine that routing chose
     finished: Array | None = None  # on a floor, the operation that has ended, or else `N`
-    completion: Array | None = None  # there, that of `job`, which may have a last move
+    completion: Array | None = None  # there, that of `job` on the clock, after any last move
 
 
 class Observer(NamedTuple):

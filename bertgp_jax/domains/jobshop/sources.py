@@ -131,6 +131,8 @@ def _held_apart(sets: dict[str, list[Shop]]) -> dict[str, list[Shop]]:
 
 def _digest(shop: Shop) -> str:
     facts = shop.jobs, shop.has_due_dates, *[shop.site] * bool(shop.site)
+    if shop.site.pauses:
+        facts += (shop.site.pauses,)
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

@@ -67,10 +67,18 @@ class ShopFiles(Settings):
     downtime: str | None = setting(None, "a table of machine, from, to: holidays and repairs")
     changeovers: str | None = setting(None, "a table of machine, from, to, time, between families")
     transport: str | None = setting(None, "a table of from, to, time, between machines")
+    elapsed: str | None = setting(None, "clock (the default) or working-time: lateness and moves")
+    downtime_to: str | None = setting(None, "end-of-day (the default) or start-of-day, for a day")
+    blank_shifts: str | None = setting(None, "closed or all-day, for a machine's day without times")
+    speed: str | None = setting(None, "factor or percent, for speeds without a % sign")
+    durations: str | None = setting(None, "h:mm or m:ss, for durations such as 15:30")
+    day_numbers: str | None = setting(None, "dates or times, for moments such as 46174")
+    unused: Texts = setting((), "machines and families of the floor's tables that orders may lack")
     priority: str | None = setting(
         None, "1-highest, 1-lowest or ignore, for a column of priorities"
     )
     statuses: Texts = setting((), "what your own mean, such as TECO=done,HOLD=open,RUN=started")
+    reader: str | None = setting(None, "1 in a run that version 1 of the readers made")
     without: Texts = setting((), "what to leave out: COLUMN, COLUMN=CELL for rows, sheet:NAME")
     mapping: str | None = setting(None, "a file of these options, from --save-mapping")
 
@@ -275,7 +283,7 @@ class JobShop(Simulation):
 
     def unit_of(self, objective: str) -> str:
         shop = next((shop for shops in self.shops.values() for shop in shops), None)
-        unit = "working " * bool(shop and shop.clock and shop.clock.calendar) + (
+        unit = "working " * bool(shop and shop.counts_working_time) + (
             (shop and shop.unit) or "time units"
         )
         return f" {unit}" * (objective in OBJECTIVES and objective != "share_tardy")

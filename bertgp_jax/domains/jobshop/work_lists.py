@@ -36,7 +36,7 @@ class Entry(NamedTuple):
 
 class LateOrder(NamedTuple):
     job: str
-    due: Time
+    due: Time | dt.date
     end: Time
     tardiness: float
     waited_longest_at: str

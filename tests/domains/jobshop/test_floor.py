@@ -10,53 +10,86 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax.backend import runtime
+from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.sharding import Sharded
-from bertgp_jax.domains.jobshop import annealing, explanation
+from bertgp_jax.domains.jobshop import annealing, explanation, given
 from bertgp_jax.domains.jobshop.dispatching import dispatched
 from bertgp_jax.domains.jobshop.feasibility import violations
 from bertgp_jax.domains.jobshop.floor import Site
 from bertgp_jax.domains.jobshop.instance import Job, host_instance
 from bertgp_jax.domains.jobshop.language import language_of
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.pauses import Pause, Pauses
 from bertgp_jax.runs.setup import resolve
 from tests import floor_reference, reference
 from tests.own import EXAMPLES
 
-LANGUAGE, FLOW = language_of(None), OBJECTIVES["mean_flowtime"]
+LANGUAGE = language_of(None)
+MEASURED = OBJECTIVES["mean_flowtime"], OBJECTIVES["total_tardiness"]
 RULES = "(+ (+ PT (- WIQ MWT)) (+ SET TRT))", "(- (+ PT (* 2 SET)) (* OWT MWT))"
-BOOK = {"start": "2026-06-01 06:00", "priority": "1-highest", "due": "end-of-day"}
+BOOK = {"start": "2026-06-01 06:00", "priority": "1-highest"}
 
 
-def random_shops(count):
+def random_shops(count, paused):
     for rng in map(random.Random, range(count)):
         jobs = reference.random_jobs(rng, 6, 16, 3, whole=True)
         jobs[-1].operations[-1][:] = [(m, 1) for m in range(3)]  # so that all have one shape
-        yield jobs, floor_reference.random_site(rng, jobs, 3), rng
+        site = floor_reference.random_site(rng, jobs, 3)
+        yield jobs, floor_reference.with_pauses(rng, jobs, site) if paused else site, rng
 
 
-def test_random_floors_run_as_in_plain_python_and_pass_the_check():
-    shops = [(jobs, site, host_instance(jobs, 3, site)) for jobs, site, _ in random_shops(40)]
+def flowtime_and_tardiness(jobs, site, plan):
+    ends, releases, dues = np.transpose(floor_reference.on_the_clock(jobs, site, plan))
+    return pytest.approx([np.mean(ends - releases), np.maximum(ends - dues, 0).sum()])
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_random_floors_run_as_in_plain_python_and_pass_the_check(paused):
+    shops, rules = [*random_shops(40, paused)], [LANGUAGE.read_pair(RULES)]
     assert sum(bool(site.running) for _, site, _ in shops) > 10
-    for jobs, site, instance in shops:
-        ((plan, (flowtime,)),) = dispatched(LANGUAGE, [FLOW], [LANGUAGE.read_pair(RULES)], instance)
+    for jobs, site, _ in shops:
+        ((plan, values),) = dispatched(LANGUAGE, MEASURED, rules, host_instance(jobs, 3, site))
         expected = floor_reference.simulate(jobs, 3, site, *RULES)
         assert np.transpose(plan[:3]).tolist() == expected
         assert not [*violations(jobs, [*map(tuple, expected)], site, plan.turn.tolist())]
-        lasts = np.cumsum([len(job.operations) for job in jobs]) - 1
-        ends = [expected[k][2] + site.moves[k] for k in lasts]
-        assert flowtime == pytest.approx(np.mean(ends) - np.mean([job.release for job in jobs]))
+        assert values == flowtime_and_tardiness(jobs, site, expected)
 
 
-def test_any_order_and_choice_decodes_to_a_feasible_plan():
-    decode = jax.jit(annealing.decode)
-    for jobs, site, rng in random_shops(40):
+@pytest.mark.parametrize("paused", [False, True])
+def test_any_order_and_choice_decodes_to_a_feasible_plan_and_its_costs(paused):
+    @jax.jit
+    def decode(instance, plan):
+        done, jobs = annealing.decode(instance, plan), annealing.jobs_on_clock(instance)
+        flowtimes, delays = (annealing.job_costs(x, jobs, done.completion) for x in MEASURED)
+        return done, [flowtimes.mean(), delays.sum()]
+
+    for jobs, site, rng in random_shops(40, paused):
         site = dataclasses.replace(site, running={})
         instance = host_instance(jobs, 3, site)
         order, choice = rng.sample(instance.job.tolist(), 16), rng.choices(range(4), k=16)
         with runtime.float64():
-            done = jax.device_get(decode(instance, annealing.Plan(*np.uint32([order, choice]))))
+            plan = annealing.Plan(*np.uint32([order, choice]))
+            done, values = jax.device_get(decode(instance, plan))
         placements = [*zip(*(x.tolist() for x in done[:3]), strict=True)]
         assert not [*violations(jobs, placements, site, done.position.tolist())]
+        assert values == flowtime_and_tardiness(jobs, site, placements)
+
+
+def test_resamples_and_padded_sets_keep_each_jobs_place_in_a_night():
+    """Each day has 8 hours, and an order that comes 2 hours before them and is due 8 after."""
+    jobs = [Job([[(day % 2, 9)]], 8 * day, 8 * day + 8) for day in range(40)]
+    nights = [Pause(8 * day, max(24 * day - 14, 0), 24 * day + 2) for day in range(50)]
+    site = Site(pauses=Pauses(nights, [(14 * bool(day), 8) for day in range(40)]))
+    sets = dict.fromkeys(("train", "test"), (jobs[:3], jobs[:2]))
+    short = Site(pauses=Pauses(nights[:9], site.pauses.into[:3]))
+    padded = given.fixed_sets(sets, dict.fromkeys(sets, (short, Site())))
+    with runtime.float64():
+        resample = given.history(jobs, 3, site).held_out("test", np.arange(1))
+        shops = [rows(resample, 0), *(padded.held_out("test", k) for k in range(2))]
+        found = [jax.device_get(annealing.jobs_on_clock(shop)) for shop in shops]
+    assert (found[0].due - found[0].release).tolist() == [18, 18, 18]
+    assert (found[1].release.tolist(), found[1].due.tolist()) == ([0, 24, 48], [18, 42, 66])
+    assert found[2].due[:2].tolist() == [8, 16]
 
 
 @pytest.mark.parametrize(
@@ -67,6 +100,7 @@ def test_any_order_and_choice_decodes_to_a_feasible_plan():
         (Site(families=[1, 1, 2], changeovers={(None, 1, 2): 1}), "does not take its time of 2"),
         (Site(transport={(0, 1): 1}), "before it is ready at 3"),
         (Site(moves=[0.5, 0, 0]), "before it is ready at 2.5"),
+        (Site(moves=[3, 0, 0], pauses=Pauses([Pause(2, 2, 4)])), "before it is ready at 3"),
         (Site(running={0: 2}), "under way, but does not go on at once"),
     ],
 )

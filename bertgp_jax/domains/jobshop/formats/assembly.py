@@ -1,14 +1,16 @@
 """Puts a shop together from its jobs' steps and its floor, in working time."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from bertgp_jax.domains.jobshop.floor import Site, merged
 from bertgp_jax.domains.jobshop.formats.calendar import ALWAYS, Clock
+from bertgp_jax.domains.jobshop.formats.downtime import read_downtime
+from bertgp_jax.domains.jobshop.formats.pair_times import read_changeovers, read_transport
 from bertgp_jax.domains.jobshop.formats.plant import Plant
 from bertgp_jax.domains.jobshop.formats.progress import Step
 from bertgp_jax.domains.jobshop.formats.shop import Shop
-from bertgp_jax.domains.jobshop.formats.working_time import working_time
+from bertgp_jax.domains.jobshop.formats.working_time import pauses_of, working_time
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
 from bertgp_jax.errors import InputError, warn
 from bertgp_jax.io.cells import likeness, natural_order
@@ -21,7 +23,6 @@ def assembled(
     facts: Mapping[str, Mapping[str, float]],
     clock: Clock | None,
     plant: Plant,
-    doubt: Callable[[str], Any],
     history: Shop | None = None,
 ) -> Shop:
     """`facts` are each job's release, due date and weight, where it has them, in elapsed time."""
@@ -31,11 +32,15 @@ def assembled(
     idle = (x for x in (history.machines if history else ()) if likeness(x) not in spelled)
     machines = sorted({*used, *idle}, key=natural_order)
     number = {machine: k for k, machine in enumerate(machines)}
-    kinds = dict.fromkeys(likeness(step.family) for step in every if step.family)
-    kinds |= dict.fromkeys(history.families if history else ())
-    families = {family: k for k, family in enumerate(kinds, start=1)}
-    changeovers, transport = plant.changeovers(machines, families), plant.transport(machines)
-    downtime, shifts = plant.downtime(machines, clock), _shifts(plant, machines, clock, doubt)
+    family_names = _family_names(every, history)
+    families = {likeness(family): k for k, family in enumerate(family_names) if k}
+    changeovers = read_changeovers(plant, machines, family_names)
+    transport, stops = read_transport(plant, machines), read_downtime(plant, machines, clock)
+    downtime = {machine: [stop[:2] for stop in own] for machine, own in stops.items()}
+    shifts = plant.shifts_of(machines)
+    plant.settle(machines)
+    if shifts and clock is None:
+        raise InputError("shifts need dates: give --start, such as '2026-03-02 06:00', and --unit")
 
     extra = max(changeovers.values(), default=0) + max(transport.values(), default=0)
     work = sum(max(step.times.values()) + step.move + extra for step in every)
@@ -45,11 +50,17 @@ def assembled(
         shifts = shifts or [ALWAYS] * len(machines)
         clock, closures = working_time(clock, shifts, downtime, [0.0, *moments], work)
 
+    def given(role: str, job: str) -> float:
+        return 0.0 if role == "release" and steps[job][0].is_running else facts[role][job]
+
     def value(role: str, job: str) -> float:
-        given = 0.0 if role == "release" and steps[job][0].is_running else facts[role][job]
         if role == "weight" or not (clock and clock.calendar):
-            return given
-        return clock.worked(round(given * UNITS[clock.unit], 3))
+            return given(role, job)
+        return clock.worked(round(given(role, job) * UNITS[clock.unit], 3))
+
+    def both(role: str, job: str) -> tuple[float, float]:
+        """In working time and on the clock. One that is not given lies in no pause."""
+        return (value(role, job), given(role, job)) if job in facts.get(role, ()) else (0, 0)
 
     jobs = {
         job: Job(
@@ -59,7 +70,13 @@ def assembled(
         for job, own in steps.items()
     }
     jobs = dict(sorted(jobs.items(), key=lambda entry: entry[1].release))
-    _date_stock_orders(jobs, facts.get("due", jobs), name, closures)
+    waits = sum(end - start for own in closures.values() for start, end in own)
+    if not plant.options.is_first_reader:
+        waits += sum(step.move + extra for step in every)
+    _date_stock_orders(jobs, facts.get("due", jobs), name, waits)
+    pauses = None
+    if clock and clock.calendar and plant.options.elapsed != "working-time":
+        pauses = pauses_of(clock, [(both("release", job), both("due", job)) for job in jobs])
     every = [step for job in jobs for step in steps[job]]
     site = Site(
         closures={machine: own for machine, own in closures.items() if own},
@@ -70,6 +87,7 @@ def assembled(
         running={
             number[m]: k for k, step in enumerate(every) if step.is_running for m in step.times
         },
+        pauses=pauses,
     )
     return Shop(
         name=name,
@@ -82,31 +100,26 @@ def assembled(
         site=site,
         shifts=shifts,
         families=families,
+        family_names=family_names,
+        downtime=stops,
     )
 
 
-def _shifts(
-    plant: Plant, machines: Sequence[str], clock: Clock | None, doubt: Callable[[str], Any]
-) -> list[Any]:
-    """Each machine's; none at all if the shop has none."""
-    if not plant.shifts:
-        return []
-    if clock is None:
-        raise InputError("shifts need dates: give --start, such as '2026-03-02 06:00', and --unit")
-    if None not in plant.shifts and (strangers := [x for x in machines if x not in plant.speeds]):
-        source = plant.columns["machines"].table.source
-        doubt(f"{source} lacks {', '.join(strangers):.200}; add them, or give them --shifts")
-    usual = plant.shifts.get(None, ALWAYS)
-    return [tuple(sorted({*plant.shifts.get(machine, usual)})) for machine in machines]
+def _family_names(steps: Sequence[Step], history: Shop | None) -> list[str]:
+    """By number, as they are first spelled. Family 0 is none."""
+    names = {"": ""}
+    for name in (*(step.family for step in steps), *(history.family_names if history else ())):
+        names.setdefault(likeness(name), name)
+    return [*names.values()]
 
 
 def _date_stock_orders(
-    jobs: dict[str, Job], dated: Collection[str], source: str, closures: Any
+    jobs: dict[str, Job], dated: Collection[str], source: str, waits: float
 ) -> None:
     """An order without a due date is due when all work would be done on one machine: never late."""
     if undated := [name for name in jobs if name not in dated]:
         work = sum(max(t for _, t in step) for job in jobs.values() for step in job.operations)
-        work += sum(end - start for own in closures.values() for start, end in own)
+        work += waits
         latest = max(job.release for job in jobs.values()) + work
         due = min(max(latest, *(job.due for job in jobs.values())) + work, MAX_TIME)
         jobs |= {name: jobs[name]._replace(due=due) for name in undated}

@@ -31,6 +31,14 @@ class Shift(NamedTuple):
         return "-".join(f"{x // 3600 % 24:02}:{x // 60 % 60:02}" for x in self[1:])
 
 
+class Downtime(NamedTuple):
+    """A holiday or a repair: in seconds from the start, or in the times of an undated shop."""
+
+    start: float
+    end: float
+    reason: str = ""
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Calendar:
     """The periods in which any machine is open, in seconds from time 0. The last one never ends."""
@@ -56,11 +64,17 @@ class Calendar:
 
 
 class Clock(NamedTuple):
-    """Without a calendar, time runs on through nights and weekends."""
+    """Ties times to dates.
+
+    Attributes:
+        calendar: Without one, the shop's time runs on through nights and weekends.
+        due_days: The due dates that were given as a day, each by the midnight that ends it.
+    """
 
     start: dt.datetime
     unit: str
     calendar: Calendar | None = None
+    due_days: frozenset[dt.datetime] = frozenset()
 
     def seconds(self, moment: dt.datetime) -> float:
         """Since the start, as a stopwatch counts them over a change of the clocks."""
@@ -74,13 +88,17 @@ class Clock(NamedTuple):
         return own / durations.UNITS[self.unit]
 
     def date(self, time: float, is_end: bool = False) -> dt.datetime:
-        """To the millisecond, which hides the rounding of sums. An end comes before a night."""
+        """The date of a working time. An end comes before a night, and a start after it."""
+        seconds = float(np.rint(time * durations.UNITS[self.unit] * 1e3)) / 1e3
+        return self.moment(self.calendar.elapsed(seconds, is_end) if self.calendar else seconds)
+
+    def moment(self, seconds: float) -> dt.datetime:
+        """The inverse of `seconds`, to the millisecond, which hides the rounding of sums."""
         try:
-            seconds = round(time * durations.UNITS[self.unit] * 1e3) / 1e3
-            seconds = self.calendar.elapsed(seconds, is_end) if self.calendar else seconds
             moment = universal(self.start) + dt.timedelta(milliseconds=round(seconds * 1e3))
             return moment.astimezone(self.start.tzinfo) if self.start.tzinfo else moment
         except OverflowError:
+            time = seconds / durations.UNITS[self.unit]
             raise InputError(
                 f"{time:g} {self.unit} after {self.start} is beyond the calendar; check the unit"
             ) from None

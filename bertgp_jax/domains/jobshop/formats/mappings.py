@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 FLOOR_TABLES = ("machines", "downtime", "changeovers", "transport")
 TABLES = ("routings", *FLOOR_TABLES)
 """The options that name a file. It is stored relative to the mapping."""
-LISTS = ("columns", "statuses", "without")
+LISTS = ("columns", "statuses", "without", "unused")
 """The options with several entries. Given ones are added to a mapping's."""
 NONE = "none"
 """In place of a file, it keeps a workbook's own sheet from being used."""

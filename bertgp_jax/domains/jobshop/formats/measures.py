@@ -1,21 +1,24 @@
 """Reads the columns of an orders table that hold amounts and moments, on one scale of time."""
 
 import datetime as dt
+import re
 from collections.abc import Callable
 from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.calendar import Clock
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.domains.jobshop.formats.units import Unit
 from bertgp_jax.domains.jobshop.instance import MAX_TIME
-from bertgp_jax.errors import InputError, warn
+from bertgp_jax.errors import InputError
 from bertgp_jax.io import cells
-from bertgp_jax.io.dates import ORDERS, is_date, moment
+from bertgp_jax.io.dates import ORDERS, is_date, is_day, moment
 from bertgp_jax.io.durations import UNITS, checked_unit, split_unit, unit_for
+from bertgp_jax.io.units import Unit
 
 MOMENTS = ("release", "due")
 _TIMES = ("time", "unit_time", "setup", "move", "remaining", "from", "to", *MOMENTS)
+_SPREADSHEET_DAYS, _DIGIT_DATES = (40_000, 55_000), (20_000_000, 21_000_000)
+"""Numbers that may be dates: a spreadsheet's days from 2009 to 2050, and such as 20250331."""
 
 
 class Measures:
@@ -31,7 +34,7 @@ class Measures:
     def __init__(
         self, columns: Columns, roles: list[str], options: Options, unit: str | None
     ) -> None:
-        self._columns, self._unit = columns, unit
+        self._columns, self._unit, self._options = columns, unit, options
         numbers, dates = [], []
         for role in roles:
             for cell, line in cells.first_lines(columns.cells(role)).items():
@@ -41,43 +44,78 @@ class Measures:
                     numbers += [(line, split_unit(part)[0]) for part in listed(cell)]
         self._number = cells.number_reader(columns.table, numbers, options.decimal)
         self._dates = cells.read_dates(columns.table, dates, options.dates)
-        self.clock, self._due = self._clock(roles, options), options.due
+        self._dates |= numbered_days(columns, [x for x in MOMENTS if x in roles], options)
+        self._give_days_a_zone()
+        self.clock = self._clock(roles, options)
         dues = {cell for _, cell in columns.cells("due")} if "due" in roles else set()
-        self._days = {
-            cell for cell in dues & self._dates.keys() if _is_day(cell, self._dates[cell])
-        }
-        if self._days and not options.due:
-            columns.notes.append("a due day without a time begins at 00:00; see --due=end-of-day")
+        days = [cell for cell in dues & self._dates.keys() if is_day(cell, self._dates[cell])]
+        self._ends: dict[Any, dt.datetime] = {}
+        if self.clock and days and options.due != "start-of-day":
+            last = dt.datetime.max - dt.timedelta(1)  # an ERP's "never" is 9999-12-31
+            for cell in days:
+                if self._dates[cell].date() <= last.date():
+                    self._ends[cell] = self._dates[cell] + dt.timedelta(1)
+            self.clock = self.clock._replace(due_days=frozenset(self._ends.values()))
+            columns.notes.append("a due date without a time lasts its day")
 
     def reader(self, role: str) -> Callable[[int, Any], float]:
         """Gives `read(line, cell)` for the role's column. It refuses a blank."""
         known: dict[tuple[type, Any], float] = {}
         numeric = any(x != "" and x not in self._dates for _, x in self._columns.cells(role))
         stated = self._columns.unit(role, numeric)
+        in_minutes = role in _TIMES and self._colon_follows_minutes(role, stated)
 
         def read(line: int, cell: Any) -> float:
             key = type(cell), cell
             if key not in known:
                 try:
-                    known[key] = self._value(role, stated, cell)
+                    known[key] = self._value(role, stated, cell, in_minutes)
                 except InputError as error:
                     raise self._columns.table.error(line, error) from None
             return known[key]
 
         return read
 
-    def _value(self, role: str, stated: Unit, cell: Any) -> float:
+    def _give_days_a_zone(self) -> None:
+        """A day without a time has the zone of the start, or of the table's other dates."""
+        moments = filter(None, [*self._dates.values(), start_of(self._options)])
+        zone = next((each.tzinfo for each in moments if each.tzinfo), None)
+        for cell, found in self._dates.items() if zone else ():
+            if not found.tzinfo and is_day(cell, found):
+                self._dates[cell] = found.replace(tzinfo=zone)
+
+    def _colon_follows_minutes(self, role: str, stated: Unit) -> bool:
+        """Whether `15:30` is minutes and seconds. Under a heading in minutes, the user must say."""
+        name = self._columns.table.header[self._columns.place(role)]
+        if (stated.seconds or 0) > 60 or "h:mm" in name.lower():
+            return False
+        if stated.seconds and not self._options.durations:
+            for line, cell in self._columns.cells(role):
+                if _has_two_parts(cell):
+                    cause = (
+                        f"say what {cell} under {name!r:.40} means: --durations=m:ss for minutes "
+                        "and seconds, or --durations=h:mm for hours and minutes"
+                    )
+                    self._options.doubt(str(self._columns.table.error(line, cause)))
+                    break
+        return self._options.durations == "m:ss"
+
+    def _value(self, role: str, stated: Unit, cell: Any, in_minutes: bool) -> float:
         if cell == "":
             raise InputError(f"{role} is missing")
         if self.clock and role in MOMENTS and cell in self._dates:
-            whole_day = role == "due" and cell in self._days and self._due == "end-of-day"
-            time = self.clock.time(self._dates[cell]) + whole_day * 86_400 / UNITS[self.clock.unit]
+            time = self.clock.time(self._dates[cell])
+            if role == "due" and cell in self._ends:
+                day = self.clock.seconds(self._ends[cell]) - self.clock.seconds(self._dates[cell])
+                time += day / UNITS[self.clock.unit]
             return max(time, 0) if role == "release" else time
         amount, unit = split_unit(cell) if role in _TIMES else (cell, None)
         value = self._number(amount)
         if value is None:
             wanted = "a number or a date" if role in MOMENTS else "a number"
             raise InputError(f"{role} must be {wanted}, not {str(cell)[:40]!r}")
+        if in_minutes and _has_two_parts(cell):
+            value /= 60
         if unit and not self._unit:
             raise InputError(f"{role} is {str(cell)[:40]!r}; give --unit, the unit for all times")
         if (seconds := unit or stated.seconds) and self._unit and seconds != UNITS[self._unit]:
@@ -123,6 +161,8 @@ class Measures:
             if (self._dates[cell].tzinfo is not None) != zoned:
                 raise table.error(at, f"of {cell} and {example} (line {line}) only one has a zone")
         start = start_of(options) or min(releases)
+        if zoned and str(options.start).strip().lower() == "now":
+            start = start.astimezone(self._dates[example].tzinfo)
         if (start.tzinfo is not None) != zoned:
             raise table.error(line, f"of {example} and --start only one has a time zone")
         return Clock(start, self._unit)
@@ -151,11 +191,32 @@ def shop_unit(tables: list[Columns], options: Options) -> str | None:
     return unit
 
 
-def warn_of_numbered_days(source: str, columns: str, moments: list[float]) -> None:
-    """A spreadsheet's day numbers, and dates such as 20250331, look like times."""
-    for low, high in ((40_000, 55_000), (20_000_000, 21_000_000)):
-        if moments and low < min(moments) <= max(moments) < high:
-            warn(f"{source}: {columns} are read as times; if days, format them as dates")
+def numbered_days(columns: Columns, roles: list[str], options: Options) -> dict[Any, dt.datetime]:
+    """The dates that these columns' numbers stand for. The user says whether they are any."""
+    unitless = [role for role in roles if not columns.unit(role).seconds]
+    entries = [entry for role in unitless for entry in columns.cells(role)]
+    lines = {x: line for x, line in cells.first_lines(entries).items() if cells.is_number(x)}
+    dates = {cell: _numbered_day(cell) for cell in lines if cells.as_number(cell, "point") != 0}
+    found = {cell: date for cell, date in dates.items() if date}
+    if not found or len(found) < len(dates):
+        return {}
+    if options.day_numbers is None:
+        cell, date = next(iter(found.items()))
+        cause = (
+            f"say what {cell} means: --day-numbers=dates for {date:%Y-%m-%d}, or "
+            "--day-numbers=times for a time after the start"
+        )
+        options.doubt(str(columns.table.error(lines[cell], cause)))
+    return found if options.day_numbers == "dates" else {}
+
+
+def _numbered_day(cell: Any) -> dt.datetime | None:
+    for number in filter(None, (cells.as_number(cell, way) for way in cells.DECIMALS)):
+        if _SPREADSHEET_DAYS[0] < number < _SPREADSHEET_DAYS[1]:
+            return dt.datetime(1899, 12, 30) + dt.timedelta(seconds=round(number * 86_400))
+        if _DIGIT_DATES[0] < number < _DIGIT_DATES[1] and number.is_integer():
+            return moment(f"{number:.0f}T00:00", "ymd")
+    return None
 
 
 def listed(cell: Any) -> list[Any]:
@@ -168,9 +229,12 @@ def listed(cell: Any) -> list[Any]:
     return [part.strip() for part in cell.split("|")]
 
 
-def _is_day(cell: Any, found: dt.datetime) -> bool:
-    """Whether it gives no time. A workbook's date cannot say, so its midnight counts as none."""
-    return found.time() == dt.time() and not (isinstance(cell, str) and ":" in cell)
+def _has_two_parts(cell: Any) -> bool:
+    """Whether it was typed like `15:30`, which a workbook stores as hours and minutes."""
+    if isinstance(cell, str):
+        return bool(re.fullmatch("[0-9]+:[0-9]{2}", cell))
+    seconds, unit = split_unit(cell)
+    return unit is not None and seconds > 0 and seconds % 60 == 0
 
 
 def _line(entry: tuple[int, Any]) -> int:

@@ -9,11 +9,9 @@ from bertgp_jax.domains.jobshop.formats.assembly import assembled
 from bertgp_jax.domains.jobshop.formats.calendar import Clock
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns, mapping
 from bertgp_jax.domains.jobshop.formats.measures import (
-    MOMENTS,
     Measures,
     shop_unit,
     start_of,
-    warn_of_numbered_days,
 )
 from bertgp_jax.domains.jobshop.formats.plant import Plant
 from bertgp_jax.domains.jobshop.formats.progress import AMOUNTS, Progress
@@ -70,9 +68,6 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
     values = {
         x: by_job(orders, x, names, order_numbers.reader(x)) for x in facts + counted + ranked
     }
-    if not order_numbers.clock:
-        moments = [t for role in MOMENTS for t in values.get(role, {}).values()]
-        warn_of_numbered_days(table.source, "release and due", moments)
     if joined:
         routes = joined_routes(orders, routings, names, duration, order_numbers, step_numbers)
     else:
@@ -110,14 +105,14 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
         raise InputError(
             f"{table.source}: every operation is finished; to learn from it, use --history"
         )
-    shop = assembled(name, steps, values, clock, plant, doubts.setdefault, options.history)
-    _settle(doubts, strict=bool(plant.columns or plant.shifts))
+    shop = assembled(name, steps, values, clock, plant, options.history)
+    _settle(doubts, strict=bool(plant.tables or plant.shifts))
 
     orders.notes.insert(0, f"{len(shop.jobs):,} jobs on {len(shop.machines):,} machines")
     orders.notes.insert(1, f"times in {unit}" if unit else "times without a unit")
     if left_out := sum(map(len, routes.values())) - sum(map(len, steps.values())):
         orders.notes.append(f"left out {left_out:,} finished operations")
-    for columns in (*tables, *plant.columns.values()):
+    for columns in tables:
         tell(f"{columns.table.source}: {columns.described()}")
         if columns.unused():
             warn(f"{columns.table.source}: ignored the columns {', '.join(columns.unused())}")

@@ -1,48 +1,61 @@
-"""Reads the tables of a shop's floor: its machines, downtime, changeovers and transport."""
+"""A shop's floor as its tables give it, and first its machines: work centres, shifts and speeds."""
 
 import datetime as dt
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from bertgp_jax.domains.jobshop.floor import Period
-from bertgp_jax.domains.jobshop.formats.calendar import DAY, Clock, Shift, read_shifts, shifts_on
-from bertgp_jax.domains.jobshop.formats.columns import Columns
-from bertgp_jax.domains.jobshop.formats.measures import Measures, listed, warn_of_numbered_days
-from bertgp_jax.domains.jobshop.formats.sheets import ROLES, Tables
+from bertgp_jax.domains.jobshop.formats.calendar import (
+    ALWAYS,
+    DAY,
+    Shift,
+    read_shifts,
+    shifts_on,
+)
+from bertgp_jax.domains.jobshop.formats.floor_tables import EVERY, FloorTable
+from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES
+from bertgp_jax.domains.jobshop.formats.measures import listed
+from bertgp_jax.domains.jobshop.formats.sheets import Tables
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.errors import InputError, warn
+from bertgp_jax.errors import InputError, flag
 from bertgp_jax.io import cells
 from bertgp_jax.io.cells import identifier, likeness
-from bertgp_jax.io.dates import is_date
-from bertgp_jax.io.durations import UNITS
+from bertgp_jax.io.ignoring import column_flag
 
-T = TypeVar("T")
-_EVERY = ("", "*", "all", "any")
+Finder = Callable[[int, Any], list[int]]
+"""Gives the numbers of the machines in use that a cell on a line names. A blank names all."""
+
+_MOST_FACTOR, _LEAST_PERCENT = 5, 10
+"""A bare speed up to the first is a factor. An efficiency from the second on is in percent."""
 
 
 class Plant:
-    """Names are matched whatever their case.
+    """The floor's tables, with that of the machines read. Names are matched whatever their case.
 
     Attributes:
+        tables: By the option that names each.
         speeds: By machine, for every one that the table of machines lists.
         shifts: By machine; the whole shop's are under None.
     """
 
     def __init__(self, tables: Tables, options: Options, unit: str | None) -> None:
-        self._options, self._unit = options, unit
-        self.columns = {k: Columns(tables[k], {}, own) for k, own in ROLES.items() if k in tables}
+        self.options, self.unit = options, unit
+        self.tables = {k: FloorTable(tables[k], k, options) for k in FLOOR_TABLES if k in tables}
         self.speeds: dict[str, float] = {}
         self.shifts: dict[str | None, list[Shift]] = {}
         self._centres: dict[str, dict[str, None]] = {}
         self._spellings: dict[str, str] = {}
+        self._lines: dict[str, int] = {}
         if options.shifts is not None:
             try:
                 self.shifts[None] = [*read_shifts(options.shifts)]
             except InputError as error:
                 raise InputError(f"--shifts: {error}") from None
-        if "machines" in self.columns:
-            self._read_machines(self.columns["machines"])
+        if table := self.tables.get("machines"):
+            names = self._read_names(table)
+            self._read_speeds(table, names)
+            self._read_shifts(table, names)
+            _check_capacity(table)
 
     def machines_of(self, name: str) -> list[str]:
         """A work centre's; or the machine itself, as the table of machines spells it."""
@@ -50,140 +63,157 @@ class Plant:
             return [self._spellings[key]]
         return [*self._centres.get(key, [name])]
 
-    def downtime(self, machines: Sequence[str], clock: Clock | None) -> dict[int, list[Period]]:
-        """By machine: in seconds from the start, or in the shop's times if it has no dates."""
-        if (columns := self.columns.get("downtime")) is None:
-            return {}
-        roles = ["from", *["to"] * ("to" in columns)]
-        dated = [entry for role in roles for entry in columns.cells(role) if is_date(entry[1])]
-        dates = cells.read_dates(columns.table, dated, self._options.dates)
-        numbers = Measures(columns, roles * (not dates), self._options, self._unit)
-        readers = {role: numbers.reader(role) for role in roles if not dates}
-
-        def moment(line: int, role: str, cell: Any) -> float:
-            if not dates:
-                return readers.get(role, readers["from"])(line, cell) * (
-                    UNITS[clock.unit] if clock else 1
-                )
-            if clock is None or cell not in dates:
-                wrong = (
-                    "is a date, but the orders have none; give --start"
-                    if cell in dates
-                    else "is no date"
-                )
-                raise columns.table.error(line, f"{role} {str(cell)!r:.40} {wrong}")
-            if dates[cell].tzinfo and not clock.start.tzinfo:
-                raise columns.table.error(line, f"of {cell} and the orders only one has a zone")
-            return clock.seconds(
-                dates[cell].replace(tzinfo=dates[cell].tzinfo or clock.start.tzinfo)
-            )
-
-        found: dict[int, list[Period]] = {}
-        where = self._finder(columns, machines)
-        for line, name, first, last in _rows(columns, "machine", "from", "to"):
-            is_a_day = first in dates and last in ("", first) and dates[first].time() == dt.time()
-            start = moment(line, "from", first)
-            if (end := start + DAY if is_a_day else moment(line, "to", last)) < start:
-                raise columns.table.error(line, f"it ends at {last}, before it begins at {first}")
-            for machine in where(line, name):
-                found.setdefault(machine, []).append((start, end))
-        if not dates:
-            scale = UNITS[clock.unit] if clock else 1
-            moments = [x / scale for own in found.values() for period in own for x in period]
-            warn_of_numbered_days(columns.table.source, "from and to", moments)
-        if any(isinstance(cell, str) and ":" not in cell for cell in dates):
-            columns.notes.append("a `to` without a time is the first day that is open again")
-        return found
-
-    def changeovers(self, machines: Sequence[str], families: Mapping[str, int]) -> dict[Any, float]:
-        """`families` are by their likeness. A machine's own row wins over one for all."""
-        found: dict[Any, float] = {}
-        for columns in filter(None, [self.columns.get("changeovers")]):
-            where = self._finder(columns, machines)
-            for line, time, name, *pair in self._timed(columns, "machine", "from", "to"):
-                own = [families.get(likeness(identifier(each))) for each in pair]
-                places: Any = [None] if identifier(name).lower() in _EVERY else where(line, name)
-                for machine in places if None not in own else ():
-                    _enter(found, (machine, *own), time, columns, line)
-            if not found:
-                warn(f"{columns.table.source}: no row fits the orders' families, so none counts")
-        return found
-
-    def transport(self, machines: Sequence[str]) -> dict[Any, float]:
-        """A row that names machines wins over one that names their work centres."""
-        found: dict[int, dict[Any, float]] = {}
-        for columns in filter(None, [self.columns.get("transport")]):
-            where = self._finder(columns, machines)
-            for line, time, *ends in self._timed(columns, "from", "to"):
-                groups = [where(line, end) for end in ends]
-                own = found.setdefault(width := len(groups[0]) * len(groups[1]), {})
-                for pair in itertools.product(*groups):
-                    if width == 1 or pair[0] != pair[1]:
-                        _enter(own, pair, time, columns, line)
-        return {k: x for width in sorted(found, reverse=True) for k, x in found[width].items()}
-
-    def _timed(self, columns: Columns, *roles: str) -> Iterator[tuple[Any, ...]]:
-        read = Measures(columns, ["time"], self._options, self._unit).reader("time")
-        for role in ("from", "to"):
-            columns.place(role)
-        return (
-            (line, read(line, time), *rest) for line, time, *rest in _rows(columns, "time", *roles)
-        )
-
-    def _finder(self, columns: Columns, machines: Sequence[str]) -> Callable[[int, Any], list[int]]:
-        """Gives the numbers of the machines in use that a cell names. A blank names all."""
+    def finder(self, table: FloorTable, machines: Sequence[str]) -> Finder:
+        """For the cells of a table. It reports the names that it does not know to that table."""
         numbers = {likeness(name): k for k, name in enumerate(machines)}
         known = {*numbers, *self._spellings, *self._centres}
 
         def find(line: int, cell: Any) -> list[int]:
             names = [*map(identifier, listed(cell))]
-            if names[0].lower() in _EVERY and likeness(names[0]) not in known:
+            if names[0].lower() in EVERY and likeness(names[0]) not in known:
                 return [*range(len(machines))]
-            for name in (name for name in names if likeness(name) not in known):
-                warn(f"{columns.table.source}: no order uses a machine named {name!r}")
+            for name in names:
+                if likeness(name) not in known:
+                    table.unknown(line, "machine", name, machines)
             keys = (likeness(each) for name in names for each in self.machines_of(name))
             return [numbers[key] for key in keys if key in numbers]
 
         return find
 
-    def _read_machines(self, columns: Columns) -> None:
-        """A machine has a row for each shift. Its work centre and speed need stand on only one."""
-        columns.place("machine")
-        roles, speeds = ROLES["machines"], dict[str, float]()
-        written = [(line, str(x).removesuffix("%").strip()) for line, x in _rows(columns, "speed")]
-        number = cells.number_reader(columns.table, written, self._options.decimal)
-        for line, cell, centre, *shift, speed in _rows(columns, *roles):
-            if not (name := identifier(cell)):
-                raise columns.table.error(line, "machine is missing")
-            name = self._spellings.setdefault(likeness(name), name)
+    def shifts_of(self, machines: Sequence[str]) -> list[tuple[Shift, ...]]:
+        """Each machine's; none at all if the shop has none."""
+        if not self.shifts:
+            return []
+        without = [name for name in machines if name not in self.shifts]
+        if without and None not in self.shifts:
+            self.options.doubt(
+                f"{self.tables['machines'].table.source} has no shifts for "
+                f"{', '.join(without):.200}; add them, or give them --shifts, such as "
+                f"{flag('shifts', 'Mon-Sun 00:00-24:00')}"
+            )
+        usual = self.shifts.get(None, ALWAYS)
+        return [tuple(sorted({*self.shifts.get(machine, usual)})) for machine in machines]
+
+    def settle(self, machines: Sequence[str]) -> None:
+        """Asks about all that was not used. Call it once the tables are read for these machines."""
+        # A listed machine may well be idle; but beside an unlisted one, it may be that misspelt.
+        if strangers := [name for name in machines if name not in self._lines]:
+            for name, line in self._lines.items():
+                if name not in machines:
+                    self.tables["machines"].unknown(line, "machine", name, strangers)
+        for table in self.tables.values():
+            table.settle()
+
+    def _read_names(self, table: FloorTable) -> dict[int, str]:
+        """Each line's machine. In a table of work centres alone, each of them is one machine."""
+        is_of_centres = "machine" not in table.columns and "work_centre" in table.columns
+        if not is_of_centres:
+            table.columns.place("machine")
+        names = {}
+        for line, machine, centre in table.rows("machine", "work_centre"):
+            if not (name := identifier(centre if is_of_centres else machine)):
+                raise table.table.error(line, "machine is missing")
+            names[line] = name = self._spellings.setdefault(likeness(name), name)
+            self._lines.setdefault(name, line)
             if centre != "":
                 self._centres.setdefault(likeness(identifier(centre)), {})[name] = None
-            if speed != "":
-                own = number(str(speed).removesuffix("%").strip()) or 0
-                own /= 100 if "%" in f"{speed}{columns.table.header[columns.place('speed')]}" else 1
-                if not 1e-3 <= own <= 1e3:
-                    raise columns.table.error(
-                        line, f"speed must lie in 0.001..1000, not {speed!r:.40}"
-                    )
-                _enter(speeds, name, own, columns, line)
-            try:
-                if shift != [""] * 3:
-                    self.shifts.setdefault(name, []).extend(shifts_on(*shift))
-            except InputError as error:
-                raise columns.table.error(line, error) from None
+        return names
+
+    def _read_speeds(self, table: FloorTable, names: dict[int, str]) -> None:
+        """A machine's speed need stand on only one of its rows."""
+        given = {line: str(cell) for line, cell in table.rows("speed") if cell != ""}
+        written = [(line, text.removesuffix("%").strip()) for line, text in given.items()]
+        number = cells.number_reader(table.table, written, self.options.decimal)
+        values = {line: number(text) or 0 for line, text in written}
+        bare = {line: x for line, x in values.items() if x and "%" not in given[line]}
+        in_percent = bool(bare) and self._are_percentages(table, bare)
+        speeds: dict[str, float] = {}
+        for line, value in values.items():
+            speed = value / 100 if in_percent or line not in bare else value
+            if not 1e-3 <= speed <= 1e3:
+                cause = f"speed must lie in 0.001..1000, not {given[line]!r:.40}"
+                raise table.table.error(line, cause)
+            if speeds.setdefault(names[line], speed) != speed:
+                cause = f"it gives {speed:g}, but an earlier row {speeds[names[line]]:g}"
+                raise table.table.error(line, cause)
         self.speeds = dict.fromkeys(self._spellings.values(), 1.0) | speeds
 
+    def _are_percentages(self, table: FloorTable, speeds: dict[int, float]) -> bool:
+        """Of the speeds without a `%`. A workbook holds a cell that shows 80% as 0.8."""
+        name = table.table.header[table.columns.place("speed")]
+        if self.options.speed:
+            return self.options.speed == "percent"
+        if self.options.is_first_reader:
+            return "%" in name
+        line = max(speeds, key=speeds.__getitem__)
+        if speeds[line] <= _MOST_FACTOR:
+            return False
+        if "%" in name or ("efficiency" in name.lower() and min(speeds.values()) >= _LEAST_PERCENT):
+            table.columns.notes.append("speeds are in percent")
+            return True
+        table.doubt(
+            line,
+            f"say what the speed {speeds[line]:g} means: --speed=percent for {speeds[line]:g}%, "
+            f"or --speed=factor for {speeds[line]:g} times as fast",
+        )
+        return False
 
-def _rows(columns: Columns, *roles: str) -> Iterator[tuple[Any, ...]]:
-    """Each row's line and cells. A column that is absent is blank."""
-    lines = [line for line, _ in columns.table.rows]
-    own = (
-        [x for _, x in columns.cells(role)] if role in columns else [""] * len(lines)
-        for role in roles
-    )
-    return zip(lines, *own, strict=True)
+    def _read_shifts(self, table: FloorTable, names: dict[int, str]) -> None:
+        """A machine has a row for each shift."""
+        rows: dict[int, list[Shift]] = {}
+        blank = set[int]()
+        for line, days, *times in table.rows("days", "shift_start", "shift_end"):
+            if [days, *times] == [""] * 3:
+                continue
+            if not self.options.is_first_reader:
+                times = [_with_decimal_hours(table, line, cell) for cell in times]
+            try:
+                rows[line] = shifts_on(days, *times)
+            except InputError as error:
+                raise table.table.error(line, error) from None
+            is_whole_day = all(shift[1:] == (0, DAY) for shift in rows[line])
+            if is_whole_day and not _ends_the_day(times[1]):
+                blank.add(line)
+        with_hours = {names[line] for line in rows.keys() - blank}
+        doubtful = [line for line in sorted(blank) if names[line] in with_hours]
+        if doubtful and not self.options.blank_shifts:
+            table.doubt(
+                doubtful[0],
+                "say what a day with no times, or with 00:00-00:00, means: "
+                "--blank-shifts=closed or --blank-shifts=all-day",
+            )
+        for line, shifts in rows.items():
+            if line not in doubtful or self.options.blank_shifts != "closed":
+                self.shifts.setdefault(names[line], []).extend(shifts)
 
 
-def _enter(table: dict[T, float], key: T, value: float, columns: Columns, line: int) -> None:
-    if table.setdefault(key, value) != value:
-        raise columns.table.error(line, f"it gives {value:g}, but an earlier row {table[key]:g}")
+def _ends_the_day(cell: Any) -> bool:
+    """Whether a midnight is written as 24:00 or the like, and not as 00:00 or a blank."""
+    if isinstance(cell, dt.time | dt.timedelta):
+        return cell == dt.timedelta(1)
+    return isinstance(cell, dt.datetime) or str(cell).startswith("24")
+
+
+def _with_decimal_hours(table: FloorTable, line: int, cell: Any) -> Any:
+    """The number 7.25 is a quarter past seven. As a text it could as well be 07:25."""
+    found = re.fullmatch(r"([0-9]{1,2})[.,](25|50?|75)", str(cell))
+    if not found or (isinstance(cell, float) and cell < 1):  # a workbook's share of a day
+        return cell
+    hours = dt.timedelta(hours=float(f"{found[1]}.{found[2]}"))
+    if isinstance(cell, str) and found[2] in ("25", "50"):
+        either = f"{found[1]}:{found[2]} or {str(hours).removesuffix(':00')}"
+        table.doubt(line, f"the time {cell!r} reads in two ways; write {either}")
+    return hours
+
+
+def _check_capacity(table: FloorTable) -> None:
+    for line, cell in table.rows("capacity"):
+        if cell != "" and 1 not in (cells.as_number(cell, way) for way in cells.DECIMALS):
+            remedy = column_flag(table.table, table.columns.place("capacity"), table.kind)
+            table.doubt(
+                line,
+                f"a capacity of {identifier(cell):.40} is not modelled: a machine runs one "
+                "operation at a time. List several machines in one work centre; or, to go on "
+                f"without it, give {remedy}",
+            )
+            return

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bertgp_jax.domains.jobshop.feasibility import Placement
 from bertgp_jax.domains.jobshop.formats.shop import Shop
+from bertgp_jax.io.durations import UNITS
 
 Time = float | dt.datetime
 
@@ -22,8 +23,10 @@ class ScheduledOperation(NamedTuple):
 
 
 class LateJob(NamedTuple):
+    """`due` is a day where it was given without a time; the job was due at its end."""
+
     job: str
-    due: Time
+    due: Time | dt.date
     end: Time
     tardiness: float
 
@@ -47,13 +50,34 @@ def named(shop: Shop, placements: Sequence[Placement]) -> list[ScheduledOperatio
     ]
 
 
+def due_of(shop: Shop, job: int) -> Time | dt.date:
+    """A job's due date as it was given: a day, where it was given without a time."""
+    due = _from_clock(shop, _due_on_clock(shop, job))
+    if shop.clock and isinstance(due, dt.datetime) and due in shop.clock.due_days:
+        return due.date() - dt.timedelta(1)
+    return due
+
+
 def late_jobs(shop: Shop, placements: Sequence[Placement]) -> list[LateJob]:
-    """The latest first."""
-    counts = itertools.accumulate(len(job.operations) for job in shop.jobs)
-    ends = (placements[count - 1][2] + shop.site.move(count - 1) for count in counts)
-    late = [
-        LateJob(name, shown(shop, job.due), shown(shop, end), end - job.due)
-        for name, job, end in zip(shop.job_names, shop.jobs, ends, strict=True)
-        if shop.has_due_dates and end > job.due
-    ]
+    """The latest first. Lateness is on the clock."""
+    if not shop.has_due_dates:
+        return []
+    late = []
+    for j, count in enumerate(itertools.accumulate(len(job.operations) for job in shop.jobs)):
+        end = shop.site.completion(count - 1, *placements[count - 1][1:])
+        if end > (due := _due_on_clock(shop, j)):
+            dates = due_of(shop, j), _from_clock(shop, end)
+            late.append(LateJob(shop.job_names[j], *dates, end - due))
     return sorted(late, key=lambda job: -job.tardiness)
+
+
+def _due_on_clock(shop: Shop, job: int) -> float:
+    due, pauses = shop.jobs[job].due, shop.site.pauses
+    return pauses.on_clock(due, is_end=True) + pauses.into[job][1] if pauses else due
+
+
+def _from_clock(shop: Shop, time: float) -> Time:
+    """The date of a time as objectives count it."""
+    if shop.clock and shop.site.pauses:
+        return shop.clock.moment(time * UNITS[shop.clock.unit])
+    return shown(shop, time)

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, NAMES, mapping, matches
-from bertgp_jax.domains.jobshop.formats.mappings import NONE, TABLES
+from bertgp_jax.domains.jobshop.formats.floor_tables import by_pairs, is_square, roles_in
+from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES, NONE, TABLES
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, flag
 from bertgp_jax.io.files import read_bytes, split_part
+from bertgp_jax.io.ignoring import ignores_sheet, sheet_flag
 from bertgp_jax.io.tables import MAX_BYTES, LineError, ScoreFn, Table, headers, read_table
 from bertgp_jax.io.workbooks import is_workbook
 
@@ -18,25 +20,16 @@ T = TypeVar("T")
 Tables = Mapping[str, Table]
 """By `orders`, and by the options' names."""
 
-_MACHINE = {"machine": NAMES["machine"]}
-ROLES = {
-    "machines": _MACHINE
-    | {"work_centre": "workcenter centre center group machinegroup", "days": "weekdays day"}
-    | {"shift_start": "from start", "shift_end": "to end", "speed": "efficiency speedfactor"},
-    "downtime": {"machine": f"{NAMES['machine']} workcentre workcenter"}
-    | {"from": "start begin fromdate startdate date", "to": "end until todate enddate"},
-    "changeovers": {"machine": f"{NAMES['machine']} workcentre workcenter"}
-    | {"from": "fromfamily", "to": "tofamily", "time": "duration changeover setup setuptime"},
-    "transport": {"from": "frommachine origin", "to": "tomachine destination"}
-    | {"time": "duration transport transporttime traveltime"},
-}
 _TITLES = {
     "machines": "machine|cent(re|er)|resource|shift",
     "downtime": "down|holiday|maint|closure|outage",
     "changeovers": "change|set.?up",
     "transport": "transport|travel|move",
 }
-"""A sheet is taken unasked only if its name says what it holds, and its header agrees."""
+"""A sheet is read if its name says what it holds and its header agrees. If only one of the two
+speaks for it, the user is asked."""
+_FURTHER_TITLES = {"machines": "calendar|hours|capacit", "downtime": "calendar|repair|closed"}
+"""Those that version 1 of the readers lacks."""
 MAX_PROBLEMS = 20
 
 
@@ -47,24 +40,38 @@ def orders_score(options: Options, joined: bool) -> ScoreFn:
 
 
 def named_tables(options: Options, workbook: Path | None = None) -> dict[str, Table]:
-    """All but the orders."""
+    """All but the orders. It asks about the workbook's other sheets that seem to be the floor's."""
     scores = _scores(options)
-    found = _sheets_of(workbook, options, scores) if workbook else {}
+    sheets, likely = _sheets_of(workbook, options, scores) if workbook else ({}, {})
+    found: dict[str, Any] = {kind: (workbook, name) for kind, name in sheets.items()}
     for kind in (kind for kind in TABLES if getattr(options, kind) is not None):
         found[kind] = split_part(getattr(options, kind))
-    return {
+    tables = {
         kind: read_table(path, scores[kind], sheet or None, options.encoding)
         for kind, (path, sheet) in found.items()
         if getattr(options, kind) != NONE
     }
+    if workbook:
+        own = [x for kind, x in tables.items() if found[kind][0].resolve() == workbook.resolve()]
+        for name, kind in likely.items():
+            if not any(table.source.endswith(f", sheet {name!r}") for table in own):
+                _ask_about_sheet(workbook, name, kind, kind in tables, options)
+    for kind in (kind for kind in FLOOR_TABLES if kind in tables):
+        if is_square(tables[kind].header, kind, options):
+            tables[kind] = by_pairs(tables[kind])
+        if not tables[kind].rows and kind != "downtime":  # a week may well have no downtime
+            cause = f"no rows follow the header; to go on without the table, give --{kind}={NONE}"
+            options.doubt(str(tables[kind].error(tables[kind].header_line, cause)))
+    return tables
 
 
 def with_floor_of(path: Path, options: Options) -> Options:
     """Options that name this file's sheets of the floor, so that other orders can share them."""
     if not is_workbook(read_bytes(path, MAX_BYTES)):
         return options
-    sheets = _sheets_of(path, options, _scores(options)).items()
-    own: Any = {k: f"{path}#{x}" for k, (_, x) in sheets if k in ROLES and not getattr(options, k)}
+    sheets, _ = _sheets_of(path, options, _scores(options))
+    kinds = (kind for kind in FLOOR_TABLES if kind in sheets and not getattr(options, kind))
+    own: Any = {kind: f"{path}#{sheets[kind]}" for kind in kinds}
     return dataclasses.replace(options, **own)
 
 
@@ -100,7 +107,7 @@ def _without(table: Table, place: object) -> Table:
 
 def _scores(options: Options) -> dict[str, ScoreFn]:
     scores = {"routings": _score(options, {"product", "operation", "machine", *DURATIONS})}
-    return scores | {kind: _own_score(roles) for kind, roles in ROLES.items()}
+    return scores | {kind: _floor_score(kind, options) for kind in FLOOR_TABLES}
 
 
 def _score(options: Options, roles: set[str]) -> ScoreFn:
@@ -108,14 +115,19 @@ def _score(options: Options, roles: set[str]) -> ScoreFn:
     return lambda header: len(roles.intersection(matches(header, mapped)))
 
 
-def _own_score(roles: Mapping[str, str]) -> ScoreFn:
-    return lambda header: len(matches(header, {}, roles))
+def _floor_score(kind: str, options: Options) -> ScoreFn:
+    def score(header: list[str]) -> float:
+        return 1.5 if is_square(header, kind, options) else len(roles_in(header, kind, options))
+
+    return score
 
 
 def _sheets_of(
     path: Path, options: Options, scores: Mapping[str, ScoreFn]
-) -> dict[str, tuple[Path, str]]:
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The sheet of each kind of table; and the kind of every sheet that seems to be the floor's."""
     sheets = headers(path, {**scores, "orders": orders_score(options, False)})
+    sheets = {k: own for k, own in sheets.items() if not ignores_sheet(options.without, k)}
     has = {
         name: {*matches(own["orders"], mapping(options.columns))} for name, own in sheets.items()
     }
@@ -125,21 +137,50 @@ def _sheets_of(
     facts = {"job", "quantity", "due"}
     books = [own for name, own in has.items() if "job" in own and "machine" not in own]
     is_apart = len(steps) == 1 and any(own & facts - has[steps[0]] for own in books)
-    found = {"routings": (path, steps[0])} if is_apart else {}
-    for kind, title in _TITLES.items():
-        own = [name for name in sheets if re.search(title, name.lower()) and name not in steps]
-        own = [name for name in own if _fits(kind, {*matches(sheets[name][kind], {}, ROLES[kind])})]
-        if kind == "machines":  # "Machine downtime" is none
-            own = [name for name in own if not re.search(_TITLES["downtime"], name.lower())]
-        if len(own) > 1 and getattr(options, kind) is None:
-            raise InputError(
-                f"{path}: the sheets {own} fit alike; choose one with --{kind}=FILE#SHEET"
-            )
-        found |= {kind: (path, own[0])} if own else {}
-    return found
+    found, likely = {"routings": steps[0]} if is_apart else {}, dict[str, str]()
+    for name, own in sheets.items():
+        if name in steps or not own["orders"]:
+            continue
+        titled = [kind for kind in FLOOR_TABLES if _is_titled(kind, name, options)]
+        fitting = [kind for kind in FLOOR_TABLES if _fits(kind, own[kind], options)]
+        agreed = [kind for kind in titled if kind in fitting]
+        if not options.is_first_reader and len(agreed) > 1:  # a calendar of shifts, or of holidays
+            agreed = [max(agreed, key=lambda kind: (scores[kind](own[kind]), kind == "downtime"))]
+        for kind in agreed:
+            found.setdefault(kind, name)
+        # A square needs its title, for many a summary has a blank corner.
+        fitting = [kind for kind in fitting if not is_square(own[kind], kind, options)]
+        if kinds := agreed or ([] if "job" in has[name] else titled or fitting[::-1]):
+            likely[name] = kinds[0]
+    return found, likely
 
 
-def _fits(kind: str, roles: set[str]) -> bool:
+def _is_titled(kind: str, name: str, options: Options) -> bool:
+    if kind == "machines" and re.search(_TITLES["downtime"], name.lower()):
+        return False  # "Machine downtime"
+    titles = [_TITLES[kind], None if options.is_first_reader else _FURTHER_TITLES.get(kind)]
+    return any(re.search(title, name.lower()) for title in titles if title)
+
+
+def _fits(kind: str, header: list[str], options: Options) -> bool:
+    roles = roles_in(header, kind, options) - {"note"}
     if kind == "machines":
-        return "machine" in roles and len(roles) > 1
-    return roles >= {*ROLES[kind]} - {"machine", *["to"] * (kind == "downtime")}
+        keys = {"machine"} if options.is_first_reader else {"machine", "work_centre"}
+        return bool(roles & keys) and len(roles) > 1
+    if kind == "downtime":
+        return "from" in roles
+    return roles >= {"from", "to", "time"} or is_square(header, kind, options)
+
+
+def _ask_about_sheet(path: Path, name: str, kind: str, has_table: bool, options: Options) -> None:
+    """`has_table` is whether another table of its kind is read."""
+    if getattr(options, kind) == NONE or (getattr(options, kind) and options.is_history):
+        return  # a history takes the floor that it is given
+    if has_table:
+        remedy = f"only one table of {kind} is read, so move its rows there"
+    else:
+        remedy = f"to read it, give {flag(kind, f'{path}#{name}')}"
+    options.doubt(
+        f"{path}: the sheet {name!r} seems to hold {kind}, but is not read; {remedy}; to go on "
+        f"without it, give {sheet_flag(name)}"
+    )

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bertgp_jax.domains.jobshop.floor import Site
-from bertgp_jax.domains.jobshop.formats.calendar import Clock, Shift
+from bertgp_jax.domains.jobshop.formats.calendar import Clock, Downtime, Shift
 from bertgp_jax.domains.jobshop.formats.mappings import LISTS, load_mapping
 from bertgp_jax.domains.jobshop.instance import Job
-from bertgp_jax.errors import unknown
+from bertgp_jax.errors import ask, unknown, warn
 from bertgp_jax.io import cells, durations
 from bertgp_jax.io.dates import ORDERS
 
@@ -32,6 +32,8 @@ class Shop:
         parts: Each job's product and quantity as text, where the file gives them.
         unit: Of its times, if it is known.
         families: Their numbers in `site`, by the likeness of their names.
+        family_names: By those numbers, as the file spells them. Family 0 is none.
+        downtime: Each machine's holidays and repairs, also those that working time leaves out.
     """
 
     name: str
@@ -47,6 +49,13 @@ class Shop:
     parts: Sequence[tuple[str, str]] = ()
     unit: str | None = None
     families: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    family_names: Sequence[str] = ("",)
+    downtime: Mapping[int, Sequence[Downtime]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def counts_working_time(self) -> bool:
+        """Whether its objectives leave out nights and weekends, as `--elapsed` can ask."""
+        return bool(self.clock and self.clock.calendar and not self.site.pauses)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -70,17 +79,36 @@ class Options:
     downtime: str | None = None
     changeovers: str | None = None
     transport: str | None = None
+    elapsed: str | None = None
+    downtime_to: str | None = None
+    blank_shifts: str | None = None
+    speed: str | None = None
+    durations: str | None = None
+    day_numbers: str | None = None
+    unused: tuple[str, ...] = ()
     priority: str | None = None
     statuses: tuple[str, ...] = ()
+    reader: str | None = None
     without: tuple[str, ...] = ()
     is_history: bool = False  # then finished operations count too
     history: Shop | None = None  # one whose machines and families the shop has too
+
+    @property
+    def is_first_reader(self) -> bool:
+        """Whether to read files as version 1 of the readers did, as its stored runs need."""
+        return self.reader == "1"
 
     def __post_init__(self) -> None:
         choices: dict[str, tuple[str, ...]] = {
             "format": FORMATS,
             "dates": ORDERS,
             "decimal": cells.DECIMALS,
+            "elapsed": ("clock", "working-time"),
+            "downtime_to": ("end-of-day", "start-of-day"),
+            "blank_shifts": ("closed", "all-day"),
+            "speed": ("factor", "percent"),
+            "durations": ("h:mm", "m:ss"),
+            "day_numbers": ("dates", "times"),
         }
         choices |= {"due": ("start-of-day", "end-of-day"), "zero_time": ("queue", "skip")}
         choices["priority"] = "1-highest", "1-lowest", "ignore"
@@ -89,6 +117,13 @@ class Options:
                 raise unknown(f"--{key.replace('_', '-')}", getattr(self, key), known)
         if self.unit is not None:
             durations.checked_unit(self.unit)
+
+    def doubt(self, message: str) -> None:
+        """Asks the user. A run that reader 1 made goes on by that reader's guess, as it did."""
+        if self.reader == "1":
+            warn(message)
+        else:
+            ask(message)
 
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> "Options":

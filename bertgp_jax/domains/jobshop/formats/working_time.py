@@ -1,5 +1,6 @@
 """Cuts the periods in which every machine is closed out of a shop's time."""
 
+import dataclasses
 import datetime as dt
 import functools
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ import numpy as np
 
 from bertgp_jax.domains.jobshop.floor import Period, merged
 from bertgp_jax.domains.jobshop.formats.calendar import DAY, Calendar, Clock, Shift
+from bertgp_jax.domains.jobshop.pauses import Pause, Pauses
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.durations import UNITS
 
@@ -54,6 +56,25 @@ def working_time(
     left = (merged(calendar.working(own.clip(0, opened[-1, 1])) / unit) for own in closed)
     closures = {m: [(a, b) for a, b in own.tolist()] for m, own in enumerate(left) if len(own)}
     return clock._replace(calendar=calendar), closures
+
+
+def pauses_of(clock: Clock, moments: Sequence[tuple[Period, Period]]) -> Pauses:
+    """What the clock's calendar has cut out since time 0.
+
+    Args:
+        clock: With a calendar.
+        moments: Each job's release and due date, both as (working time, time on the clock).
+    """
+    calendar, unit = clock.calendar, UNITS[clock.unit]
+    assert calendar is not None
+    every = np.c_[calendar.worked[1:], calendar.closes[:-1].clip(0), calendar.opens[1:]] / unit
+    periods = [Pause(*row) for row in every.tolist() if row[2] > 0]
+    pauses = Pauses(periods, grace=0.0005 / unit)  # dates are rounded to the millisecond
+
+    def into(worked: float, given: float) -> float:
+        return round((given - pauses.on_clock(worked, is_end=True)) * unit, 3) / unit
+
+    return dataclasses.replace(pauses, into=[(into(*a), into(*b)) for a, b in moments])
 
 
 def _weekly_seconds(shifts: Sequence[Shift]) -> float:

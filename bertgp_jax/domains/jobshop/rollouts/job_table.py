@@ -10,6 +10,7 @@ import numpy as np
 
 from bertgp_jax.domains.jobshop.floor import Floor
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance
+from bertgp_jax.domains.jobshop.pauses import PauseArrays
 from bertgp_jax.errors import InputError
 
 
@@ -20,6 +21,8 @@ class JobTable(NamedTuple):
     due: Any
     weight: Any
     counted: Any
+    release_into: Any  # see `Pauses`
+    due_into: Any
     candidates: Any  # [J, O]
     next_time: Any
     work_remaining: Any
@@ -42,17 +45,20 @@ class JobTable(NamedTuple):
     def instance(self, machine_count: int, floor: Floor | None) -> Instance:
         """Operation `o` of job `j` is its row `j * O + o`. The floor takes the table's families."""
         jobs, steps, _ = self.times.shape
-        flat = {name: x.reshape(jobs * steps, *x.shape[2:]) for name, x in self._items()[4:]}
+        flat = {name: x.reshape(jobs * steps, *x.shape[2:]) for name, x in self._items()[6:]}
         family, move = flat.pop("family"), flat.pop("move")
         numbers = jnp.arange(jobs, dtype=jnp.uint32)
+        if floor:
+            pauses = floor.pauses and PauseArrays(floor.pauses.table, *self[4:6])
+            move = move if floor.move.size else move[:0]
+            floor = floor._replace(family=family, move=move, pauses=pauses)
         return Instance(
             **dict(self._items()[:4]),
             **flat,
             first_operation=numbers * steps,
             job=jnp.repeat(numbers, steps),
             machine_count=machine_count,
-            floor=floor
-            and floor._replace(family=family, move=move if floor.move.size else move[:0]),
+            floor=floor,
         )
 
     def _items(self) -> list[tuple[str, Any]]:
@@ -67,7 +73,9 @@ def table_of(instance: Instance) -> JobTable:
     floor, fields = instance.floor, vars(instance).copy()
     fields["family"] = floor.family if floor else np.zeros(1, np.uint32)
     fields["move"] = floor.move if floor and floor.move.size else np.zeros(1)
-    of_jobs, of_operations = JobTable._fields[:4], JobTable._fields[4:]
+    for name in ("release_into", "due_into"):
+        fields[name] = getattr(floor.pauses, name) if floor and floor.pauses else np.zeros(len(at))
+    of_jobs, of_operations = JobTable._fields[:6], JobTable._fields[6:]
     return JobTable(
         *(fields[name] for name in of_jobs),
         *(np.take(fields[name], at, axis=0, mode="clip") for name in of_operations),

@@ -24,7 +24,8 @@ EXPORT = {
     "saw,cut,Mon-Fri,6:00,14:00,\nlathe 1,turn,Mon-Fri,6:00,14:00,\n"
     "lathe 1,,Mon-Fri,14:00,22:00,\nlathe 2,turn,Mon-Fri,6:00,22:00,200%",
     "Holidays": "From,To\n2026-03-03,2026-03-03",
-    "Changeovers": "Machine,From,To,Time (h)\n,red,blue,1\nlathe 2,RED,blue,0.5\n,red,green,9",
+    "Changeovers": "Machine,From,To,Time (h)\n,red,blue,1\nlathe 2,RED,blue,0.5\n,red,green,9\n"
+    ",green,red,9",
     "Transport": "From,To,Time\ncut,turn,7\nsaw,lathe 2,3",
 }
 ASKED = {"start": MONDAY, "priority": "1-highest", "due": "end-of-day"}
@@ -161,9 +162,3 @@ def test_the_planners_export_equals_its_book_in_working_time(shared):
 def test_fattahis_setups_are_changeovers(shared):
     site = read_shop(shared / "changeovers/Fattahi_setup_01.fjs").site
     assert [site.changeover(machine, 0, 3) for machine in (0, 1)] == [4, 3]
-
-
-def test_downtime_in_a_spreadsheets_day_numbers_is_noticed():
-    Path("d.csv").write_text("machine,from,to\nsaw,46094.25,46095.5")
-    with pytest.warns(InputWarning, match="from and to are read as times"):
-        shop_of(ORDERS, downtime="d.csv")

@@ -122,7 +122,7 @@ def test_numbers_as_people_write_them(read, times, options, expected):
     ],
 )
 def test_dates_count_from_the_first_release(read, dates, options):
-    shop = read(DATED.format(*dates), unit="minutes", **options)
+    shop = read(DATED.format(*dates), unit="minutes", due="start-of-day", **options)
     assert [(job.release, job.due) for job in shop.jobs] == [(0, 36 * 60), (60, 8 * 24 * 60)]
     assert shop.clock.date(90).replace(tzinfo=None) == dt.datetime(2024, 2, 5, 1, 30)
 
@@ -130,11 +130,11 @@ def test_dates_count_from_the_first_release(read, dates, options):
 def test_a_start_anchors_due_dates_and_waiting_orders(read):
     table = DATED.format("2024-01-01", "2024-01-03", "2024-01-04", "2024-01-05")
     shop = read(table, unit="days", start="2024-01-02")
-    assert [(job.release, job.due) for job in shop.jobs] == [(0, 1), (2, 3)]
+    assert [(job.release, job.due) for job in shop.jobs] == [(0, 2), (2, 4)]
 
 
 def test_day_numbers_are_not_taken_silently(read):
-    with pytest.warns(InputWarning, match="format them as dates"):
+    with pytest.raises(InputError, match="--day-numbers=dates for 2024-02-05"):
         read(DATED.format(45327, 45330, 45328, 45331))
 
 

@@ -171,10 +171,10 @@ def test_what_leaves_doubt_is_warned_of(content, warning, jobs, read):
 def test_the_options_for_due_days_and_empty_steps(read, caplog):
     table = f"{HEADER} (h),release,due\n\n# a remark\nA,1,M,0,2031-01-01 06:00,2031-01-01\nA,2,N,3"
     with caplog.at_level(logging.INFO, "bertgp_jax"):
-        assert read(table).jobs[0].due == -6
-    for fact in ("time = 'time (h)'", "times in hours", "passed over line 3", "--due=end-of-day"):
+        assert read(table).jobs[0].due == 18
+    for fact in ("time = 'time (h)'", "times in hours", "passed over line 3", "lasts its day"):
         assert fact in caplog.text
-    assert read(table, due="end-of-day", zero_time="skip").jobs == [Job([[(0, 3)]], 0, 18)]
+    assert read(table, due="start-of-day", zero_time="skip").jobs == [Job([[(0, 3)]], 0, -6)]
 
 
 def test_a_workbooks_blocks_escapes_long_clocks_and_strays(read):
