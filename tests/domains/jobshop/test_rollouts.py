@@ -8,8 +8,11 @@ import jax
 import numpy as np
 import pytest
 
+from bertgp_jax import InputWarning
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.threads import launch
+from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.domains.jobshop.feasibility import violations
 from bertgp_jax.domains.jobshop.instance import Job, host_instance
 from bertgp_jax.domains.jobshop.language import language_of
@@ -84,6 +87,7 @@ def blind():
     return replayer("total_weighted_tardiness", stream(99, 20), count=8)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("threads", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_they_decide_as_plain_python_does(threads, monkeypatch):
     def evenly(key, past, count, now):
@@ -105,6 +109,44 @@ def test_they_decide_as_plain_python_does(threads, monkeypatch):
         own = decision.costs[: decision.size] - decision.costs[decision.own]
         assert sorted(own) == pytest.approx(expected, abs=1e-9)
     assert found.values[0] == reference.objectives(jobs, plan)["total_weighted_tardiness"]
+
+
+def refuses(kernel):
+    raise ThreadError("NVRTC cannot compile the kernel")
+
+
+def disagrees(kernel):
+    return jax.numpy.ones_like(kernel.results)
+
+
+@pytest.mark.parametrize(
+    ("launching", "fault"),
+    [
+        (None, "JAX finds no NVIDIA GPU"),
+        (refuses, "NVRTC cannot compile"),
+        pytest.param(disagrees, "not those of the cores", marks=pytest.mark.slow),
+    ],
+)
+def test_threads_that_fail_say_why_and_give_way_to_the_cores(launching, fault, blind, monkeypatch):
+    monkeypatch.setattr(launch, "has_gpu", lambda: bool(launching))
+    monkeypatch.setattr(launch, "launch", launching)
+    instance = host_instance(stream(0, 16))
+    with pytest.warns(InputWarning, match=f"cannot run as GPU threads.*{fault}") as said:
+        own = replayer("total_weighted_tardiness", stream(99, 20), count=8, in_threads=True)
+        found = own.replay(instance, 0)
+    assert len(said) == 1
+    np.testing.assert_array_equal(found.schedule, blind.replay(instance, 0).schedule)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_threads_count_on_the_clock_as_the_cores_do(monkeypatch):
+    host_threads.use(monkeypatch)
+    jobs, site = floor_shop(0)
+    own = replayer("total_tardiness", pair=("CT", "SPT"), in_threads=True)
+    first, trusted = (own.replay(host_instance(jobs, 3, site), 0) for _ in range(2))
+    assert np.isfinite(first.decisions.costs[first.decisions.size > 1, 0]).all()
+    np.testing.assert_allclose(trusted.decisions.costs, first.decisions.costs)
 
 
 def test_jobs_that_are_released_later_change_no_decision_or_cost_before_then(blind):
@@ -132,7 +174,8 @@ def test_a_shop_that_outgrows_its_room_gets_the_same_plan(blind, monkeypatch):
 def floor_shop(seed):
     jobs = [job._replace(release=0) for job in stream(seed, 7)]
     jobs[0], jobs[1] = jobs[1], jobs[0]  # the first loses its other machines
-    return jobs, floor_reference.random_site(random.Random(seed), jobs, 3)
+    rng = random.Random(seed)
+    return jobs, floor_reference.with_pauses(rng, jobs, floor_reference.random_site(rng, jobs, 3))
 
 
 def test_on_a_floor_with_nothing_more_to_come_each_forecast_comes_true():
@@ -143,8 +186,7 @@ def test_on_a_floor_with_nothing_more_to_come_each_forecast_comes_true():
         placements = [*zip(*(x.tolist() for x in found.schedule[:3]), strict=True)]
         assert not [*violations(jobs, placements, site, found.schedule.turn.tolist())]
         alone = floor_reference.simulate(jobs, 3, site, *pair)
-        lasts = np.cumsum([len(job.operations) for job in jobs]) - 1
-        expected = first = max(alone[k][2] + site.moves[k] for k in lasts)
+        expected = first = max(x[0] for x in floor_reference.on_the_clock(jobs, site, alone))
         for decision in choices(found.decisions):
             assert decision.costs[decision.own] == expected
             expected = decision.costs[decision.chosen]

@@ -1,5 +1,6 @@
 """Runs a shop as it unfolds, with rollouts at every decision, in float64."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from bertgp_jax.domains.jobshop import floor_simulator, objectives
 from bertgp_jax.domains.jobshop.floor import Floor
 from bertgp_jax.domains.jobshop.floor_simulator import State
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance
+from bertgp_jax.domains.jobshop.rollouts.checked_threads import CheckedThreads
 from bertgp_jax.domains.jobshop.rollouts.futures import Past
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable, table_of
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
@@ -63,11 +65,14 @@ class Replayer:
         measured: Sequence[objectives.Objective] = (),
     ) -> None:
         check_futures(rollouts.count)
+        self._threads = CheckedThreads() if rollouts.in_threads else None
+        if self._threads and not self._threads.works:
+            self._threads = None
         self._rollouts, self._machines, self._given = rollouts, machines, past
         self._measured = measured or [rollouts.objective]
         self._observer = together(RECORD_SCHEDULE, objectives.tally(self._measured))
         self.begin, self._values = Program(self._begun), Program(self._valued)
-        self._programs: dict[tuple[int, int], Program] = {}
+        self._programs: dict[tuple[int, int, bool], Program] = {}
         self._past = functools.cache(self._widened)
 
     def replay(
@@ -88,7 +93,7 @@ class Replayer:
 
     def precision(self) -> Any:
         """Float64, which but for GPU threads runs on the CPU."""
-        return jax.enable_x64(True) if self._rollouts.in_threads else runtime.float64()
+        return jax.enable_x64(True) if self._threads else runtime.float64()
 
     def laid_out(self, instance: Instance, size: int = 0) -> tuple[JobTable, Floor | None]:
         """The instance's table, with `size` jobs or more and rows as long as the past's."""
@@ -109,16 +114,27 @@ class Replayer:
         past, release = self._past(*jobs.times.shape[1:]), np.asarray(jobs.release)
         room, is_over = capacity(int((release == release[0]).sum()), ROOM), False
         while not is_over:
-            program = self._programs.get((room, events)) or self._programs.setdefault(
-                (room, events), Program(functools.partial(self._run, room, events), one_thread=True)
-            )
-            after, *facts = program(jobs, floor, past, progress, np.uint32(seed % 2**32))
+            arguments = jobs, floor, past, progress, np.uint32(seed % 2**32)
+            on_cores = self._program(room, events, in_threads=False)
+            if self._threads:
+                kernel = room, events, *(leaf.shape for leaf in jax.tree.leaves((jobs, floor)))
+                in_threads = self._program(room, events, in_threads=True)
+                after, *facts = self._threads.run(kernel, in_threads, on_cores, *arguments)
+            else:
+                after, *facts = on_cores(*arguments)
             log, is_full, ends = jax.device_get(facts)
             if is_full:
                 room *= 4
             else:
                 progress, is_over = after, ends
                 yield progress, log
+
+    def _program(self, room: int, events: int, in_threads: bool) -> Program:
+        if (key := (room, events, in_threads)) not in self._programs:
+            rollouts = dataclasses.replace(self._rollouts, in_threads=in_threads)
+            run = functools.partial(self._run, rollouts, room, events)
+            self._programs.setdefault(key, Program(run, one_thread=True))
+        return self._programs[key]
 
     def _widened(self, steps: int, width: int) -> Past | None:
         past = self._given
@@ -134,17 +150,17 @@ class Replayer:
         return objectives.values(self._measured, progress.record[1], instance)
 
     def _run(
-        self, room: int, events: int, jobs: JobTable, floor: Floor | None, *more: Any
+        self, rollouts: Rollouts, room: int, events: int, *arguments: Any
     ) -> tuple[Progress, Weighed, Array, Array]:
-        past, progress, seed = more
+        jobs, floor, past, progress, seed = arguments
         everyone = jobs._replace(counted=jnp.ones_like(jobs.counted))
-        instance = self._rollouts.prepared(everyone.instance(self._machines, floor))
+        instance = rollouts.prepared(everyone.instance(self._machines, floor))
 
         @jax.jit
         def advance(progress: Progress) -> tuple[Progress, Weighed, Array, Array]:
             state, finished, number, record = progress
             key = jax.random.wrap_key_data(jnp.stack([seed, number]), impl="threefry2x32")
-            state, event, weighed, is_full = self._rollouts.advance(
+            state, event, weighed, is_full = rollouts.advance(
                 key, (jobs, instance), past, state, finished, room
             )
             finished = put(finished, take(finished, event.job) | event.completed, event.job)

@@ -1,0 +1,62 @@
+"""Runs rollouts as GPU threads only while those work, and give what the host's cores give."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import jax
+import numpy as np
+
+from bertgp_jax.backend import runtime
+from bertgp_jax.backend.threads import launch
+from bertgp_jax.backend.threads.code import ThreadError
+from bertgp_jax.domains.jobshop.rollouts.weighing import Weighed
+from bertgp_jax.errors import warn
+
+Steps = Callable[..., tuple[Any, ...]]
+"""A program that takes some events. Its second result is their `Weighed` decisions."""
+
+
+class CheckedThreads:
+    """Each kernel's first decisions are taken on the cores too. After a fault, all are."""
+
+    def __init__(self) -> None:
+        self._trusted = set[Hashable]()
+        self.works = True
+        if not launch.has_gpu():
+            self._give_up("JAX finds no NVIDIA GPU")
+
+    def run(self, kernel: Hashable, threads: Steps, cores: Steps, *arguments: Any) -> Any:
+        """The results of `threads`, or of `cores`. `kernel` tells one program from another."""
+        if not self.works:
+            return _on_cores(cores, arguments)
+        try:
+            found = jax.block_until_ready(threads(*arguments))
+        except (ThreadError, jax.errors.JaxRuntimeError, NotImplementedError) as error:
+            self._give_up(str(error).strip().partition("\n")[0][:200])
+            return _on_cores(cores, arguments)
+        if kernel in self._trusted:
+            return found
+        expected = _on_cores(cores, arguments)
+        if not _agree(jax.device_get(found[1]), expected[1]):
+            self._give_up("their costs are not those of the cores")
+        elif expected[1].costs.any():  # some candidates were tried
+            self._trusted.add(kernel)
+        return expected
+
+    def _give_up(self, fault: str) -> None:
+        if self.works:
+            self.works = False
+            warn(f"the rollouts cannot run as GPU threads, so they run on the cores: {fault}")
+
+
+def _on_cores(steps: Steps, arguments: Any) -> Any:
+    with runtime.float64():
+        return jax.device_get(steps(*jax.device_get(arguments)))
+
+
+def _agree(found: Weighed, expected: Weighed) -> bool:
+    """Up to the first other choice. A last digit can turn a near tie, and all that follows it."""
+    turned = np.flatnonzero(found.chosen != expected.chosen)
+    count = turned[0] + 1 if len(turned) else found.chosen.size
+    ours, theirs = (log.costs.reshape(log.chosen.size, -1)[:count] for log in (found, expected))
+    return np.allclose(ours, theirs, rtol=1e-6, equal_nan=True)
