@@ -70,12 +70,19 @@ def flag(name: str, value: object) -> str:
 
 def warn(message: str) -> None:
     """For what leaves the result right. What may make it wrong is for `ask`."""
-    warnings.warn(message, InputWarning, stacklevel=2)
+    if not _ASKED.get():  # what follows a question rests on a guess
+        warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def tell(message: str) -> None:
     """Says how a file was read. The commands show it; in Python, set the logger's level to INFO."""
-    logging.getLogger("bertgp_jax").info("%s", message)
+    if not _ASKED.get():
+        logging.getLogger("bertgp_jax").info("%s", message)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 job`, or `1,200 jobs`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

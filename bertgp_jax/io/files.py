@@ -3,11 +3,13 @@
 import codecs
 import csv
 import datetime as dt
+import gzip
 import io
 import json
 import math
 import os
 import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,9 +33,12 @@ def split_part(name: str | Path) -> tuple[Path, str]:
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """A file's content. One whose name ends in `.gz` is unpacked."""
     try:
-        with path.open("rb") as file:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             data = file.read(max_bytes + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: not a whole gzip file ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(data) > max_bytes:
@@ -42,18 +47,21 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
-    """Text without its byte-order mark: by default Unicode, or else Windows-1252."""
+    """Text by its byte-order mark; or else in `encoding`, by default UTF-8 or Windows-1252."""
     from bs4.dammit import UnicodeDammit  # slow to import
 
-    read = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=list(_ENCODINGS))
-    text, used = read.unicode_markup or "", read.original_encoding or "utf-8"
     try:
-        fits = codecs.lookup(used) == codecs.lookup(encoding or used)
+        allowed = [codecs.lookup(name).name for name in ([encoding] if encoding else _ENCODINGS)]
     except (LookupError, ValueError):
         raise InputError(f"unknown encoding {encoding!r}; try cp1250 or cp932") from None
-    if data and not (fits and (encoding or used.startswith(("utf", *_ENCODINGS)))):
-        raise InputError(f"{source}: not {encoding or 'Unicode or Windows-1252'} text")
-    if used == "windows-1252" and not encoding:
+    read = UnicodeDammit(data, user_encodings=allowed)
+    text, used = read.unicode_markup or "", read.original_encoding
+    # Failing those, the library guesses, by whichever detector happens to be installed.
+    is_guess = used not in (*allowed, read.detector.sniffed_encoding)
+    if data and (is_guess or read.contains_replacement_characters):
+        wanted = encoding or "Unicode or Windows-1252"
+        raise InputError(f"{source}: not {wanted} text; name its --encoding, such as cp1250")
+    if used == "cp1252" and not encoding:
         warn(f"{source}: not UTF-8, so read as Windows-1252")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

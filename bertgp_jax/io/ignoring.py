@@ -50,12 +50,12 @@ def without_ignored(table: Table, entries: Sequence[str], kind: str = "") -> Tab
     if not own:
         return table
     places: dict[str, list[int]] = {}
-    for i in range(len(table.header)):
+    for i in (*range(len(table.header)), *table.beyond):
         places.setdefault(key_of(_column_name(table, i)), []).append(i)
 
     def fits(row: list[Any], condition: str) -> bool:
         name, _, value = condition.partition("=")
-        cells = (row[i] for i in places.get(key_of(name.strip()), ()))
+        cells = (row[i] for i in places.get(key_of(name.strip()), ()) if i < len(row))
         return any(likeness(_plain(cell)) == likeness(_plain(value)) for cell in cells)
 
     conditions = [entry.split("&") for entry in own if "=" in entry]
@@ -75,7 +75,11 @@ def without_ignored(table: Table, entries: Sequence[str], kind: str = "") -> Tab
         return ["" if i in blank else cell for i, cell in enumerate(cells)]
 
     rows = [(line, kept(row)) for line, row in table.rows if line not in lines]
-    return table._replace(header=kept(table.header), rows=[x for x in rows if {*x[1]} != {""}])
+    return table._replace(
+        header=kept(table.header),
+        rows=[(line, row) for line, row in rows if {*row} != {""}],
+        beyond={i: line for i, line in table.beyond.items() if i not in blank},
+    )
 
 
 def _of_kind(entries: Sequence[str], kind: str) -> list[str]:
@@ -84,7 +88,8 @@ def _of_kind(entries: Sequence[str], kind: str) -> list[str]:
 
 
 def _column_name(table: Table, column: int) -> str:
-    return _plain(table.header[column]) or f"column {column + 1}"
+    name = _plain(table.header[column]) if column < len(table.header) else ""
+    return name or f"column {column + 1}"
 
 
 def _plain(cell: Any) -> str:

@@ -48,6 +48,7 @@ class Table(NamedTuple):
     rows: list[Row]
     delimiter: str  # empty for a workbook
     passed_over: Sequence[int] = ()  # the lines of comments, rules and repeated headers
+    beyond: Mapping[int, int] = {}  # each filled column beyond the header, with its first line
 
     def error(self, line: int, cause: object) -> InputError:
         error = LineError(f"{self.source}, line {line}: {cause}")
@@ -181,8 +182,10 @@ def _table(source: str, rows: list[Row], score: ScoreFn, delimiter: str, every_r
     _, (line, header) = _header(rows, score)
     if not header:
         raise InputError(f"{source}: the file is empty")
-    width, beside, passed = _width(header), list[int](), list[int]()
-    table = Table(source, line, [str(cell) for cell in header[:width]], [], delimiter, passed)
+    width, beyond, passed = _width(header), dict[int, int](), list[int]()
+    table = Table(
+        source, line, [str(cell) for cell in header[:width]], [], delimiter, passed, beyond
+    )
     last = max(number for number, cells in rows if cells)
     for number, cells in rows:
         if not line < number <= last or not (cells or width == 1 or not delimiter):
@@ -197,11 +200,13 @@ def _table(source: str, rows: list[Row], score: ScoreFn, delimiter: str, every_r
             # In text that means that a cell has split, and the later ones are out of place.
             if delimiter and len(cells) > len(header):
                 raise table.error(number, f"the row has {len(cells)} cells, the header {width}")
-            beside.append(number)
+            for column in (i for i in range(width, len(cells)) if cells[i] != ""):
+                beyond.setdefault(column, number)
         if every_row or any(cell != "" for cell in cells[:width]):
             table.rows.append((number, cells[:width] + [""] * (width - len(cells))))
-    if beside:
-        warn(f"{source}, line {beside[0]}: ignored the cells beyond the header's last column")
+    if beyond:
+        first = min(beyond.values())
+        warn(f"{source}, line {first}: ignored the cells beyond the header's last column")
     return table
 
 

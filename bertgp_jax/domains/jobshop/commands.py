@@ -14,7 +14,7 @@ from bertgp_jax.domains.jobshop.gantt import check_gantt_path
 from bertgp_jax.domains.jobshop.language import ROLES
 from bertgp_jax.domains.jobshop.shop_schedule import ShopSchedule, check_schedule_path
 from bertgp_jax.domains.jobshop.task import JobShop, ShopFiles
-from bertgp_jax.errors import InputError, warn
+from bertgp_jax.errors import InputError, counted, warn
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import aligned
@@ -40,7 +40,7 @@ def add_to(commands: Commands) -> None:
     plans.add_argument("--save-mapping", metavar="FILE", help="keep how the shop is read, as JSON")
     commands.add_keys(plans, "what is wanted", ["objective"])
     commands.add_rules(plans, "the rules (default: the best named pair)")
-    history, *reading = ShopFiles.config_keys()
+    history, *reading = (key for key in ShopFiles.config_keys() if key != "files.reader")
     commands.add_keys(plans, "reading the shop", (history, *reading, "files.columns", *READING))
     for each in commands.on_files:
         commands.add_keys(each, "shops", (history, *reading))
@@ -89,7 +89,8 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         _warn_of_another_shop(plan, split_part(arguments.rules)[0], config)
     saved = ", ".join(filter(None, outputs))
     parts.append(
-        f"{count:,} operations of {len(shop.jobs):,} jobs on {len(shop.machines):,} machines; "
+        f"{counted(count, 'operation')} of {counted(len(shop.jobs), 'job')} on "
+        f"{counted(len(shop.machines), 'machine')}; "
         + (f"see {saved}" if saved else "--out=schedule.csv would save them")
     )
     content: dict[str, Any] = {"routing": plan.routing, "sequencing": plan.sequencing}

@@ -25,8 +25,8 @@ from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.schedule import Schedule
 from bertgp_jax.domains.jobshop.shop_schedule import ShopSchedule
+from bertgp_jax.domains.jobshop.sources import usual_objective
 from bertgp_jax.errors import InputError, looked_up
-from bertgp_jax.genomes.export import exported
 from bertgp_jax.io.progress import progress
 from bertgp_jax.runs.config import checked
 from bertgp_jax.runs.protection import files_of
@@ -51,7 +51,7 @@ def schedule(
         path: An orders table or a benchmark instance.
         routing: A rule's name or its text, as is `sequencing`. Without both, the best named pair.
         config: Needed only for its plug-ins, its seed, and its `files` options.
-        objective: By default the total tardiness, weighted by any priorities; or the makespan.
+        objective: By default the total tardiness, weighted by any weights; or the makespan.
         improve: Seconds in which to search for a better plan.
         steps: The same as steps for each core, which makes the search repeatable.
         rollouts: Replay the orders as they are released, and try each decision on this many
@@ -77,27 +77,11 @@ def schedule(
         shop, history = read_with_history(path, config.files.history, reading)
     else:
         shop = read_shop(path, reading)
-    if reading.priority not in (None, "ignore") and shop.has_due_dates:
-        config.objective = config.objective or "total_weighted_tardiness"
     budget = Budget(improve, steps, config.seed)
     plan = schedule_shop(config, shop, texts, budget, history, rollouts)
     return dataclasses.replace(
         plan, inputs=(path, *files_of(config), *(vars(reading)[x] for x in TABLES))
     )
-
-
-def export(
-    routing: str, sequencing: str, format: str = "python", *, config: ConfigDict | None = None
-) -> str:
-    """Two rules as the text of a `python`, `sympy`, `latex`, `graphviz` or `json` file.
-
-    `config` is needed only for its plug-ins, if the rules use any.
-    """
-    language = language_of(checked(config))
-    rules = dict(zip(ROLES, language.read_pair((routing, sequencing)), strict=True))
-    meanings = {terminal.name: terminal.meaning for terminal in language.terminals}
-    own = {x: f"domains/jobshop/templates/{x}.txt" for x in ("python", "sympy", "latex")}
-    return exported(rules, meanings, format, language.functions, own)
 
 
 def schedule_shop(
@@ -110,7 +94,7 @@ def schedule_shop(
 ) -> ShopSchedule:
     language, dated = language_of(config, shop.site.terminals), shop.has_due_dates
     objectives = objectives_of(config, dated)
-    usual = "total_tardiness" if dated else "makespan"
+    usual = usual_objective([shop], Options.among(config.files).weigh)
     aim = (config.objective or usual).removeprefix(relative.PREFIX)
     looked_up("objective for this shop:", [aim], objectives)
     instance, every = (

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -16,7 +16,7 @@ from bertgp_jax.domains.jobshop.floor_scenarios import RandomFloor
 from bertgp_jax.domains.jobshop.formats.reading import read_shop, read_shops
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario, Scenario
-from bertgp_jax.errors import InputError, warn
+from bertgp_jax.errors import InputError, questions, warn
 from bertgp_jax.runs.plugins import of_kind
 
 SPLITS = ("train", "validation", "test")
@@ -45,15 +45,28 @@ def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
         raise InputError(f"give either the scenario {config.scenario} or files, not both")
     config.scenario = kind
 
+    if kind == HISTORY and any(files[split] for split in SPLITS):
+        raise InputError("a history is split by itself; give no other files beside it")
+    with questions():
+        if kind == HISTORY:
+            past = dataclasses.replace(options, is_history=True)
+            sets = {HISTORY: [read_shop(files.history, past)]}
+        else:
+            sets = {split: read_shops(files[split], options) for split in SPLITS}
+        every = [shop for shops in sets.values() for shop in shops]
+        dated = {shop.has_due_dates: shop.name for shop in every}
+        if len(dated) > 1:
+            options.doubt(
+                f"{dated[True]} has due dates and {dated[False]} has none, so no objective suits "
+                "both; take them apart, or give --columns=due= to go on without any due dates"
+            )
+
     if kind == HISTORY:
-        if any(files[split] for split in SPLITS):
-            raise InputError("a history is split by itself; give no other files beside it")
-        shop = read_shop(files.history, dataclasses.replace(options, is_history=True))
-        sets = {HISTORY: [shop]}
+        (shop,) = every
         resampled = functools.partial(given.history, shop.jobs, site=shop.site)
         scenario = _made(config, resampled, files.history)
     else:
-        sets = _held_apart({split: read_shops(files[split], options) for split in SPLITS})
+        sets = _held_apart(sets)
         jobs = {split: [shop.jobs for shop in shops] for split, shops in sets.items()}
         sites = {split: [shop.site for shop in shops] for split, shops in sets.items()}
         scenario = _made(config, lambda: given.fixed_sets(jobs, sites), "config.files")
@@ -61,13 +74,18 @@ def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
     digests = {split: [*map(_digest, shops)] for split, shops in sets.items()}
     files.digest = hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
     _warn_of_overlap(sets, digests)
-    dated = {shop.has_due_dates: shop.name for shops in sets.values() for shop in shops}
-    if len(dated) > 1:
-        warn(f"{dated[False]} has no due dates, so those of {dated[True]} are not used")
-    if False in dated:
-        objective = "mean_flowtime" if kind == HISTORY else "makespan"
-        scenario = scenario._replace(due_dates=False, objective=objective)
-    return scenario, sets
+    objective = usual_objective(every, options.weigh, is_history=kind == HISTORY)
+    return scenario._replace(due_dates=False not in dated, objective=objective), sets
+
+
+def usual_objective(shops: Sequence[Shop], weigh: str | None, is_history: bool = False) -> str:
+    """What is minimised unless the user names an objective. `weigh` is the option `--weigh`."""
+    has_weights = any(job.weight != 1 for shop in shops for job in shop.jobs)
+    if all(shop.has_due_dates for shop in shops):
+        return "total_weighted_tardiness" if has_weights and weigh != "never" else "total_tardiness"
+    if has_weights and weigh in (None, "always"):
+        return "mean_weighted_flowtime"
+    return "mean_flowtime" if is_history else "makespan"
 
 
 def check_precision(sets: Sets) -> None:

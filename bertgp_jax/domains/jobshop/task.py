@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import jax
-import numpy as np
 from jax import Array
 from ml_collections import ConfigDict
 
@@ -16,6 +15,7 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop import explanation, problem, sources
 from bertgp_jax.domains.jobshop.decisions import sample_decisions
 from bertgp_jax.domains.jobshop.due_dates import needs_due_dates, objectives_of
+from bertgp_jax.domains.jobshop.export import export
 from bertgp_jax.domains.jobshop.extended import EXTENDED, IDLE
 from bertgp_jax.domains.jobshop.floor_scenarios import RandomFloor
 from bertgp_jax.domains.jobshop.floor_terminals import FLOOR
@@ -24,7 +24,6 @@ from bertgp_jax.domains.jobshop.language import ROLES, Language, language_of
 from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
 from bertgp_jax.domains.jobshop.named_rules import FOR_NAMED_RULES, named_pairs
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, Objective
-from bertgp_jax.domains.jobshop.planning import export
 from bertgp_jax.domains.jobshop.rollouts.evaluation import rolled_out
 from bertgp_jax.domains.jobshop.rollouts.replay import check_futures
 from bertgp_jax.domains.jobshop.scenarios import SCENARIOS, NamedScenario
@@ -60,7 +59,7 @@ class ShopFiles(Settings):
     dates: str | None = setting(None, "dmy, mdy or ymd, where dates read in more than one way")
     due: str | None = setting(None, "start-of-day or end-of-day, for due dates without a time")
     zero_time: str | None = setting(
-        None, "queue or skip, for the steps of orders that take no time"
+        None, "skip (the default) or queue, for the steps of orders that take no time"
     )
     shifts: str | None = setting(None, "of the whole shop, such as 'Mon-Fri 06:00-22:00'")
     machines: str | None = setting(None, "a table of their work centres, shifts and speeds")
@@ -77,8 +76,13 @@ class ShopFiles(Settings):
     priority: str | None = setting(
         None, "1-highest, 1-lowest or ignore, for a column of priorities"
     )
-    statuses: Texts = setting((), "what your own mean, such as TECO=done,HOLD=open,RUN=started")
-    reader: str | None = setting(None, "1 in a run that version 1 of the readers made")
+    statuses: Texts = setting((), "what your own mean, such as FIN=done,LKD=hold,RUN=started")
+    unplaced: str | None = setting(None, "queue, for started work whose machine is not named")
+    machine_cells: Texts = setting((), "what doubtful ones name, such as A/B=choice,Saw&Drill=one")
+    weigh: str | None = setting(
+        None, "when the default objective counts given weights: always, for tardiness, or never"
+    )
+    reader: str | None = setting(None, "1 in a run that was stored by the first reader of shops")
     without: Texts = setting((), "what to leave out: COLUMN, COLUMN=CELL for rows, sheet:NAME")
     mapping: str | None = setting(None, "a file of these options, from --save-mapping")
 
@@ -255,17 +259,19 @@ class JobShop(Simulation):
         return changes
 
     def remarks(self, rules: Rules) -> list[str]:
-        """On a history: whether the rules beat the best named pair, by twice the standard error."""
+        """On a history: whether the rules beat a named pair, by twice the standard error.
+
+        That pair is the best on the validation weeks, so the test chooses nothing.
+        """
         if sources.HISTORY not in self.shops:
             return []
         named, config = [*map(self.read, self.baselines.values())], self.config
-        own, *theirs = self.measure(
-            [rules, *named], "test", config.test_instances, (config.objective,)
-        )[..., 0]
-        best = int(np.mean(theirs, axis=1).argmin())
-        name, gains = [*self.baselines][best], theirs[best] - own
+        aim, count = (config.objective,), config.validation_instances or self.test_instances
+        best = int(self.measure(named, "validation", count, aim)[..., 0].mean(axis=1).argmin())
+        own, theirs = self.measure([rules, named[best]], "test", config.test_instances, aim)[..., 0]
+        name, gains = [*self.baselines][best], theirs - own
         if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
-            share = gains.mean() / (abs(theirs[best].mean()) or 1)
+            share = gains.mean() / (abs(theirs.mean()) or 1)
             return [f"On the held-out weeks they beat the best named pair, {name}, by {share:.0%}."]
         routing, sequencing = self.baselines[name]
         return [
@@ -325,10 +331,17 @@ class JobShop(Simulation):
             self.scenario.weighted,
             self.language.floor,
         )
-        if sources.HISTORY in self.shops:
-            return named_pairs(dated, weighted and "weighted" in objective, "SET" in terminals)
-        sequencing = ["SPT", *(("EDD", "CR") if self.scenario.due_dates else ("FIFO", "MWKR"))]
-        names = [*(f"CT + {name}" for name in sequencing), "ET + SPT", "EA + FIFO"]
-        names += ["CT + MWKR"] * (objective == "makespan")
-        names += ["CT + WSPT"] * (self.scenario.weighted and "weighted" in objective)
-        return {name: name.split(" + ") for name in names}
+        weighs = "weighted" in objective and (weighted or bool(self.shops))
+        pairs = named_pairs(dated, weighs, "SET" in terminals)
+        if not self.shops:  # a generated test set is large, so the weaker pairs are spared
+            spared = ["MS", "FIFO", *["MWKR"] * (objective != "makespan")] if dated else []
+            pairs = {k: x for k, x in pairs.items() if x[0] != "CT" or x[1] not in spared}
+        return {name: texts for name, texts in pairs.items() if self._can_read(texts)}
+
+    def _can_read(self, texts: Sequence[str]) -> bool:
+        """A plug-in may have taken a word that a named rule needs."""
+        try:
+            self.read(texts)
+        except InputError:
+            return False
+        return True

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES
-from bertgp_jax.errors import InputError, flag, unknown, warn
+from bertgp_jax.errors import InputError, counted, flag, unknown, warn
 from bertgp_jax.io import headings
 from bertgp_jax.io.tables import Table, heading
 from bertgp_jax.io.units import Unit, split_heading, unit_of
@@ -166,8 +166,9 @@ class Columns:
         roles = (
             role if heading(header[i]) == role else f"{role} = {header[i]!r}" for i, role in used
         )
+        count = counted(len(self.table.rows), "row")
         notes = "".join(f"; {note}" for note in self.notes)
-        return f"{len(self.table.rows):,} rows of {', '.join(roles)}{self.table.omissions()}{notes}"
+        return f"{count} of {', '.join(roles)}{self.table.omissions()}{notes}"
 
     def lacks(self, *roles: str) -> InputError:
         present = ", ".join(filter(None, self.table.header[:20]))[:300]
@@ -176,6 +177,9 @@ class Columns:
             f"the header lacks {', '.join(roles)}; it has {present!r}. Other names can be mapped, "
             f"as in {mapping_flag(roles[0], 'NAME', self.kind)}",
         )
+
+    def used_roles(self) -> set[str]:
+        return {*self._used.values()}
 
     def unused_places(self) -> list[int]:
         """The columns that have a heading or a cell, and that nothing has read."""

@@ -11,19 +11,34 @@ from bertgp_jax.errors import warn
 from bertgp_jax.io import cells
 from bertgp_jax.io.dates import is_date, universal
 from bertgp_jax.io.durations import split_unit
+from bertgp_jax.io.ignoring import rows_flag
 from bertgp_jax.io.tables import Row, is_total, listing
 
 
-def drop_totals(columns: Columns) -> None:
-    """A row of totals says so, and lacks the machine or the product that any order has."""
-    needed = [columns.place(role) for role in ("machine", "product") if role in columns][:1]
+def drop_totals(columns: Columns, options: Options) -> None:
+    """A row of totals says so, and lacks the machine or the product that any order has.
 
-    def sums_up(row: list[Any]) -> bool:
-        lacks = all(row[i] == "" or is_total(row[i]) for i in needed)
-        return "" in row and lacks and any(map(is_total, row))
-
+    One that names an order and says so only elsewhere, such as under `customer`, is asked about.
+    """
     table = columns.table
-    if lines := {line for line, row in table.rows if sums_up(row)}:
+    needed = [columns.place(role) for role in ("machine", "product") if role in columns][:1]
+    names = [columns.place(role) for role in ("job", "operation") if role in columns]
+    lines = set()
+    for line, row in table.rows:
+        if "" not in row or not all(row[i] == "" or is_total(row[i]) for i in needed):
+            continue
+        if not (totals := [i for i, cell in enumerate(row) if is_total(cell)]):
+            continue
+        if names and all(row[i] != "" for i in names) and {*totals}.isdisjoint([*names, *needed]):
+            if not needed and not options.is_first_reader:
+                continue  # the order lacks nothing
+            options.doubt(
+                f"{table.source}, line {line}: is it an order or a total? It has "
+                f"{row[totals[0]]!r:.40} under {table.header[totals[0]]!r:.40}, and a blank; fill "
+                f"that in, or give {rows_flag(table, line, [totals[0], *needed])} to leave it out"
+            )
+        lines.add(line)
+    if lines:
         warn(f"{table.source}, {listing(sorted(lines))}: ignored the totals")
         columns.table = table._replace(rows=[row for row in table.rows if row[0] not in lines])
 

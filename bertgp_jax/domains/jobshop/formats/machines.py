@@ -1,36 +1,68 @@
 """The machines that a cell names: one, or several that can each do the operation."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.measures import listed
-from bertgp_jax.errors import warn
-from bertgp_jax.io.cells import first_lines, identifier
+from bertgp_jax.domains.jobshop.formats.shop import Options
+from bertgp_jax.errors import InputError, flag, unknown
+from bertgp_jax.io.cells import first_lines, identifier, likeness
 from bertgp_jax.io.tables import Table
 
 _EITHER = re.compile(r"(?:\s*(?:[,;/\\\n\r]|\s(?:or|oder)\s))+\s*", re.IGNORECASE)
 _BOTH = re.compile(r"[+&]|\sand\s", re.IGNORECASE)
+_MEANINGS = ("one", "choice")
 _NUMBERED = re.compile(r"(.*?)[0-9]+[A-Za-z]?")
 
 
-def machines_by_cell(table: Table, column: list[tuple[int, Any]]) -> dict[Any, list[Any]]:
-    """`|` and brackets always part a cell. Other marks do where the parts are plainly machines."""
-    lines = first_lines(column)
+def machines_by_cell(
+    table: Table, column: list[tuple[int, Any]], known: Collection[Any], options: Options
+) -> dict[Any, list[Any]]:
+    """`|` and brackets always part a cell. Other marks do where the parts are plainly machines.
+
+    Where they are not, the user says what is meant, unless the cell is among the `known` names.
+    """
+    lines, meanings = first_lines(column), _meanings(options.machine_cells)
     entries = {cell: listed(cell) for cell in lines}
     alone = {identifier(entry) for names in entries.values() for entry in names}
     alone |= {part for name in alone for part in _parts(name, alone) if part != name}
-    doubts = []
-    for cell, names in entries.items():
-        if len(names) == 1 and isinstance(cell, str):
-            entries[cell] = _parts(cell, alone) if names == [cell] else names
-            if entries[cell] == [cell] and (_EITHER.search(cell) or _BOTH.search(cell)):
-                doubts.append(cell)
-    if doubts:
-        place = f"{table.source}, line {lines[doubts[0]]}"
-        named = ", ".join(map(repr, doubts[:3]))
-        warn(f"{place}: took {named:.200} as one machine; for a choice of several, write A|B")
+    for cell in [x for x, names in entries.items() if isinstance(x, str) and names == [x]]:
+        meaning = meanings.get(_key(cell))
+        if meaning == "choice":
+            entries[cell] = [
+                x for part in _EITHER.split(cell) for x in _BOTH.split(part) if x.strip()
+            ]
+        elif meaning is None:
+            entries[cell] = _parts(cell, alone)
+            has_mark = _EITHER.search(cell) or _BOTH.search(cell)
+            if entries[cell] == [cell] and has_mark and cell not in known:
+                options.doubt(f"{table.source}, line {lines[cell]}: {_question(cell)}")
     return entries
+
+
+def _question(cell: str) -> str:
+    one, choice = (flag("machine-cells", f"{_plain(cell)}={x}") for x in _MEANINGS)
+    both = "; two machines at once are not modelled" if _BOTH.search(cell) else ""
+    return f"is {cell!r:.80} one machine or a choice? Give {one} or {choice} (or write A|B){both}"
+
+
+def _meanings(entries: Sequence[str]) -> dict[str, str]:
+    meanings = {}
+    for cell, _, meaning in (entry.rpartition("=") for entry in entries):
+        if meaning.strip().lower() not in _MEANINGS:
+            raise InputError(f"--machine-cells: {unknown('meaning', meaning, _MEANINGS)}")
+        meanings[_key(cell)] = meaning.strip().lower()
+    return meanings
+
+
+def _plain(cell: str) -> str:
+    """Without commas, which part the entries of an option."""
+    return identifier(cell.replace(",", " "))
+
+
+def _key(cell: str) -> str:
+    return likeness(_plain(cell))
 
 
 def _parts(cell: str, alone: Collection[str]) -> list[str]:

@@ -8,11 +8,11 @@ from typing import Any
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.io.files import json_text, read_text, split_part, typed, versioned_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FLOOR_TABLES = ("machines", "downtime", "changeovers", "transport")
 TABLES = ("routings", *FLOOR_TABLES)
 """The options that name a file. It is stored relative to the mapping."""
-LISTS = ("columns", "statuses", "without", "unused")
+LISTS = ("columns", "statuses", "machine_cells", "without", "unused")
 """The options with several entries. Given ones are added to a mapping's."""
 NONE = "none"
 """In place of a file, it keeps a workbook's own sheet from being used."""
@@ -20,7 +20,7 @@ NONE = "none"
 
 def mapping_text(path: Path, options: Mapping[str, Any]) -> str:
     """A date as the start is left out, for tomorrow has another."""
-    own = {key: value for key, value in options.items() if value}
+    own = {key: value for key, value in options.items() if value and key != "reader"}
     if str(own.get("start")).lower() != "now":
         own.pop("start", None)
     for key in (key for key in TABLES if own.get(key, NONE) != NONE):
@@ -34,7 +34,17 @@ def load_mapping(name: str, known: Collection[str]) -> dict[str, Any]:
     content = versioned_json(read_text(path, 1_000_000), path, FORMAT_VERSION)
     own = typed(content.get("mapping"), dict[str, Any], path, what)
     for key, value in own.items():
-        if key not in known:
+        if key not in known or key == "reader":
             raise InputError(f"{path}: {unknown('option', key, known)}")
         own[key] = typed(value, tuple[str, ...] if key in LISTS else str, path, what)
+    if content["format_version"] == 1:
+        own = _from_version_1(own)
     return own | {key: str(path.parent / own[key]) for key in TABLES if own.get(key, NONE) != NONE}
+
+
+def _from_version_1(options: dict[str, Any]) -> dict[str, Any]:
+    """With the defaults that it was saved under. Only priorities made the tardiness weighted."""
+    has_priorities = options.get("priority") not in (None, "ignore")
+    usual = {"due": "start-of-day", "zero_time": "queue"}
+    usual |= {"elapsed": "working-time", "downtime_to": "start-of-day"}
+    return usual | {"weigh": "tardiness" if has_priorities else "never"} | options

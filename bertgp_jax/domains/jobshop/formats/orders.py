@@ -1,8 +1,6 @@
 """Orders tables: one table of jobs' operations, or orders and routings joined on a product."""
 
 import dataclasses
-from collections.abc import Callable, Collection
-from typing import Any
 
 from bertgp_jax.domains.jobshop.formats import layouts
 from bertgp_jax.domains.jobshop.formats.assembly import assembled
@@ -16,17 +14,20 @@ from bertgp_jax.domains.jobshop.formats.measures import (
 from bertgp_jax.domains.jobshop.formats.plant import Plant
 from bertgp_jax.domains.jobshop.formats.progress import AMOUNTS, Progress
 from bertgp_jax.domains.jobshop.formats.routes import (
-    Route,
+    ask_about_parts,
     by_job,
     ids,
     joined_on,
     joined_routes,
     routes_of,
+    row_machines,
 )
 from bertgp_jax.domains.jobshop.formats.sheets import Tables
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
-from bertgp_jax.errors import InputError, tell, unknown, warn
-from bertgp_jax.io.cells import identifier
+from bertgp_jax.domains.jobshop.formats.statuses import Statuses
+from bertgp_jax.domains.jobshop.formats.unread import ask_about_unread
+from bertgp_jax.errors import InputError, counted, tell, unknown, warn
+from bertgp_jax.io.cells import identifier, is_number
 from bertgp_jax.io.tables import Table
 
 _FACTS = ("release", "due", "weight")
@@ -45,17 +46,17 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
         routings = _plain(given["routings"], mapped, key, options)
     duration = _check_headers(orders, routings, mapped)
     _check_goods(orders, routings, duration)
-    tables, doubts = [orders, routings] if joined else [orders], dict[str, None]()
+    tables = [orders, routings] if joined else [orders]
 
     facts = [role for role in _FACTS if orders.filled(role)]
     amounts = [duration, *filter(routings.filled, AMOUNTS)]
-    counted = ["quantity"] * (
+    quantity = ["quantity"] * (
         duration != "time" or bool({*amounts} & {*AMOUNTS[2:4]} and "quantity" in orders)
     )
-    ranked = ["priority"] * _has_priorities(orders, options, doubts.setdefault)
+    ranked = ["priority"] * _has_priorities(orders, options)
     unit = shop_unit(tables, options)
     order_numbers = Measures(
-        orders, facts + counted + ranked + amounts * (not joined), options, unit
+        orders, facts + quantity + ranked + amounts * (not joined), options, unit
     )
     step_numbers = Measures(routings, amounts, options, unit) if joined else order_numbers
     clock, start = order_numbers.clock, start_of(options)
@@ -66,12 +67,15 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
 
     names = ids(orders, "job")
     values = {
-        x: by_job(orders, x, names, order_numbers.reader(x)) for x in facts + counted + ranked
+        x: by_job(orders, x, names, order_numbers.reader(x)) for x in facts + quantity + ranked
     }
+    machines = row_machines(routings, given.get("machines"), options)
     if joined:
-        routes = joined_routes(orders, routings, names, duration, order_numbers, step_numbers)
+        numbers = order_numbers, step_numbers
+        routes = joined_routes(orders, routings, names, machines, duration, *numbers)
     else:
-        routes = routes_of(orders, names, "job", duration, order_numbers)
+        routes = routes_of(orders, names, machines, "job", duration, order_numbers)
+    ask_about_parts(routings, routes, options)
     quantities, ranks = values.pop("quantity", {}), values.pop("priority", {})
     if ranks:
         top = max(ranks.values()) + 1
@@ -79,39 +83,37 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
             k: top - x if options.priority == "1-highest" else x for k, x in ranks.items()
         }
 
-    _skip_empty_steps(routes, routings, options)
     plant = Plant(given, options, unit)
-    progress = Progress(routings, duration, step_numbers, plant, options, doubts.setdefault)
-    products, counts, families, states = (
-        _texts(orders, role, names) if joined or role in ("product", "quantity") else {}
-        for role in ("product", "quantity", "family", "status")
+    progress = Progress(routings, duration, step_numbers, plant, options)
+    products, counts, families = (
+        _texts(orders, role, names) if joined or role != "family" else {}
+        for role in ("product", "quantity", "family")
     )
-    done = {
-        k
-        for k, x in states.items()
-        if not options.is_history and progress.status(orders, x) == "done"
-    }
-    steps = {
-        job: own
-        for job, route in routes.items()
-        if job not in done
-        and (own := progress.steps_of(route, quantities.get(job), families.get(job, "")))
-    }
+    states = _states(orders, names, progress.statuses) if joined and not options.is_history else {}
+    steps = {}
+    for job, route in routes.items():
+        own = quantities.get(job), families.get(job, ""), states.get(job, "open")
+        if planned := progress.steps_of(job, route, *own):
+            steps[job] = planned
+    ask_about_unread(tables, options)
     if progress.has_begun and clock and not start:
-        doubts[
+        options.doubt(
             f"{table.source}: work has begun, so say when the plan starts: --start=now or a date"
-        ] = None
+        )
     if not steps:
         raise InputError(
-            f"{table.source}: every operation is finished; to learn from it, use --history"
+            f"{table.source}: every operation is finished{' or on hold' * bool(progress.held)}; "
+            "to learn from it, use --history"
         )
     shop = assembled(name, steps, values, clock, plant, options.history)
-    _settle(doubts, strict=bool(plant.tables or plant.shifts))
 
-    orders.notes.insert(0, f"{len(shop.jobs):,} jobs on {len(shop.machines):,} machines")
+    sizes = counted(len(shop.jobs), "job"), counted(len(shop.machines), "machine")
+    orders.notes.insert(0, " on ".join(sizes))
     orders.notes.insert(1, f"times in {unit}" if unit else "times without a unit")
-    if left_out := sum(map(len, routes.values())) - sum(map(len, steps.values())):
-        orders.notes.append(f"left out {left_out:,} finished operations")
+    for reason, count in progress.left_out.items():
+        orders.notes.append(f"left out {counted(count, f'{reason} operation')}")
+    if progress.held:
+        orders.notes.append(f"on hold: {', '.join(progress.held):.300}")
     for columns in tables:
         tell(f"{columns.table.source}: {columns.described()}")
         if columns.unused():
@@ -126,16 +128,26 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
     )
 
 
-def _has_priorities(orders: Columns, options: Options, doubt: Callable[[str], Any]) -> bool:
+def _has_priorities(orders: Columns, options: Options) -> bool:
     """Whether they give the weights. 1 is as often the highest as the lowest, so the user says."""
     if orders.filled("weight") or not orders.filled("priority") or options.priority == "ignore":
         return False
     if options.priority is None:
-        doubt(
-            f"{orders.table.source}: say how to read the priorities: "
-            "--priority=1-highest, 1-lowest or ignore"
-        )
+        remedy = "--priority=1-highest or --priority=1-lowest or --priority=ignore"
+        at, job = orders.place("priority"), orders.place("job")
+        ranked = {row[job] for _, row in orders.table.rows if is_number(row[at])}
+        if len(ranked) < len({row[job] for _, row in orders.table.rows}):
+            remedy = "write a number for each order, or give --priority=ignore"
+        options.doubt(f"{orders.table.source}: say how to read the priorities: {remedy}")
     return options.priority is not None
+
+
+def _states(orders: Columns, jobs: list[str], statuses: Statuses) -> dict[str, str]:
+    """The meaning of each job's status, in a table with a row for each."""
+    if not orders.filled("status") or not orders.is_single("status"):
+        return {}
+    pairs = zip(jobs, orders.cells("status"), strict=True)
+    return {job: statuses.meaning(orders.table.source, *entry) for job, entry in pairs}
 
 
 def _texts(orders: Columns, role: str, jobs: list[str]) -> dict[str, str]:
@@ -146,40 +158,19 @@ def _texts(orders: Columns, role: str, jobs: list[str]) -> dict[str, str]:
     return {job: identifier(cell) for job, (_, cell) in pairs if cell != ""}
 
 
-def _settle(doubts: Collection[str], strict: bool) -> None:
-    """A plain orders table was read before these columns meant anything, so it gets warnings."""
-    if doubts and strict:
-        raise InputError("\n  ".join(doubts))
-    for doubt in doubts:
-        warn(doubt)
-
-
 def _plain(table: Table, mapped: dict[str, str], owner: str | None, options: Options) -> Columns:
     """`owner` is what the rows are operations of, if they are operations."""
-    layouts.drop_totals(columns := Columns(table, mapped))
+    layouts.drop_totals(columns := Columns(table, mapped), options)
     if owner and owner in columns and columns.table.rows:
         layouts.fill_groups(columns, owner)
         layouts.add_durations(columns, options)
     return columns
 
 
-def _skip_empty_steps(routes: dict[str, Route], steps: Columns, options: Options) -> None:
-    """An order keeps one step, even if that takes no time."""
-
-    def needed(route: Route) -> Route:
-        return [(n, x) for n, x in route if any(c.amount * (c.quantity != 0) for c in x.values())]
-
-    shorter = {job: needed(route) or route[-1:] for job, route in routes.items()}
-    if options.zero_time == "skip":
-        routes |= shorter
-    elif options.zero_time is None and shorter != routes:
-        warn(f"{steps.table.source}: steps of time 0 queue like any other; see --zero-time=skip")
-
-
 def _check_goods(orders: Columns, routings: Columns, duration: str) -> None:
-    counted, timed = orders.unit("quantity"), routings.unit(duration)
-    if duration == timed.kind != "time" and counted.kind != "none" and counted.goods != timed.goods:
-        goods = [unit.goods or "pieces" for unit in (counted, timed)]
+    ordered, timed = orders.unit("quantity"), routings.unit(duration)
+    if duration == timed.kind != "time" and ordered.kind != "none" and ordered.goods != timed.goods:
+        goods = [unit.goods or "pieces" for unit in (ordered, timed)]
         cause = "quantity counts {}, but {duration} counts {}".format(*goods, duration=duration)
         raise routings.table.error(routings.table.header_line, cause)
 

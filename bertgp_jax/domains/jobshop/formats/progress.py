@@ -1,6 +1,7 @@
 """What an export says of each operation beyond its time: setups, families, moves and progress."""
 
-import re
+import collections
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,18 +10,11 @@ from bertgp_jax.domains.jobshop.formats.measures import Measures
 from bertgp_jax.domains.jobshop.formats.plant import Plant
 from bertgp_jax.domains.jobshop.formats.routes import Candidate, Route, time_of
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.domains.jobshop.formats.statuses import Statuses
+from bertgp_jax.errors import warn
 from bertgp_jax.io.cells import identifier, likeness
-from bertgp_jax.io.tables import heading
 
 AMOUNTS = ("setup", "move", "quantity_done", "quantity_left", "remaining")
-STATUSES = {
-    "open": "released rel planned firm created crtd new waiting queued ready pending notstarted "
-    "scheduled todo",
-    "started": "running inprogress inprocess wip active inwork partial partiallyconfirmed pcnf",
-    "done": "complete completed finished closed cnf teco dlv shipped cancelled canceled deleted",
-}
-"""Each meaning with its other words, without spaces."""
 
 
 class Step(NamedTuple):
@@ -40,28 +34,19 @@ class Progress:
         steps: The table that has the operations.
         duration: The role that gives their times.
         numbers: Of that table.
-        doubt: Takes what only the user can settle.
+
+    Attributes:
+        has_begun: Whether any operation so far was started or finished.
+        left_out: How many operations so far were not planned, by the reason.
+        held: The jobs so far that have an operation on hold.
     """
 
     def __init__(
-        self,
-        steps: Columns,
-        duration: str,
-        numbers: Measures,
-        plant: Plant,
-        options: Options,
-        doubt: Callable[[str], None],
+        self, steps: Columns, duration: str, numbers: Measures, plant: Plant, options: Options
     ) -> None:
-        self._steps, self._duration, self._plant, self._doubt = steps, duration, plant, doubt
-        self._words = {x: k for k, own in STATUSES.items() for x in (k, *own.split())} | {
-            "": "open"
-        }
-        for entry in options.statuses:
-            word, _, meaning = entry.rpartition("=")
-            if meaning.strip().lower() not in STATUSES:
-                raise InputError(f"--statuses: {unknown('meaning', meaning, STATUSES)}")
-            self._words[heading(word)] = meaning.strip().lower()
-        self.has_begun, self._running = False, dict[str, int]()
+        self._steps, self._duration, self._plant, self._options = steps, duration, plant, options
+        self.statuses, self.has_begun, self._running = Statuses(options), False, dict[str, int]()
+        self.left_out, self.held = collections.Counter[str](), list[str]()
         self._facts: dict[int, dict[str, Any]] = {}
         # The routing of a product is shared by its orders, so it has no progress.
         has_progress = not options.is_history and "job" in steps
@@ -70,46 +55,78 @@ class Progress:
         self._note("family", steps, lambda line, cell: identifier(cell))
         if has_progress:
             self._note("running_on", steps, lambda line, cell: identifier(cell))
-            self._note("status", steps, lambda line, cell: self.status(steps, cell))
-
-    def status(self, columns: Columns, cell: Any) -> str:
-        """Of several words, as in SAP's `REL PCNF`, the furthest on counts."""
-        words = [heading(identifier(cell))]
-        words = words if words[0] in self._words else re.findall(r"\w+", str(cell).casefold())
-        if (
-            not (meanings := [self._words[word] for word in words if word in self._words])
-            or "not" in words
-        ):
-            self._doubt(
-                f"{columns.table.source}: say what the status {identifier(cell)!r:.40} means, as "
-                f"in --statuses={identifier(cell):.40}=open (or started, or done)"
+            self._note(
+                "status", steps, functools.partial(self.statuses.meaning, steps.table.source)
             )
-            return "open"
-        return max(meanings, key=[*STATUSES].index)
 
-    def steps_of(self, route: Route, quantity: float | None, family: str) -> list[Step]:
-        """Without those that are finished. `family` is the order's, for steps without their own."""
+    def steps_of(
+        self, job: str, route: Route, quantity: float | None, family: str, status: str
+    ) -> list[Step]:
+        """Those that are to be planned. An operation on hold keeps the later ones back too.
+
+        Args:
+            job: The order's name.
+            route: Its operations.
+            quantity: The order's.
+            family: The order's, for steps without their own.
+            status: The meaning of the order's own, where the orders have a table of their own.
+        """
+        if status == "done":
+            self.left_out["finished"] += len(route)
+            return []
         steps: list[Step] = []
-        for name, candidates in route:
+        for position, (name, candidates) in enumerate(route):
             lines = [each.line for each in candidates.values()]
             facts = {k: x for line in lines[::-1] for k, x in self._facts.get(line, {}).items()}
             share = self._share_left(facts, quantity, lines[0])
-            started = facts.get("status") == "started" or "running_on" in facts
             if facts.get("status") == "done" or share == 0 or facts.get("remaining") == 0:
                 self.has_begun = True
+                self.left_out["finished"] += 1
                 continue
-            self.has_begun |= started or share < 1
-            own = {m: c for cell, c in candidates.items() for m in self._plant.machines_of(cell)}
-            own |= {m: c for m, c in candidates.items() if m in own}
-            machine = self._machine(facts, own, lines[0], bool(steps)) if started else None
-            times = {
-                m: facts.get("remaining", self._time(c, m, share, machine is None))
-                for m, c in own.items()
-                if machine in (None, m)
-            }
-            moves = facts.get("move", 0.0)
-            steps.append(Step(name, times, facts.get("family", family), moves, machine is not None))
+            if "hold" in (status, facts.get("status")):
+                self.held.append(job)
+                self.left_out["held"] += len(route) - position
+                break
+            move = facts.get("move", 0.0)
+            # An order keeps one step even if that takes no time, and a move needs one to follow.
+            is_needed = not steps and (move > 0 or position == len(route) - 1)
+            if self._is_skipped(candidates, facts) and not is_needed:
+                self.left_out["empty"] += 1
+                if steps and not self._options.is_first_reader:
+                    steps[-1] = steps[-1]._replace(move=steps[-1].move + move)
+                continue
+            times, is_running = self._times(candidates, facts, share, waits=bool(steps))
+            steps.append(Step(name, times, facts.get("family", family), move, is_running))
         return steps
+
+    def _is_skipped(self, candidates: dict[str, Candidate], facts: dict[str, Any]) -> bool:
+        """Whether the operation takes no time on any machine, and so need not queue."""
+        if self._options.zero_time == "queue":
+            return False
+        if not self._options.is_first_reader and (facts.get("setup") or facts.get("remaining")):
+            return False
+        if self._duration == "rate" and not self._options.is_first_reader:
+            return all(each.quantity == 0 for each in candidates.values())
+        return all(each.amount == 0 or each.quantity == 0 for each in candidates.values())
+
+    def _times(
+        self, candidates: dict[str, Candidate], facts: dict[str, Any], share: float, waits: bool
+    ) -> tuple[dict[str, float], bool]:
+        """What is left to do on each machine that can do it, and whether it is running."""
+        started = facts.get("status") == "started" or "running_on" in facts
+        self.has_begun |= started or share < 1
+        own = {m: c for cell, c in candidates.items() for m in self._plant.machines_of(cell)}
+        own |= {m: c for m, c in candidates.items() if m in own}
+        machines, is_running, is_set_up = [*own], False, False
+        if started:
+            line = next(iter(candidates.values())).line
+            found = self._machines(facts.get("running_on"), machines, line)
+            is_running = len(found) == 1 and self._goes_on(found[0], line, facts, waits)
+            is_set_up = is_running or (len(found) == 1 and not self._options.is_first_reader)
+            machines = found if is_set_up else machines
+        return {
+            m: facts.get("remaining", self._time(own[m], m, share, not is_set_up)) for m in machines
+        }, is_running
 
     def _note(self, role: str, columns: Columns, read: Callable[[int, Any], Any]) -> None:
         for line, cell in columns.cells(role) if columns.filled(role) else ():
@@ -133,21 +150,30 @@ class Progress:
         setup = self._facts.get(candidate.line, {}).get("setup", 0.0) * sets_up
         return run * share / self._plant.speeds.get(machine, 1.0) + setup
 
-    def _machine(
-        self, facts: dict[str, Any], own: dict[str, Candidate], line: int, waits: bool
-    ) -> str | None:
-        """That of a started operation, or None if it is to queue again."""
-        table, named = self._steps.table, facts.get("running_on")
-        found = [m for m in own if named is None or likeness(m) == likeness(named)]
+    def _machines(self, named: str | None, machines: list[str], line: int) -> list[str]:
+        """Those that a started operation may be on."""
+        table = self._steps.table
+        found = [m for m in machines if named is None or likeness(m) == likeness(named)]
         if not found:
             raise table.error(line, f"it is running on {named!r}, which is not among its machines")
-        if waits or len(found) > 1:
-            why = "an earlier one is not finished" if waits else "no column `running on` says where"
-            warn(f"{table.source}, line {line}: it has started, but {why}; it will queue again")
-            return None
-        if (other := self._running.setdefault(found[0], line)) != line:
-            if named is not None:
-                raise table.error(line, f"{found[0]} is already running line {other}")
-            warn(f"{table.source}, line {line}: {found[0]} is running line {other}, so this queues")
-            return None
-        return found[0]
+        if len(found) > 1 and self._options.unplaced is None:
+            self._options.doubt(
+                f"{table.source}, line {line}: it has started, but on which of "
+                f"{', '.join(found):.100}? Name that in a column `running on`, or give "
+                "--unplaced=queue to let such work queue again"
+            )
+        return found
+
+    def _goes_on(self, machine: str, line: int, facts: dict[str, Any], waits: bool) -> bool:
+        """Whether a started operation runs at time 0. If not, it queues for its machine."""
+        table = self._steps.table
+        if waits:
+            cause = "an earlier operation is not finished"
+        elif (other := self._running.setdefault(machine, line)) == line:
+            return True
+        elif "running_on" in facts:
+            raise table.error(line, f"{machine} is already running line {other}")
+        else:
+            cause = f"{machine} is running line {other}"
+        warn(f"{table.source}, line {line}: it has started, but {cause}; it will queue again")
+        return False

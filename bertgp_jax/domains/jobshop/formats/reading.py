@@ -13,7 +13,7 @@ from bertgp_jax.errors import InputError, questions, unknown
 from bertgp_jax.io import tables, workbooks
 from bertgp_jax.io.cells import natural_order
 from bertgp_jax.io.files import decode, read_bytes, split_part
-from bertgp_jax.io.ignoring import without_ignored
+from bertgp_jax.io.ignoring import column_flag, without_ignored
 
 _PROSE = (".md", ".rst", ".pdf", ".html", ".png", ".py", ".json")
 
@@ -54,10 +54,7 @@ def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]
 
     def shop_of(table: tables.Table, name: str) -> list[Shop]:
         read = functools.partial(orders_shop, name, options)
-        kept = {
-            kind: without_ignored(each, options.without, kind if kind in FLOOR_TABLES else "")
-            for kind, each in {"orders": table, **others}.items()
-        }
+        kept = {k: _kept(each, k, options) for k, each in {"orders": table, **others}.items()}
         return [with_all_problems(read, kept)]
 
     if is_workbook:
@@ -90,6 +87,19 @@ def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]
         )
         for block in chosen
     ]
+
+
+def _kept(table: tables.Table, option: str, options: Options) -> tables.Table:
+    """Without what `--without` names. Cells that have no heading may mean anything, so it asks."""
+    kind = option if option in FLOOR_TABLES else ""
+    table = without_ignored(table, options.without, kind)
+    if table.beyond:
+        remedy = " ".join(column_flag(table, column, kind) for column in sorted(table.beyond))
+        options.doubt(
+            f"{table.source}, line {min(table.beyond.values())}: it has cells beyond the header's "
+            f"last column; give them headings, or give {remedy} to go on without them"
+        )
+    return table
 
 
 def _formats(kind: str | None) -> list[str]:

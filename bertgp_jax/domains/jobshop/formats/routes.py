@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from bertgp_jax.domains.jobshop.formats.columns import Columns
 from bertgp_jax.domains.jobshop.formats.machines import machines_by_cell
 from bertgp_jax.domains.jobshop.formats.measures import Measures, listed
+from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, MAX_TIME
 from bertgp_jax.io.cells import identifier, likeness, whole
+from bertgp_jax.io.ignoring import column_flag
 from bertgp_jax.io.tables import Table
 
 
@@ -66,14 +68,19 @@ def by_job(
 
 
 def routes_of(
-    columns: Columns, owners: list[str], kind: str, duration: str, numbers: Measures
+    columns: Columns,
+    owners: list[str],
+    choices: list[list[str]],
+    kind: str,
+    duration: str,
+    numbers: Measures,
 ) -> dict[str, Route]:
-    """The operations of each job or product, in order."""
+    """The operations of each job or product, in order. `choices` are each row's machines."""
     table, read = columns.table, numbers.reader(duration)
     counts = kind == "job" and duration != "time"
     quantities = by_job(columns, "quantity", owners, numbers.reader("quantity")) if counts else {}
     drafts: dict[str, dict[Any, tuple[str, dict[str, Candidate]]]] = {}
-    rows = (owners, _steps(columns, owners), _machines(columns), columns.cells(duration))
+    rows = (owners, _steps(columns, owners), choices, columns.cells(duration))
     for owner, (rank, step), machines, (line, cell) in zip(*rows, strict=True):
         _, candidates = drafts.setdefault(owner, {}).setdefault(rank, (step, {}))
         amounts = listed(cell)
@@ -122,11 +129,30 @@ def _steps(columns: Columns, owners: list[str]) -> list[tuple[Any, str]]:
     return [(ranks[name], name) for name in names]
 
 
-def _machines(columns: Columns) -> list[list[str]]:
-    """Each row's candidates."""
+def row_machines(columns: Columns, listing: Table | None, options: Options) -> list[list[str]]:
+    """Each row's candidates. `listing` is the table of machines, whose names are beyond doubt."""
     column, spelled = columns.cells("machine"), _speller(columns.table, "machine")
-    entries = machines_by_cell(columns.table, column)
+    known = {cell for _, row in listing.rows for cell in row} if listing else set()
+    entries = machines_by_cell(columns.table, column, known, options)
     return [[spelled(line, entry) for entry in entries[cell]] for line, cell in column]
+
+
+def ask_about_parts(columns: Columns, routes: dict[str, Route], options: Options) -> None:
+    """An operation's rows are a choice of machines, so they must be about the same work."""
+    table = columns.table
+    for at in (columns.place(role) for role in ("product", "family") if role in columns):
+        cells = {line: identifier(row[at]) for line, row in table.rows if row[at] != ""}
+        for name, candidates in (step for route in routes.values() for step in route):
+            lines = [each.line for each in candidates.values() if each.line in cells]
+            if others := [x for x in lines if likeness(cells[x]) != likeness(cells[lines[0]])]:
+                options.doubt(
+                    f"{table.source}, line {others[0]}: operation {name} has the "
+                    f"{table.header[at]} {cells[others[0]]!r} here and {cells[lines[0]]!r} on line "
+                    f"{lines[0]}, but its rows are a choice of machines, and work side by side is "
+                    "not modelled; give --columns=operation= to do each row in turn, or "
+                    f"{column_flag(table, at)} if they are a choice"
+                )
+                break
 
 
 def joined_on(orders: Columns, routings: Columns) -> str:
@@ -141,6 +167,7 @@ def joined_routes(
     orders: Columns,
     routings: Columns,
     jobs: list[str],
+    choices: list[list[str]],
     duration: str,
     order_numbers: Measures,
     step_numbers: Measures,
@@ -151,7 +178,7 @@ def joined_routes(
     def products(columns: Columns) -> list[str]:
         return [whole(name) for name in ids(columns, key)]
 
-    known = routes_of(routings, products(routings), "product", duration, step_numbers)
+    known = routes_of(routings, products(routings), choices, "product", duration, step_numbers)
     counts = duration != "time"
     quantities = (
         by_job(orders, "quantity", jobs, order_numbers.reader("quantity")) if counts else {}

@@ -88,6 +88,9 @@ class Options:
     unused: tuple[str, ...] = ()
     priority: str | None = None
     statuses: tuple[str, ...] = ()
+    weigh: str | None = None
+    unplaced: str | None = None
+    machine_cells: tuple[str, ...] = ()
     reader: str | None = None
     without: tuple[str, ...] = ()
     is_history: bool = False  # then finished operations count too
@@ -109,9 +112,13 @@ class Options:
             "speed": ("factor", "percent"),
             "durations": ("h:mm", "m:ss"),
             "day_numbers": ("dates", "times"),
+            "due": ("start-of-day", "end-of-day"),
+            "zero_time": ("queue", "skip"),
+            "priority": ("1-highest", "1-lowest", "ignore"),
+            "weigh": ("always", "tardiness", "never"),
+            "unplaced": ("queue",),
+            "reader": ("1",),
         }
-        choices |= {"due": ("start-of-day", "end-of-day"), "zero_time": ("queue", "skip")}
-        choices["priority"] = "1-highest", "1-lowest", "ignore"
         for key, known in choices.items():
             if getattr(self, key) not in (None, *known):
                 raise unknown(f"--{key.replace('_', '-')}", getattr(self, key), known)
@@ -120,7 +127,7 @@ class Options:
 
     def doubt(self, message: str) -> None:
         """Asks the user. A run that reader 1 made goes on by that reader's guess, as it did."""
-        if self.reader == "1":
+        if self.is_first_reader:
             warn(message)
         else:
             ask(message)

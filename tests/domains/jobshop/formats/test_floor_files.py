@@ -74,12 +74,12 @@ def test_a_workbook_is_read_whole_and_by_hand():
 
 
 def test_what_only_the_user_can_say_is_asked_all_at_once():
-    with pytest.raises(InputError, match=r"(?s)--priority=1-highest.*--statuses=HOLD=open"):
+    with pytest.raises(InputError, match=r"(?s)--priority=1-highest.*--statuses=HOLD=hold"):
         export({"Released": "HOLD"}, start=MONDAY)
     done = export({"Released": "HOLD"}, **ASKED, statuses=("hold=done",))
     assert done.operation_names[0] == ["20"]
     assert [job.weight for job in export(**ASKED | {"priority": "1-lowest"}).jobs] == [1, 3]
-    with pytest.warns(InputWarning, match="say when the plan starts"):  # as a plain table, it reads
+    with pytest.raises(InputError, match="say when the plan starts"):  # a plain table is asked too
         shop_of(ORDERS.replace("due", "due,status").replace("-08", "-08,started"))
 
 
@@ -139,12 +139,12 @@ def test_a_night_shift_follows_the_wall_clock_into_summer_time():
     assert shop.clock.date(7, is_end=True).time() == dt.time(6)
 
 
-def test_a_mapping_keeps_its_files_but_not_a_start_and_version_1_opens():
+def test_a_mapping_keeps_its_files_but_not_a_start():
     Path("a").mkdir()
     own = {"machines": "m.csv", "start": MONDAY, "columns": ("job=No",), "unit": None}
     Path("a/m.json").write_text(mapping_text(Path("a/m.json"), own))
     stored = {"machines": "../m.csv", "columns": ["job=No"]}
-    assert json.loads(Path("a/m.json").read_text()) == {"format_version": 1, "mapping": stored}
+    assert json.loads(Path("a/m.json").read_text()) == {"format_version": 2, "mapping": stored}
     assert load_mapping("a/m.json", own) == {"machines": "a/../m.csv", "columns": ("job=No",)}
 
 

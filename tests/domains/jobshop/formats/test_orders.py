@@ -76,13 +76,14 @@ def test_rows_and_columns_may_come_in_any_order(read):
         return read("\n".join(",".join(str(line[i]) for i in order) for line in lines))
 
     assert shop() == shop()
-    assert [step[0][1] for step in shop().jobs[0].operations] == list(range(12))
+    assert [step[0][1] for step in shop().jobs[0].operations] == list(range(1, 12))
 
 
 def test_optional_columns_and_mapped_names(read):
     table = 'Nr,time,Takes,Where,colour\n7,x,2,"M1, M2",red\n7,y,3,"Saw, large",red\n'
     with pytest.warns(InputWarning, match="ignored the columns time, colour"):
-        shop = read(table, columns=("job=nr", "time=Takes", "machine=where", "operation="))
+        columns = ("job=nr", "time=Takes", "machine=where", "operation=")
+        shop = read(table, columns=columns, machine_cells=("Saw large=one",))
     assert shop.jobs == [Job([[(0, 2), (1, 2)], [(2, 3)]], 0, 0, 1)]
     assert (shop.has_due_dates, shop.machines[2]) == (False, "Saw, large")
 
@@ -175,11 +176,11 @@ def test_a_workbook_with_typed_and_merged_cells(workbook):
         [None, None, 2, 4, "0,5", None, None, None, "a note"],
     ]
     path = workbook(["B4:B5"], notes=[["job", "list"]], orders=rows)
-    shop = read_shop(path, Options(unit="hours"))
+    shop = read_shop(path, Options(unit="hours", without=("column 9",)))
     assert (shop.job_names, shop.machines) == (["7"], ["4", "M"])
     assert shop.jobs == [Job([[(1, 1.5)], [(0, 0.5)]], 0, 5)]
     with pytest.raises(InputError, match="sheet 'orders', line 4: job is missing"):
-        read_shop(workbook(orders=[*rows[:3], rows[4]]), Options(unit="hours"))
+        read_shop(workbook(orders=[*rows[:3], rows[4][:5]]), Options(unit="hours"))
     with pytest.raises(InputError, match="choose one with --sheet"):
         read_shop(workbook(a=rows, b=rows))
     assert read_shop(f"{workbook(a=rows, b=rows[:4])}#b", Options(unit="h")).job_names == ["7"]
@@ -203,7 +204,7 @@ FEBRUARY = ("05/02/2024", "06/02/2024", "07/02/2024")
         (HEADER.replace("\n", ",Due\n") + "A,1,M,1,0,5,1,6", "line 1: two columns are named due"),
         (HEADER + "A,1,M,-1,0,5,1\n", "line 2: time must not be negative"),
         (HEADER + "A,1,M,,0,5,1\n", "line 2: time is missing"),
-        (TABLE + "D,,,,0,5,1\n", "line 7: operation is missing"),
+        (TABLE + "D,,M,,0,5,1\n", "line 7: operation is missing"),
         (TABLE + "D,1,M,1\n", "line 7: release is missing for job 'D'"),
         (HEADER + "A,1,M,nan,0,5,1\n", "line 2: time must be a number"),
         (HEADER + "A,1,M,1e99,0,5,1\n", "line 2: time 1e99 is beyond the limit"),

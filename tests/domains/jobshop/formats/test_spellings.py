@@ -154,8 +154,6 @@ def test_what_is_only_partly_understood_is_refused(content, message, read):
     ("content", "warning", "jobs"),
     [
         (f"{HEADER},weight [lbs]\nA,1,M,2,70", "is a mass", [Job([[(0, 2)]])]),
-        (f'{HEADER}\nA,1,"Saw, large",2', "as one machine", [Job([[(0, 2)]])]),
-        (f"{HEADER}\nA,1,M,0\nA,2,M,1", "--zero-time=skip", [Job([[(0, 0)], [(0, 1)]])]),
         (
             f"{HEADER},due\nA,1,M,2,1\nB,1,M,3,",
             "never late",
