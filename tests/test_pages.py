@@ -12,6 +12,9 @@ pytestmark = pytest.mark.slow
 BOOK = {"start": "2026-06-01 06:00", "priority": "1-highest", "due": "end-of-day"}
 CUT_OFF = """() => [...document.querySelectorAll("td, code")].filter(
     (x) => x.checkVisibility() && x.getBoundingClientRect().right > innerWidth).length"""
+IN_VIEW = """(selector) => [...document.querySelectorAll(selector)].filter((x) => {
+    const box = x.getBoundingClientRect();
+    return x.contains(document.elementFromPoint(box.left + 5, box.top + 5)); }).length"""
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +68,7 @@ def test_the_chart_stays_still_and_answers_the_pointer_the_keys_and_the_search(o
         "guard"
     )
     assert "Routed by CT and sequenced by SPT" in page.inner_text("body")
+    assert "takes the shortest operation (SPT)" in page.inner_text("body")
     assert page.evaluate(CUT_OFF) == 0
 
 
@@ -92,6 +96,10 @@ def test_a_plan_of_5000_operations_can_be_searched_and_printed(opened, tmp_path)
     page = opened(bertgp_jax.schedule(tmp_path / "o.csv", "CT", "EDD"))
     page.fill("#gantt-find", "j99")
     assert page.locator("#gantt-job tr").count() == 6 and "J99," in page.inner_text("#gantt-detail")
+    page.click("#gantt-job a")  # to the list of its first machine, which has scrolled to it
+    assert page.evaluate(IN_VIEW, ".found") > 0
+    page.click("#machines >> text=M29")
+    assert page.evaluate(IN_VIEW, "#machine-29 h2") == 1
     assert (
         len(
             {*page.locator("#gantt-print text").all_text_contents()}
@@ -99,6 +107,16 @@ def test_a_plan_of_5000_operations_can_be_searched_and_printed(opened, tmp_path)
         )
         == 1000
     )
+
+
+def test_a_search_scrolls_the_chart_to_its_job_and_paper_tells_long_names_apart(opened, tmp_path):
+    rows = (f"2026-{k}-Hydraulic-manifold,1,CNC machining centre {k},1" for k in range(10, 90))
+    (tmp_path / "o.csv").write_text("\n".join(["job,operation,machine,time", *rows]))
+    plan = bertgp_jax.schedule(tmp_path / "o.csv", "CT", "SPT")
+    (page := opened(plan)).fill("#gantt-find", "2026-70")
+    top, height = page.locator("#gantt-view").evaluate("(x) => [x.scrollTop, x.clientHeight]")
+    assert top < 22 * 60 < top + height - 46
+    assert {*plan.shop.machines} <= {*page.locator("#gantt-print text").all_text_contents()}
 
 
 def test_an_explanation_offers_the_front_folds_its_depths_and_fits_a_phone(opened, tmp_path):

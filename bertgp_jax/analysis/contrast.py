@@ -46,6 +46,8 @@ class Change(NamedTuple):
 
     def __str__(self) -> str:
         now, to = (x if isinstance(x, str) else f"{x:.6g}" for x in (self.now, self.to))
+        if not isinstance(self.now, str) and abs(self.now - self.to) > 0.02 * abs(self.now):
+            now = f"{self.now:.0f}" if abs(self.now) >= 100 else f"{self.now:.3g}"
         return f"{self.whose} {self.input} were {to} instead of {now}".lstrip()
 
 

@@ -184,6 +184,7 @@ def _page(
         offers=[*zip(offered, test(offered), strict=True)],
         offers_by=offers_by,
         flags=lambda rules: _flags(rules, front, workdir),
+        own_test=workdir and f"--config={shlex.quote(str(workdir))}",
         mostly=MOSTLY,
         defined=[*dict.fromkeys([*found.inputs, *others])],
         task=task,

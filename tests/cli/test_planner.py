@@ -31,7 +31,7 @@ def test_an_export_becomes_lists_inside_the_shifts(output, tmp_path, monkeypatch
     header, *entries = sheets["Saw 1"]
     assert header[:6] == ("day", "shift", "order", "operation", "part", "quantity")
     assert entries[0][:2] == (dt.datetime(2026, 6, 1), "06:00-14:00")
-    begun = [x[2:4] for x in entries if "continued" not in (x[-1] or "")]
+    begun = [x[2:4] for x in entries if x[2] and "continued" not in (x[-1] or "")]
     own = sorted((x for x in sheets["schedule"] if x[2] == "Saw 1"), key=lambda x: x[3])
     assert begun == [x[:2] for x in own] and len(entries) > len(begun)
     assert len(sheets["late jobs"]) - 1 == len(first["late_jobs"]) > 0

@@ -18,12 +18,14 @@ from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.instance import Instance, Job, from_jobs, jobs_of
 from bertgp_jax.domains.jobshop.language import Language
 from bertgp_jax.domains.jobshop.planning import schedule_shop
+from bertgp_jax.domains.jobshop.rule_keys import meanings_among
 from bertgp_jax.domains.jobshop.sources import HISTORY
 from bertgp_jax.domains.jobshop.terminals import Terminal
 from bertgp_jax.domains.jobshop.work_lists import WorkLists
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.values import evaluator
+from bertgp_jax.reports.wording import amount, rounded
 
 _SAMPLED, _SHOWN = 60, 3
 _DRAWN_JOBS = 600
@@ -60,6 +62,9 @@ def page_values(task: Any, rules: Rules) -> dict[str, Any]:
     plan = schedule_shop(task.config, shop, [*map(str, rules)])
     return {
         "shop": shop,
+        "named_keys": meanings_among(task.baselines.values()),
+        "rounded": rounded,
+        "amount": amount,
         "setting": _setting(task, shop),
         "chart": gantt.chart(WorkLists(shop, plan.placements, plan.turns), strips=4),
         "reasons": reasons(task.language, rules, shop.jobs, len(shop.machines), shop.site),
@@ -68,7 +73,7 @@ def page_values(task: Any, rules: Rules) -> dict[str, Any]:
 
 
 def _setting(task: Any, shop: Shop) -> str:
-    name, size = task.config.scenario, f"{len(shop.machines):,} machines"
+    name, size = task.config.scenario, amount(len(shop.machines), "machines")
     if task.shops:
         return f"The shop is your own: {shop.name}, with {size}."
     words = {"H": ("vary widely", "tight"), "L": ("vary little", "loose")}

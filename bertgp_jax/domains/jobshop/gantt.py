@@ -14,17 +14,21 @@ from bertgp_jax.domains.jobshop.feasibility import Placement
 from bertgp_jax.domains.jobshop.formats.calendar import Clock
 from bertgp_jax.domains.jobshop.formats.schedules import due_of
 from bertgp_jax.domains.jobshop.formats.shop import Shop
-from bertgp_jax.domains.jobshop.work_lists import MAX_LISTED, MAX_MACHINES, WorkLists
+from bertgp_jax.domains.jobshop.rule_keys import RuleKey
+from bertgp_jax.domains.jobshop.work_lists import MAX_LISTED, MAX_MACHINES, Entry, WorkLists
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.durations import UNITS
 from bertgp_jax.io.pages import render
 from bertgp_jax.reports import plots
+from bertgp_jax.reports.wording import amount, rounded, shortened
 
 SUFFIXES = (".html", ".png", ".svg", ".pdf")
 MAX_PICTURE_MACHINES = 300
 MAX_STRIPS = 40
 """A printed chart is cut into at most this many spans of time."""
 
+_MACHINE_LETTERS, _JOB_LETTERS = 40, 14
+"""Longer names are shortened in a picture or a printed chart."""
 _PAGE = "domains/jobshop/templates/gantt.html"
 # Red is kept for late jobs.
 _COLOURS = ["#8ecae6", "#b5d99c", "#f6d776", "#c9b6e4", "#7fd1c7", "#d9c5a0", "#a9bcf5", "#d4e157"]
@@ -36,42 +40,74 @@ def check_gantt_path(path: Path) -> None:
         raise InputError(f"{path}: a Gantt chart is written as {', '.join(SUFFIXES)}")
 
 
-def gantt_file(path: Path, lists: WorkLists, origin: str) -> bytes | str:
-    """The page or a picture, by the path's suffix. `origin` says what made the plan."""
+def gantt_file(
+    path: Path, lists: WorkLists, origin: str, keys: Sequence[RuleKey] = ()
+) -> bytes | str:
+    """The page or a picture, by the path's suffix. `origin` and `keys` say what made the plan."""
     check_gantt_path(path)
     if (kind := path.suffix.lower().removeprefix(".")) != "html":
         return _picture(lists.shop, lists.placements, {each.job for each in lists.late}, kind)
-    shop, values = lists.shop, {"origin": origin, "chart": chart(lists), "when": spoken_time}
-    is_listed = len(shop.machines) <= MAX_MACHINES and len(lists.placements) <= MAX_LISTED
-    return render(_PAGE, shop=shop, lists=lists, is_listed=is_listed, **values)
+    shop = lists.shop
+    return render(
+        _PAGE,
+        shop=shop,
+        lists=lists,
+        is_listed=len(shop.machines) <= MAX_MACHINES and len(lists.placements) <= MAX_LISTED,
+        origin=origin,
+        keys=keys,
+        chart=chart(lists),
+        lateness_unit=_lateness_unit(lists),
+        when=spoken_time,
+        amount=amount,
+        by_shift=_by_shift,
+    )
 
 
-def spoken_time(time: Any) -> str:
+def spoken_time(time: float | dt.date) -> str:
     if isinstance(time, dt.datetime):
         return f"{time:%a %d %b %H:%M}"
-    return f"{time:%a %d %b}" if isinstance(time, dt.date) else f"{time:,.10g}"
+    return f"{time:%a %d %b}" if isinstance(time, dt.date) else rounded(time)
+
+
+def _by_shift(entries: Sequence[Entry]) -> list[tuple[dt.date | None, str, list[Entry]]]:
+    groups = itertools.groupby(entries, lambda entry: (entry.day, entry.shift))
+    return [(day, shift, [*own]) for (day, shift), own in groups]
+
+
+def _lateness_unit(lists: WorkLists) -> str:
+    return f"working {lists.unit}" if lists.shop.counts_working_time else lists.unit
 
 
 def chart(lists: WorkLists, strips: int = MAX_STRIPS) -> dict[str, Any]:
     """The data of the interactive chart, which draws only what is in view."""
-    shop, late = lists.shop, {each.job: each.tardiness for each in lists.late}
-    rows = [
-        [(*lists.placements[k][1:], *lists.steps[k], lists.changeovers[k]) for k in order]
-        for order in (lists.orders.get(m, ()) for m in range(len(shop.machines)))
-    ]
+    shop, unit = lists.shop, _lateness_unit(lists)
+    late = {each.job: amount(each.tardiness, unit) for each in lists.late}
+
+    def bar(k: int) -> tuple[Any, ...]:
+        changeover = (
+            (lists.changeovers[k], lists.changeover_note(k)) if lists.changeovers[k] else ()
+        )
+        return *lists.placements[k][1:], *lists.steps[k], *changeover
+
     closed = (shop.site.closures.get(m, ()) for m in range(len(shop.machines)))
+    is_printed = len(lists.placements) <= MAX_LISTED
+    on_paper = {
+        "strips": strips,
+        "machines": shortened(shop.machines, _MACHINE_LETTERS),
+        "jobs": shortened(shop.job_names, _JOB_LETTERS) if is_printed else [],
+    }
     return {
         "machines": shop.machines,
-        "rows": rows,
+        "rows": [[*map(bar, lists.orders.get(m, ()))] for m in range(len(shop.machines))],
         "closures": [[x for x in own if x[0] < lists.last] for own in closed],
         "jobs": [
             {"name": name, "due": spoken_time(due_of(shop, j)) if shop.has_due_dates else None}
-            | {"late": late.get(name, 0), "part": shop.parts[j][0] if shop.parts else ""}
+            | {"late": late.get(name, ""), "part": shop.parts[j][0] if shop.parts else ""}
             for j, name in enumerate(shop.job_names)
         ],
         "clock": shop.clock and _clock(shop.clock, lists.first, lists.last),
-        "unit": "working " * bool(shop.clock and shop.clock.calendar) + (shop.unit or "time units"),
-        "strips": strips * (len(lists.placements) <= MAX_LISTED),
+        "unit": lists.unit,
+        "paper": on_paper if is_printed else None,
         "colours": _COLOURS,
         "late": _LATE,
     }
@@ -129,7 +165,8 @@ def _picture(
             (start[i] + end[i]) / 2, machine[i], name, size=7, ha="center", va="center"
         )
         label.set_in_layout(False)
-    axes.set_yticks(range(len(shop.machines)), [plots.literal(m[:30]) for m in shop.machines])
+    names = shortened(shop.machines, _MACHINE_LETTERS)
+    axes.set_yticks(range(len(names)), [plots.literal(name[:100]) for name in names])
     axes.set(xlim=(start.min(), start.min() + span), ylim=(len(shop.machines) - 0.5, -0.5))
     axes.set_title(plots.literal(shop.name), loc="left")
     axes.set_axisbelow(True)

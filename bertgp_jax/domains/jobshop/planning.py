@@ -23,6 +23,7 @@ from bertgp_jax.domains.jobshop.named_rules import named_pairs
 from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_with_history
 from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
+from bertgp_jax.domains.jobshop.rule_keys import keys_of
 from bertgp_jax.domains.jobshop.schedule import Schedule
 from bertgp_jax.domains.jobshop.shop_schedule import ShopSchedule
 from bertgp_jax.domains.jobshop.sources import usual_objective
@@ -125,6 +126,7 @@ def schedule_shop(
     name = min(found, key=lambda name: (found[name][1][at], found[name][1][flow]))
     facts: dict[str, Any] = dict(zip(ROLES, pairs[name], strict=True))
     facts["named_rules"] = {k: values[at].item() for k, (_, values) in found.items() if k}
+    facts["rule_keys"] = keys_of(language, pairs[name])
     if history:
         rollouts = Rollouts(
             language, rules[0], objectives[aim], futures, in_threads=config.batching == "threads"

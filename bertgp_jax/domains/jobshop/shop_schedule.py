@@ -9,11 +9,13 @@ from bertgp_jax.domains.jobshop.feasibility import Placement
 from bertgp_jax.domains.jobshop.formats import schedules
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.gantt import gantt_file
+from bertgp_jax.domains.jobshop.rule_keys import RuleKey
 from bertgp_jax.domains.jobshop.work_lists import WorkLists
 from bertgp_jax.domains.jobshop.workbook import workbook
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_together
+from bertgp_jax.reports.wording import amount, rounded
 from bertgp_jax.runs.protection import check_output
 
 
@@ -26,6 +28,7 @@ class ShopSchedule:
         named_rules: Its value under each named pair that was tried.
         dispatched: Its value under the rules alone, if a search of `steps` steps then improved the
             plan, or if it was made with rollouts on that many `futures`.
+        rule_keys: The two rules as people read them.
     """
 
     objectives: dict[str, float]
@@ -41,6 +44,7 @@ class ShopSchedule:
     steps: int = 0
     interrupted: bool = False
     futures: int = 0
+    rule_keys: tuple[RuleKey, ...] = dataclasses.field(default=(), repr=False)
 
     @functools.cached_property
     def operations(self) -> list[schedules.ScheduledOperation]:
@@ -55,15 +59,18 @@ class ShopSchedule:
     @property
     def origin(self) -> str:
         """What made the plan, as a sentence."""
-        text = f"Routed by {self.routing} and sequenced by {self.sequencing}"
+        routing, sequencing = [x.title for x in self.rule_keys] or (self.routing, self.sequencing)
+        text = f"Routed by {routing} and sequenced by {sequencing}"
         if self.dispatched is None:
             return f"{text}."
-        before, after = (f"{x:,.6g}" for x in (self.dispatched, self.objectives[self.objective]))
+        before, after = rounded(self.dispatched), rounded(self.objectives[self.objective])
         aim = self.objective.replace("_", " ")
         if self.futures:
-            rollouts = f"with rollouts on {self.futures:,} futures, which took the {aim}"
+            rollouts = f"with rollouts on {amount(self.futures, 'futures')}, which took the {aim}"
             return f"{text}, {rollouts} from {before} to {after}."
-        search = f"A search of {self.steps:,} steps" + ", which was interrupted," * self.interrupted
+        search = f"A search of {amount(self.steps, 'steps')}"
+        if self.interrupted:
+            search += ", which was interrupted,"
         return f"{text}. {search} then took the {aim} from {before} to {after}."
 
     def save(self, path: str | Path | None = None, gantt: str | Path | None = None) -> None:
@@ -75,11 +82,11 @@ class ShopSchedule:
             if out.suffix.lower() == ".xlsx":
                 files[out] = workbook(self.operations, lists(), self.objectives)
             elif out.suffix.lower() == ".html":
-                files[out] = gantt_file(out, lists(), self.origin)
+                files[out] = gantt_file(out, lists(), self.origin, self.rule_keys)
             else:
                 files[out] = csv_text(row._asdict() for row in self.operations)
         if gantt:
-            files[Path(gantt)] = gantt_file(Path(gantt), lists(), self.origin)
+            files[Path(gantt)] = gantt_file(Path(gantt), lists(), self.origin, self.rule_keys)
         for each in files:
             check_output(each, *self.inputs)
         write_together(files)

@@ -4,24 +4,31 @@ import bisect
 import datetime as dt
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from bertgp_jax.domains.jobshop.feasibility import Placement, closed_time, ready_at, sequences
+from bertgp_jax.domains.jobshop.floor import Period
 from bertgp_jax.domains.jobshop.formats import schedules
-from bertgp_jax.domains.jobshop.formats.calendar import ALWAYS, Shift
+from bertgp_jax.domains.jobshop.formats.calendar import ALWAYS, Downtime, Shift
 from bertgp_jax.domains.jobshop.formats.schedules import Time
 from bertgp_jax.domains.jobshop.formats.shop import Shop
+from bertgp_jax.reports.wording import amount
 
 MAX_MACHINES, MAX_LISTED = 100, 20_000
 """A plan with more machines or operations gets no lists."""
 MAX_DAYS = 3660
 """A longer plan is listed without days and weeks."""
-_UNDATED: list[Any] = [(None, "")]
+_INSTANT = 1e-9
 
 
 class Entry(NamedTuple):
-    """An operation in a shift. One that spans several is in each, with its whole start and end."""
+    """A row of a machine's list: an operation in a shift, or a closure, which has no order.
+
+    An operation that spans several shifts is in each. Its start and end are the whole operation's,
+    unless a closure interrupts it: then each part has its own.
+    """
 
     day: dt.date | None
     shift: str
@@ -34,7 +41,23 @@ class Entry(NamedTuple):
     note: str
 
 
+class _Window(NamedTuple):
+    """One shift of one day: in seconds on the clock, and in the shop's working time."""
+
+    opens: float
+    closes: float
+    start: float
+    end: float
+    day: dt.date | None
+    shift: str
+
+
+_UNDATED = _Window(-math.inf, math.inf, -math.inf, math.inf, None, "")
+
+
 class LateOrder(NamedTuple):
+    """`tardiness` is on the clock, and `wait` in working time."""
+
     job: str
     due: Time | dt.date
     end: Time
@@ -60,10 +83,13 @@ class WorkLists:
         self.shop, self.placements, self.orders = shop, placements, sequences(placements, turns)
         self.steps = [(j, name) for j, names in enumerate(shop.operation_names) for name in names]
         self.first, self.last = min(x[1] for x in placements), max(x[2] for x in placements)
+        self.unit = shop.unit or "time units"
         self.changeovers = [0.0] * len(placements)
+        self._predecessors: dict[int, int] = {}
         for machine, order in self.orders.items():
             for before, k in itertools.pairwise(order):
                 self.changeovers[k] = shop.site.changeover(machine, before, k)
+                self._predecessors[k] = before
         self._clock, self._days = shop.clock, (dt.date.min, dt.date.min)
         if shop.clock:
             self._days = shop.clock.date(self.first).date(), shop.clock.date(self.last, True).date()
@@ -86,24 +112,32 @@ class WorkLists:
         late = schedules.late_jobs(shop, self.placements)
         return [LateOrder(*x, *longest[x.job][1:], longest[x.job][0]) for x in late]
 
-    def entries(self, machine: int) -> Iterator[Entry]:
-        shop, late = self.shop, {each.job for each in self.late}
-        windows = self._windows(shop.shifts[machine] if shop.shifts else ALWAYS)
-        closures, ends = shop.site.closures.get(machine, ()), [window[3] for window in windows]
-        for k in self.orders.get(machine, ()):
-            (j, step), (_, start, end) = self.steps[k], self.placements[k]
-            near = windows[bisect.bisect_right(ends, start) : bisect.bisect_left(ends, end) + 1]
-            spans = [(day, name, max(a, start), min(b, end)) for day, name, a, b in near]
-            shifts: list[Any] = [
-                x[:2] for x in spans if x[3] - x[2] > closed_time(closures, *x[2:]) + 1e-9
-            ]
-            notes = ["under way"] * (shop.site.running.get(machine) == k)
-            notes += [f"changeover {self.changeovers[k]:g}"] * bool(self.changeovers[k])
-            facts = shop.job_names[j], step, *(shop.parts[j] if shop.parts else ("", ""))
-            times, is_late = schedules.span(shop, start, end), shop.job_names[j] in late
-            for n, shift in enumerate(shifts or [x[:2] for x in spans[:1]] or _UNDATED):
-                note = ", ".join([*(["continued"] if n else notes), *["late order"] * is_late])
-                yield Entry._make((*shift, *facts, *times, note))
+    def changeover_note(self, k: int) -> str:
+        """How long operation `k`'s changeover takes, and between which families; "" for none."""
+        if not self.changeovers[k]:
+            return ""
+        names, families = self.shop.family_names, self.shop.site.families
+        before, after = (
+            (names[x] or "no family") if x < len(names) else f"family {x}"
+            for x in (families[self._predecessors[k]], families[k])
+        )
+        return f"changeover of {amount(self.changeovers[k], self.unit)} from {before} to {after}"
+
+    def entries(self, machine: int) -> list[Entry]:
+        """The machine's operations and its holidays and repairs, by shift and then by time."""
+        stops = self._downtime(machine)
+        rows = [*self._work(machine, stops)]
+        used = sorted({window for window, _ in rows}, key=lambda window: window.closes)
+        closes = [window.closes for window in used]
+        for stop in stops:
+            later = used[bisect.bisect_right(closes, stop.start) :]
+            own = [window for window in later if window.opens < stop.end]
+            note = f"closed: {stop.reason}" if stop.reason else "closed"
+            times = self._moment(stop.start), self._moment(stop.end)
+            for window in own or [self._own_window(stop)]:
+                rows.append((window, Entry(window.day, window.shift, "", "", "", "", *times, note)))
+        rows.sort(key=lambda row: (row[0], self._seconds(row[1].start)))
+        return [entry for _, entry in rows]
 
     def loads(self, machine: int) -> list[Load]:
         """A plan without dates is one week."""
@@ -133,11 +167,79 @@ class WorkLists:
             Load(self.shop.machines[machine], day, x, open_time(*span)) for day, x, span in weeks
         ]
 
-    def _shift_windows(self, shifts: tuple[Shift, ...]) -> list[tuple[dt.date, str, float, float]]:
+    def _work(self, machine: int, stops: Sequence[Downtime]) -> Iterator[tuple[_Window, Entry]]:
+        shop, late = self.shop, {each.job for each in self.late}
+        windows = self._windows(shop.shifts[machine] if shop.shifts else ALWAYS)
+        closures, ends = shop.site.closures.get(machine, ()), [window.end for window in windows]
+        cuts = sorted(shop.clock.worked(x.start) if shop.clock else x.start for x in stops)
+
+        def windows_of(start: float, end: float) -> list[_Window]:
+            near = windows[bisect.bisect_right(ends, start) : bisect.bisect_left(ends, end) + 1]
+            spans = ((x, max(x.start, start), min(x.end, end)) for x in near)
+            worked = [x for x, a, b in spans if b - a > closed_time(closures, a, b) + _INSTANT]
+            return worked or near[:1] or [_UNDATED]
+
+        for k in self.orders.get(machine, ()):
+            (j, step), (_, start, end) = self.steps[k], self.placements[k]
+            facts = shop.job_names[j], step, *(shop.parts[j] if shop.parts else ("", ""))
+            is_running = shop.site.running.get(machine) == k
+            beginning = ["under way" if is_running else "", self.changeover_note(k)]
+            parts = _parts(start, end, cuts, closures)
+            for number, part in enumerate(parts, start=1):
+                for window in windows_of(*part):
+                    notes = [*beginning, "interrupted" if number < len(parts) else ""]
+                    notes += ["late order"] if shop.job_names[j] in late else []
+                    times, note = schedules.span(shop, *part), ", ".join(filter(None, notes))
+                    yield window, Entry._make((window.day, window.shift, *facts, *times, note))
+                    beginning = ["continued"]
+
+    def _downtime(self, machine: int) -> list[Downtime]:
+        """That between the plan's start and its end."""
+        first = min(0.0, self._seconds(schedules.shown(self.shop, self.first, False)))
+        last = self._seconds(schedules.shown(self.shop, self.last))
+        own = {*self.shop.downtime.get(machine, ())}
+        return sorted(x for x in own if max(x.start, first) < min(x.end, last))
+
+    def _own_window(self, stop: Downtime) -> _Window:
+        """For a closure that touches no shift with work: it stands under its day alone."""
+        if not self._clock:
+            return _UNDATED
+        opens = max(stop.start, min(0.0, stop.end))
+        return _Window(opens, stop.end, 0.0, 0.0, self._clock.moment(opens).date(), "")
+
+    def _seconds(self, time: Time) -> float:
+        """A shown time as downtime counts it."""
+        if isinstance(time, dt.datetime):
+            assert self.shop.clock
+            return self.shop.clock.seconds(time)
+        return time
+
+    def _moment(self, seconds: float) -> Time:
+        return self.shop.clock.moment(seconds) if self.shop.clock else seconds
+
+    def _shift_windows(self, shifts: tuple[Shift, ...]) -> list[_Window]:
         if not (clock := self._clock):
             return []
         own = clock.windows(shifts, self._days[0] - dt.timedelta(1), self._days[1])
         found = [
-            (day, str(x) * (shifts != ALWAYS), *map(clock.worked, ends)) for day, x, *ends in own
+            _Window(a, b, clock.worked(a), clock.worked(b), day, "" if shifts == ALWAYS else str(x))
+            for day, x, a, b in own
         ]
-        return sorted(found, key=lambda window: window[3])  # type: ignore[arg-type]
+        return sorted(found, key=lambda window: window.end)
+
+
+def _parts(
+    start: float, end: float, cuts: Sequence[float], closures: Sequence[Period]
+) -> list[Period]:
+    """An operation's span, split at these sorted times. No part begins or ends in a closure."""
+    inner = cuts[bisect.bisect_right(cuts, start) : bisect.bisect_left(cuts, end)]
+    parts = []
+    for first, last in itertools.pairwise([start, *inner, end]):
+        if at := bisect.bisect(closures, (first + _INSTANT, math.inf)):
+            first = max(first, closures[at - 1][1])
+        at = bisect.bisect(closures, (last, -math.inf))
+        if at and last <= closures[at - 1][1] + _INSTANT:
+            last = closures[at - 1][0]
+        if last - first > _INSTANT:
+            parts.append((first, last))
+    return parts or [(start, end)]

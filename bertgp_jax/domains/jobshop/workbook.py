@@ -17,8 +17,11 @@ from bertgp_jax.domains.jobshop.work_lists import (
 )
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import xml_safe
+from bertgp_jax.reports.wording import shortened
 
 SHEET_ROWS = 1_048_576
+_TITLE = 26
+"""A sheet's name may have 31 characters, which leaves room for a number."""
 
 
 def workbook(
@@ -31,16 +34,17 @@ def workbook(
         "late jobs": [[name.replace("_", " ") for name in LateOrder._fields], *lists.late],
         "objectives": [("objective", "value"), *objectives.items()],
     }
-    machines = lists.shop.machines
+    machines, headers = lists.shop.machines, {}
     if len(machines) <= MAX_MACHINES and len(operations) <= MAX_LISTED:
         loads = (each for machine in range(len(machines)) for each in lists.loads(machine))
         sheets["load"] = [(*Load._fields, "load (%)")]
         sheets["load"] += [(*x, round(100 * x.work / x.open) if x.open else None) for x in loads]
-        for machine, name in enumerate(machines):
-            entries = [*lists.entries(machine)]
+        for machine, short in enumerate(shortened(machines, _TITLE)):
+            entries = lists.entries(machine)
             table = [Entry._fields, *(x._replace(quantity=_number(x.quantity)) for x in entries)]
-            sheets[_title(name, sheets)] = [row[2 * (not lists.shop.clock) :] for row in table]
-    return _saved(sheets)
+            headers[title := _title(short, sheets)] = machines[machine]
+            sheets[title] = [row[2 * (not lists.shop.clock) :] for row in table]
+    return _saved(sheets, headers)
 
 
 def _number(text: str) -> Any:
@@ -49,7 +53,7 @@ def _number(text: str) -> Any:
 
 def _title(name: str, taken: Iterable[str]) -> str:
     """Within what a spreadsheet allows."""
-    title = stem = re.sub(r"[][\\/*?:']", "_", xml_safe(name))[:26]
+    title = stem = re.sub(r"[][\\/*?:']", "_", xml_safe(name))[:_TITLE]
     known = {"history", *(each.lower() for each in taken)}
     for number in range(2, len(known) + 2):
         if title.lower() not in known:
@@ -58,19 +62,24 @@ def _title(name: str, taken: Iterable[str]) -> str:
     return title
 
 
-def _saved(sheets: Mapping[str, Sequence[Sequence[Any]]]) -> bytes:
+def _saved(sheets: Mapping[str, Sequence[Sequence[Any]]], machines: Mapping[str, str]) -> bytes:
+    """`machines` has the whole name for each title of a machine's sheet."""
     import openpyxl  # slow to import, and most commands write no workbook
     from openpyxl.cell.cell import WriteOnlyCell
     from openpyxl.styles import Font
 
-    def cell(sheet: Any, value: Any, is_heading: bool) -> Any:
+    def cell(sheet: Any, value: Any, is_bold: bool) -> Any:
         if isinstance(value, dt.datetime):
             return value.replace(tzinfo=None)  # a workbook knows no time zones
-        if not isinstance(value, str) or (value.isalnum() and not is_heading):
+        if isinstance(value, float) and not value.is_integer() and abs(value) >= 0.01:
+            number = WriteOnlyCell(sheet, value)
+            number.number_format = "#,##0.0#"  # it keeps its digits
+            return number
+        if not isinstance(value, str) or (value.isalnum() and not is_bold):
             return value
         text = WriteOnlyCell(sheet, xml_safe(value))
         text.data_type = "s"  # never a formula or an error code
-        if is_heading:
+        if is_bold:
             text.font = bold
         return text
 
@@ -80,10 +89,11 @@ def _saved(sheets: Mapping[str, Sequence[Sequence[Any]]]) -> bytes:
         sheet.freeze_panes, sheet.print_title_rows = "A2", "1:1"
         sheet.sheet_properties.pageSetUpPr.fitToPage = True
         sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
-        sheet.oddHeader.left.text = "&A"  # the sheet's name
+        sheet.oddHeader.left.text = xml_safe(machines.get(title, title))[:120].replace("&", "&&")
         for letter, column in zip("ABCDEFGHI", zip(*rows[:200], strict=True), strict=False):
-            sheet.column_dimensions[letter].width = min(max(len(str(x)) for x in column), 30) + 3
+            sheet.column_dimensions[letter].width = min(max(len(str(x)) for x in column), 70) + 3
         for number, row in enumerate(rows):
-            sheet.append([cell(sheet, value, not number) for value in row])
+            is_closure = title in machines and not row[rows[0].index("order")]
+            sheet.append([cell(sheet, value, not number or is_closure) for value in row])
     book.save(out)
     return out.getvalue()

@@ -86,12 +86,29 @@ function under(event) {
   return bar ? { bar, machine } : null;
 }
 
-function describe({ bar: [start, end, job, operation, changeover], machine }) {
+function describe({ bar: [start, end, job, operation, , changeover], machine }) {
   const { name, part, due, late: by } = jobs[job];
   byId("detail").textContent =
     `Job ${name}${part ? ` (${part})` : ""}, operation ${operation}, on ${machines[machine]}: ${shown(start)} to ${shown(end, end > start)}` +
-    (changeover ? `, with a changeover of ${number(changeover)}` : "") +
-    (due === null ? "" : `. Due ${due}${by ? `, and late by ${number(by)} ${unit}` : ""}`);
+    (changeover ? `, with a ${changeover}` : "") +
+    (due === null ? "" : `. Due ${due}${by ? `, and late by ${by}` : ""}`);
+}
+
+// A machine's name, as a link to its list where the page has one.
+function toList(machine) {
+  if (!document.getElementById(`machine-${machine}`)) return machines[machine];
+  return Object.assign(element("a", machines[machine]), { href: `#machine-${machine}` });
+}
+
+// Marks the job's rows in the machines' lists, and scrolls each list to its first.
+function markInLists(job) {
+  for (const row of document.querySelectorAll(".list .found")) row.classList.remove("found");
+  const own = [...document.querySelectorAll(`.list [data-job="${job}"]`)].reverse();
+  for (const row of own) row.classList.add("found");
+  for (const row of own) {
+    const list = row.closest(".scrolls");
+    list.scrollTop += row.getBoundingClientRect().top - list.getBoundingClientRect().top - list.clientHeight / 3;
+  }
 }
 
 // Marks a job, and lists its operations. With `closely`, the chart shows just its time.
@@ -99,11 +116,16 @@ function follow(job, closely) {
   followed = job;
   const own = rows.flatMap((row, machine) => row.filter((bar) => bar[2] === job).map((bar) => ({ bar, machine })));
   own.sort((a, b) => a.bar[0] - b.bar[0] || a.bar[1] - b.bar[1]);
-  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, cell)));
-  const lines = own.map(({ bar: [a, b, , step], machine }) => line("td", [step, machines[machine], shown(a), shown(b, b > a)]));
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const lines = own.map(({ bar: [a, b, , step], machine }) => line("td", [step, toList(machine), shown(a), shown(b, b > a)]));
   const header = line("th", [`operation of ${jobs[job]?.name}`, "machine", "start", "end"]);
   byId("job").replaceChildren(...(own.length ? [element("table", "", header, ...lines)] : []));
+  markInLists(job);
   if (!own.length || !closely) return draw();
+  const tops = own.map(({ machine }) => ROW * machine), room = view.clientHeight - AXIS - ROW;
+  const [least, most] = [Math.min(...tops), Math.max(...tops)];
+  view.scrollTop = (most - least <= room ? (least + most) / 2 : tops.at(-1)) - room / 2; // all its machines, or its last
+  if (byId("detail").getBoundingClientRect().bottom > innerHeight) byId("find").scrollIntoView();
   const length = own.at(-1).bar[1] - own[0].bar[0];
   describe(own.at(-1));
   show(own[0].bar[0] - length / 10, length * 1.2);

@@ -1,13 +1,15 @@
-// The chart's data and its axis. A row holds [start, end, job, operation, changeover] entries, in order.
+// The chart's data and its axis. A row holds [start, end, job, operation] entries, in order.
+// One with a changeover goes on with its time and its description.
 const byId = (name) => document.getElementById(`gantt-${name}`);
-const { machines, rows, closures, jobs, clock, unit, strips, colours, late } = JSON.parse(byId("data").textContent);
+const { machines, rows, closures, jobs, clock, unit, paper, colours, late } = JSON.parse(byId("data").textContent);
 const first = rows.reduce((t, row) => Math.min(t, row[0]?.[0] ?? t), Infinity);
 const whole = rows.reduce((t, row) => Math.max(t, row.at(-1)?.[1] ?? t), first) - first || 1;
-const number = (value) => String(Number(value.toPrecision(8)));
+// To two decimals, or to as many as show a thousandth of the span.
+const number = (value, span) => String(Number(value.toFixed(Math.min(Math.max(Math.ceil(3 - Math.log10(span)), 2), 20))));
 
 // An end falls before a closed night, and a start after it.
-function shown(time, isEnd = false) {
-  if (!clock) return number(time);
+function shown(time, isEnd = false, span = whole) {
+  if (!clock) return number(time, span);
   const [at, wall] = clock.marks.findLast(([at]) => (isEnd ? at < time - 1e-9 : at <= time + 1e-9)) ?? clock.marks[0];
   return new Date(Math.round(wall + (time - at) * clock.unit) * 1000).toISOString().slice(0, 16).replace("T", " ");
 }
@@ -31,7 +33,7 @@ function ticks(from, span, least) {
 function labels(from, span, width) {
   const room = (span / width) * (clock ? 115 : 60), end = from + span;
   const inner = ticks(from, span, room).filter((time) => time > from + 1.5 * room && time < end - 1.5 * room);
-  return [[from, shown(from), "start"], ...inner.map((t) => [t, shown(t), "center"]), [end, shown(end, true), "end"]];
+  return [[from, "start"], ...inner.map((t) => [t, "center"]), [end, "end"]].map(([t, side]) => [t, shown(t, side === "end", span), side]);
 }
 
 // Where a changeover ends, for closures pause it too.
