@@ -16,6 +16,7 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.domains.jobshop import annealing
 from bertgp_jax.domains.jobshop.annealing import Chain, Plan, Stage
+from bertgp_jax.domains.jobshop.floor_clock import pauses_of
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES, Objective
 from bertgp_jax.domains.jobshop.schedule import Schedule
@@ -74,10 +75,20 @@ def improved(
         Sharded(run, devices, identity and f"{identity} chain"),
         0 if is_packaged else -np.inf,
     )
-    chains, *facts = _cooled(search, Chain(plans, plans, costs, seeds), stage, rise, budget, least)
+    first = Chain(plans, plans, costs, seeds)
+    chains, *facts = _cooled(search, first, stage, rise * _stretch(instance), budget, least)
     done, values, _ = jax.device_get(measure(instance, rows(chains.best, chains.cost.argmin())))
     schedule = Schedule(done.machine, done.start * ~under_way, done.end, done.position)
     return Improved(schedule, values[:-1], facts[0], bool(facts[1]))
+
+
+def _stretch(instance: Instance) -> float:
+    """The mean time on the clock for a unit of working time, by which a delay costs more."""
+    pauses = pauses_of(instance)
+    if pauses is None or len(pauses.table) < 3:
+        return 1.0
+    worked, _, elapsed, _ = pauses.table[-2] - pauses.table[0]
+    return elapsed / worked
 
 
 def _measured(objectives: Sequence[Objective], instance: Instance, plan: Plan) -> Any:

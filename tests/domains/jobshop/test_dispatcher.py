@@ -67,6 +67,8 @@ def test_it_knows_closures_and_changeovers(history, tmp_path):
     advice = own.next_decision(100, [job], last_family={"saw": "a"}, closures=closed)
     assert costs(advice) == [("new", "saw", 6, True), ("new", "mill", 7, False)]
     assert own.next_decision(100, [SHORT], closures={"saw": [(90, 103)]}) is None
+    with pytest.raises(InputError, match="unknown family 'bb'"):
+        own.next_decision(100, [dataclasses.replace(NEW, family="bb")])
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ class FloorTable:
         shown = ", ".join(map(with_hint, [*names][:8]))
         if len(names) > 8:
             shown += f" and {len(names) - 8:,} more"
-        remedy = flag("unused", ",".join(name.replace(",", " ") for name in names))
+        remedy = flag("unused", ",".join(re.sub(r"[,\x00-\x1f]", " ", name) for name in names))
         self.doubt(
             min(line for line, _ in names.values()),
             f"no order has the {what} {shown}. Correct the spelling; or, if it is right, "

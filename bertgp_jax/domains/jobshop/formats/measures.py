@@ -207,7 +207,8 @@ def numbered_days(columns: Columns, roles: list[str], options: Options) -> dict[
             "--day-numbers=times for a time after the start"
         )
         options.doubt(str(columns.table.error(lines[cell], cause)))
-    return found if options.day_numbers == "dates" else {}
+    usual = "times" if options.is_first_reader else "dates"
+    return found if (options.day_numbers or usual) == "dates" else {}
 
 
 def _numbered_day(cell: Any) -> dt.datetime | None:

@@ -131,11 +131,9 @@ class Plant:
         for line, value in values.items():
             speed = value / 100 if in_percent or line not in bare else value
             if not 1e-3 <= speed <= 1e3:
-                cause = f"speed must lie in 0.001..1000, not {given[line]!r:.40}"
-                raise table.table.error(line, cause)
-            if speeds.setdefault(names[line], speed) != speed:
-                cause = f"it gives {speed:g}, but an earlier row {speeds[names[line]]:g}"
-                raise table.table.error(line, cause)
+                table.doubt(line, f"speed must lie in 0.001..1000, not {given[line]!r:.40}")
+            elif speeds.setdefault(names[line], speed) != speed:
+                table.doubt(line, f"it gives {speed:g}, but an earlier row {speeds[names[line]]:g}")
         self.speeds = dict.fromkeys(self._spellings.values(), 1.0) | speeds
 
     def _are_percentages(self, table: FloorTable, speeds: dict[int, float]) -> bool:
@@ -170,7 +168,9 @@ class Plant:
             try:
                 rows[line] = shifts_on(days, *times)
             except InputError as error:
-                raise table.table.error(line, error) from None
+                table.doubt(line, str(error))
+                self.shifts.setdefault(names[line], []).extend(ALWAYS)  # to find further faults
+                continue
             is_whole_day = all(shift[1:] == (0, DAY) for shift in rows[line])
             if is_whole_day and not _ends_the_day(times[1]):
                 blank.add(line)

@@ -39,7 +39,7 @@ class OpenJob:
         machine: Where its next operation queues or runs; None if that is still to be routed.
         remaining: That operation's time to go, if it is running.
         ready: When it joined the queue; by default now.
-        family: For changeovers.
+        family: For changeovers; one that the history has.
     """
 
     name: str
@@ -151,7 +151,12 @@ class Dispatcher:
         return number
 
     def _family(self, name: str | None) -> int:
-        return 0 if name is None else self._shop.families.get(likeness(name), 0)
+        if name is None or not self._shop.site.changeovers:
+            return 0
+        if (number := self._shop.families.get(likeness(name))) is None:
+            error = unknown("family", name, self._shop.family_names[1:])
+            raise InputError(f"{error}; give None for one without changeovers")
+        return number
 
     def _laid_out(self, now: float, jobs: Sequence[OpenJob], closures: Mapping[str, Any]) -> Any:
         plain = []

@@ -287,6 +287,11 @@ def test_a_workbooks_sheets_are_read_or_asked_about():
     assert answered("'Sheet2' seems to hold", "--downtime='x.xlsx#Sheet2'", "x.xlsx").downtime
 
 
+def test_a_faulty_row_of_a_machine_is_the_only_complaint():
+    with pytest.raises(InputError, match=r"line 2: a time of day .*'25:00'$"):
+        shop_of(machines=SHIFTS + "Mill 1,Mon,06:00,25:00\nSaw,Mon,06:00,14:00")
+
+
 def test_the_first_reader_keeps_its_guesses_for_stored_runs():
     tables = {"machines": "machine,efficiency,Start Time,End Time\nMill 1,80,06:00,10:00"}
     tables |= {"changeovers": "from,to,time\nred,blue,5\n*,black,30"}
