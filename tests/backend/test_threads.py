@@ -2,6 +2,7 @@
 
 import importlib.util
 import random
+import re
 
 import jax
 import jax.numpy as jnp
@@ -117,7 +118,7 @@ def test_what_a_thread_cannot_do_is_named(function, message):
 
 def costs_of(config, batching):
     """Of random rules and some that congest the shop, on every objective."""
-    _, task, recipe, _ = resolve(config).changed({"batching": batching})
+    _, task, recipe, *_ = resolve(config).changed({"batching": batching})
     rng = random.Random(1)
     if len(task.roles) == 2:
         known = task.vocabulary.primitives.terminals
@@ -172,7 +173,7 @@ def test_simulations_equal_xlas_even_beyond_the_bounded_queue(name, threads):
 def test_the_other_domains_run_in_threads_too(scenario, texts, threads):
     def costs(batching):
         changes = {"batching": batching, "trees.functions": "+,-,*,/,if"}
-        _, task, recipe, _ = resolve(bertgp_jax.get_config(f"gp:{scenario}", changes))
+        _, task, recipe, *_ = resolve(bertgp_jax.get_config(f"gp:{scenario}", changes))
         genomes = recipe.genome.encode([task.read([text]) for text in texts])
         instances = on_host(lambda: task.batch(jax.random.key(0), 3))
         run = jax.jit(lambda *x: task.costs(recipe.genome, *x, task.objectives, True))
@@ -183,7 +184,7 @@ def test_the_other_domains_run_in_threads_too(scenario, texts, threads):
 
 def test_register_programs_run_in_threads_too(threads):
     def costs(batching):
-        _, task, recipe, _ = resolve(packing(genome="linear", batching=batching))
+        _, task, recipe, *_ = resolve(packing(genome="linear", batching=batching))
         keys = jax.random.split(jax.random.key(0), 20)
         drawn = on_host(lambda: (jax.vmap(recipe.genome.sample)(keys), task.batch(keys[0], 3)))
         run = jax.jit(lambda *x: task.costs(recipe.genome, *x, task.objectives, True))
@@ -209,3 +210,20 @@ def test_every_primitive_compiles_with_nvrtc_and_a_failure_is_named():
     assert ".entry kernel" in launch.ptx(kernel_of(every, 40, (FLOATS, WHOLE, QUARTERS)).source)
     with pytest.raises(ThreadError, match=r"cannot compile the kernel: .*error"):
         launch.ptx("nonsense")
+
+
+@needs_nvrtc
+def test_the_kernels_declare_a_ptx_that_old_drivers_take():
+    source = kernel_of(lambda i, x: launch.row(x, i) / 3, 40, (FLOATS,)).source
+    assert re.findall(r"^\.version (.*)", launch.ptx(source), re.MULTILINE) == ["7.0"]
+
+
+def test_arguments_that_lie_on_a_mesh_can_be_printed(monkeypatch):
+    host_threads.use(monkeypatch)
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()[:1]), ("devices",))
+    placed = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+    in_threads, arguments = costs_of(TASKS["HH"](), "threads")
+    shapes = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=placed), arguments
+    )
+    assert jax.eval_shape(in_threads, *shapes).shape == jax.eval_shape(in_threads, *arguments).shape

@@ -18,6 +18,8 @@ from bertgp_jax.backend.threads.kernel import Kernel, kernel_of
 
 BLOCK = 64
 """Threads in a block. Small blocks spread a small batch over more of the GPU."""
+PTX_VERSION = "7.0"
+"""NVRTC declares its own newest version, which older drivers refuse. Our kernels need no more."""
 # Without fused multiply-adds and subnormal numbers, it rounds as XLA does on a CPU.
 _OPTIONS = (b"--gpu-architecture=compute_75", b"--fmad=false", b"--ftz=true", b"-w")
 
@@ -93,15 +95,24 @@ def has_gpu() -> bool:
     return "cuda" in jax.local_devices()[0].client.platform_version.lower()
 
 
-@functools.lru_cache(16)
-def ptx(source: str) -> str:
-    """It needs no GPU."""
+def nvrtc_version() -> tuple[int, ...] | None:
+    """None if it is not installed."""
     try:
         from cuda.bindings import nvrtc  # an extra
 
-        _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
+        return tuple(nvrtc.nvrtcVersion()[1:])
     except (ImportError, RuntimeError, OSError):
-        raise ThreadError("NVRTC is missing; install this package's `cuda` extra") from None
+        return None
+
+
+@functools.lru_cache(16)
+def ptx(source: str) -> str:
+    """It needs no GPU."""
+    if nvrtc_version() is None:
+        raise ThreadError("NVRTC is missing; install this package's extra `cuda` or `cuda13`")
+    from cuda.bindings import nvrtc
+
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(_OPTIONS), list(_OPTIONS))
     compiled = status == nvrtc.nvrtcResult.NVRTC_SUCCESS
     size = nvrtc.nvrtcGetPTXSize if compiled else nvrtc.nvrtcGetProgramLogSize
@@ -110,4 +121,5 @@ def ptx(source: str) -> str:
     nvrtc.nvrtcDestroyProgram(program)
     if not compiled:
         raise ThreadError(f"NVRTC cannot compile the kernel: {output.decode()[:300]}")
-    return output.decode().rstrip("\0")
+    text = output.decode().rstrip("\0")
+    return re.sub(r"^\.version \S+", f".version {PTX_VERSION}", text, count=1, flags=re.MULTILINE)

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from jax.extend.core import Literal
 
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call")
+_PLACEMENTS = ("reshard", "sharding_constraint", "mesh_cast")
+"""They say on which devices an array lies, which means nothing within a thread."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -54,6 +56,8 @@ def _inline(closed: Any, inputs: Sequence[Slot], steps: list[Step]) -> list[Slot
         if name in _CALLS:
             called = params["jaxpr" if "jaxpr" in params else "call_jaxpr"]
             results = _inline(called, [*map(read, arguments)], steps)
+        elif name in _PLACEMENTS:
+            results = [*map(read, arguments)]
         else:
             results = [Slot(var.aval) for var in equation.outvars]
             steps.append(Step(name, params, [*map(read, arguments)], results))
