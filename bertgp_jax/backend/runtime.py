@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import jax.extend.backend
 
 settings: Any = jax.config  # whose attributes have no types
 _making_a_client = threading.Lock()
@@ -25,8 +26,17 @@ def default_device() -> Any:
 def on_accelerator() -> bool:
     """Whether what is traced now will run on one."""
     if settings.jax_default_device is None:
-        return jax.default_backend() != "cpu"
+        return has_accelerator()
     return default_device().platform != "cpu"
+
+
+def has_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
+def on_cores() -> contextlib.AbstractContextManager[Any]:
+    """Within it, functions are traced as on a machine without an accelerator."""
+    return jax.default_device(host_devices()[0]) if on_accelerator() else contextlib.nullcontext()
 
 
 def host_devices() -> list[Any]:
@@ -38,9 +48,35 @@ def host_devices() -> list[Any]:
 
 
 @contextlib.contextmanager
+def accelerators_left_alone() -> Iterator[None]:
+    """Within it, JAX starts on the cores alone, if it has not started yet.
+
+    A process that starts an accelerator holds on to it, and a TPU admits no second one.
+    """
+    if jax._src.xla_bridge.backends_are_initialized():
+        yield
+        return
+    before = settings.jax_platforms
+    settings.update("jax_platforms", "cpu")
+    try:
+        yield
+    finally:
+        settings.update("jax_platforms", before)
+        if jax._src.xla_bridge.backends_are_initialized():
+            jax.extend.backend.clear_backends()  # so that later work finds the accelerator
+
+
+@contextlib.contextmanager
 def float64() -> Iterator[None]:
     """The precision in which rules are tested and plans are made. A TPU lacks it."""
     with jax.enable_x64(True), jax.default_device(host_devices()[0]):
+        yield
+
+
+@contextlib.contextmanager
+def exact_products() -> Iterator[None]:
+    """For matrix products, whose factors a GPU or a TPU would round to three digits or fewer."""
+    with jax.default_matmul_precision("highest"):
         yield
 
 

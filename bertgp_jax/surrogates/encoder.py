@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bertgp_jax.backend.runtime import exact_products
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.surrogates.sequences import Sequence
 
@@ -56,6 +57,7 @@ class Encoder(nn.Module):
     feed_forward: int = 64
 
     @nn.compact
+    @exact_products()
     def __call__(self, sequence: Sequence, states: bool = False) -> Any:
         """The score and the `[layers, heads, query, key]` attention; or the `[S, width]` states."""
         real = sequence.tokens != PAD

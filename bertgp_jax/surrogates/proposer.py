@@ -112,7 +112,7 @@ class Proposer:
         """`[S, tokens]` From the token embeddings themselves; -inf where no leaf may be drawn."""
         states: Any = self.encoder.apply({"params": state["params"]}, sequence, states=True)
         first = CONSTANT if self.space.constants else CONSTANT + 1
-        logits = states @ state["params"]["token"][: self._mask].T
+        logits = jnp.matmul(states, state["params"]["token"][: self._mask].T, precision="highest")
         return jnp.where(jnp.arange(self._mask) >= first, logits, -1e9)
 
     def _exercise(self, genome: Tree, draws: Array) -> Sequence:

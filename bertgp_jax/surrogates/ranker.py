@@ -67,7 +67,7 @@ class Ranker:
         loss, weights = jax.value_and_grad(pairwise_loss)(
             scores, fitness, self.margin, self.variance_weight
         )
-        return loss, weights.astype(gradients.dtype) @ gradients
+        return loss, jnp.matmul(weights.astype(gradients.dtype), gradients, precision="highest")
 
     def minibatches(self, key: Array, count: int) -> Array:
         """`[steps, batch_size]` Indices into a population; a smaller one is taken whole."""

@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array
 
 from bertgp_jax.backend.batching import batched
+from bertgp_jax.backend.runtime import exact_products
 from bertgp_jax.genomes.expression import Expression
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.primitives import Primitives
@@ -36,7 +37,8 @@ def degree(xp: Any, name: str, over: Interval) -> Any:
     function = {**NUMPY_FORMS, **MATHS_FORMS}[name] if xp is np else FORMULA_FUNCTIONS[name].apply
     x = (over.high + over.low) / 2 + (over.high - over.low) / 2 * np.cos(_ANGLES)
     values = function(*{"/": (1.0, x), "if": (x, 1.0, 0.0)}.get(name, (x,)))
-    tails = _TAILS @ abs(_SERIES @ values)
+    with exact_products():
+        tails = _TAILS @ abs(_SERIES @ values)
     negligible = tails <= ACCURACY * tails[1] + 1e-5 * tails[0]  # the second is float32's noise
     return 1 + (~negligible[2:]).sum()
 
