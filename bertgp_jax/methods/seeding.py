@@ -1,5 +1,8 @@
 """Starts the search from given rules."""
 
+import re
+import shlex
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from bertgp_jax.errors import InputError
@@ -33,17 +36,37 @@ def _read(entry: Any, recipe: Recipe) -> Rules:
     if not isinstance(texts, tuple | list) or [*map(type, texts)] != [str] * len(roles):
         raise InputError(f"config.initial_rules takes paths and tuples of rules, not {entry!r:.80}")
     rules = recipe.task.read(texts)
+    _check_primitives(rules, texts, recipe)
     for role, rule in zip(roles, rules, strict=True):
-        for (head, arguments), _ in rule.nodes():
-            if isinstance(head, str) and head not in genome.primitives.names:
-                key = "functions" if arguments else "terminals"
-                raise InputError(f"the initial {role} rule has {head}, not in config.trees.{key}")
         if not genome.holds(rule):
             raise InputError(
                 f"the initial {role} rule has depth {rule.depth} and {rule.size} nodes; raise "
                 "config.trees.max_depth and config.trees.max_nodes to that"
             )
     return rules
+
+
+def _check_primitives(rules: Rules, texts: Sequence[str], recipe: Recipe) -> None:
+    """Refuses rules that the search could not have made, with the flags that let it."""
+    known, faults = recipe.genome.primitives.names, []
+    lacking = (
+        role
+        for role, rule in zip(recipe.task.roles, rules, strict=True)
+        if any(isinstance(head, str) and head not in known for (head, _), _ in rule.nodes())
+    )
+    nodes = [node for rule in rules for node, _ in rule.nodes() if isinstance(node[0], str)]
+    for key, is_function in (("functions", True), ("terminals", False)):
+        heads = (head for head, arguments in nodes if bool(arguments) == is_function)
+        if missing := [str(head) for head in dict.fromkeys(heads) if head not in known]:
+            wider = ",".join([*(recipe.config.trees[key] or ()), *missing])
+            faults.append(
+                f"{', '.join(missing)}, not in config.trees.{key}: "
+                f"give --config.trees.{key}={shlex.quote(wider)}"
+            )
+    if faults and any(re.search(r"\bdiv\(", text) for text in texts):
+        faults.append("gplearn's div is written with if and abs, while a / b needs neither")
+    if faults:
+        raise InputError(f"the initial {' or '.join(lacking)} rule has {'; '.join(faults)}")
 
 
 PLUGINS = (Seeding,)
