@@ -1,7 +1,7 @@
 """An environment of one's own, and a black-box policy to distil into a short formula.
 
     bertgp run --config=examples/own_control.py --workdir=runs/parking
-    bertgp explain runs/parking --config=examples/own_control.py
+    bertgp explain runs/parking --plugins=examples/own_control.py
 
 Without the teacher among the plug-ins, the search maximises the return itself.
 """

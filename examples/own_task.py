@@ -1,7 +1,7 @@
 """A task of one's own: online bin packing, where a rule picks the bin for each arriving item.
 
 bertgp run --config=examples/own_task.py --workdir=runs/packing
-bertgp explain runs/packing --config=examples/own_task.py
+bertgp explain runs/packing --plugins=examples/own_task.py
 """
 
 import jax

@@ -27,7 +27,13 @@ T = TypeVar("T")
 
 SMALL = 2_000_000
 """A CPU program with fewer bytes of arguments loses more than it gains from further threads."""
-_JAX_SETTINGS = ("enable_x64", "default_matmul_precision", "threefry_partitionable")
+_JAX_SETTINGS = (
+    "enable_x64",
+    "default_matmul_precision",
+    "default_prng_impl",
+    "threefry_partitionable",
+    "embedded_constants_max_bytes",
+)
 _shelves: dict[str, list[tuple[Any, Any]]] = {}
 
 
@@ -87,12 +93,15 @@ class Program:
     def _find(self, arguments: Any, devices: Sequence[Any]) -> tuple[Any, Future[Any]]:
         size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(arguments))
         one_thread = len(devices) == 1 and (self._one_thread or size < SMALL)
-        facts = environment(), repr(arguments), one_thread, [(d.device_kind, d.id) for d in devices]
+        hardware = [(each.device_kind, each.id) for each in devices], jax.local_device_count()
+        facts = environment(), repr(arguments), one_thread, hardware
         alias = self._identity and cache.name_for(self._identity, sources(), facts)
 
         def load(stored: bytes, results: Any) -> Any:
             structures = jax.tree.structure((arguments, {})), jax.tree.structure(results)
-            return deserialize_and_load(stored, *structures, devices[0].client, devices)
+            (used, executable), client = pickle.loads(stored), devices[0].client
+            by_id = {device.id: device for device in client.local_devices()}
+            return deserialize_and_load(executable, *structures, client, [by_id[i] for i in used])
 
         if alias and (entry := cache.read(alias)):
             name, results = pickle.loads(entry)  # the cache gives only what this user wrote
@@ -146,7 +155,9 @@ def _stored(lowered: Any, name: str) -> bytes | None:
             settings.enter_context(jax._src.config.persistent_cache_min_compile_time_secs(1e9))
         compiled = lowered.compile()
     with contextlib.suppress(ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
-        cache.write(name, stored := serialize(compiled)[0])
+        # It may use more devices than its arguments, by calling a program that spreads itself.
+        used = [device.id for device in compiled.runtime_executable().local_devices()]
+        cache.write(name, stored := pickle.dumps((used, serialize(compiled)[0])))
         return stored
     return None  # the back end cannot store programs
 
@@ -172,11 +183,16 @@ def _kind(leaf: Any) -> Any:
     return type(leaf)
 
 
+def tracing_facts() -> list[Any]:
+    """What decides, beside the code, what a function traces to."""
+    settings = [getattr(jax.config, f"jax_{name}", None) for name in _JAX_SETTINGS]
+    return [jax.__version__, _versions(), settings]
+
+
 def environment() -> list[Any]:
     """What decides how a program is compiled."""
-    settings = [getattr(jax.config, f"jax_{name}", None) for name in _JAX_SETTINGS]
-    versions = jax.__version__, jax.local_devices()[0].client.platform_version, _versions()
-    return [versions, settings, os.environ.get("XLA_FLAGS"), jax.default_backend()]
+    platform = jax.default_backend(), jax.local_devices()[0].client.platform_version
+    return [tracing_facts(), platform, os.environ.get("XLA_FLAGS")]
 
 
 @functools.cache

@@ -6,16 +6,18 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from bertgp_jax.backend import runtime
 from bertgp_jax.cli.commands import Outcome
-from bertgp_jax.cli.rules import config_of, given_rules, has_rules
+from bertgp_jax.cli.rules import config_of, given_rules, has_rules, with_short_forms
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import split_part
 from bertgp_jax.reports.attention import shares
 from bertgp_jax.reports.tables import aligned, result_text
-from bertgp_jax.runs import front
+from bertgp_jax.runs import folder, front
 from bertgp_jax.runs.attention import champion_attention, write_attention
 from bertgp_jax.runs.registry import task_class
 from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.resuming import OnChange
 from bertgp_jax.runs.runner import run_setups
 from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps import driver
@@ -30,9 +32,10 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     config = config_of(arguments, overrides, "bert_ssgp")
     if has_rules(arguments):
         config.initial_rules += (given_rules(arguments, task_class(config).roles_of(config)),)
-    config, task, *_ = setup = resolve(config)
-    (result,) = run_setups([setup], [arguments.workdir], not arguments.quiet)
-    lines = [task.show(rules := task.read([*result.rules.values()]), setup.genome)]
+    config, task, *_ = setup = resolve(folder.as_begun(config, [arguments.workdir]))
+    on_change = OnChange(arguments.redo, arguments.accept_edits)
+    (result,) = run_setups([setup], [arguments.workdir], not arguments.quiet, on_change=on_change)
+    lines = [with_short_forms(task, rules := task.read([*result.rules.values()]), setup.genome)]
     if result.selected_terminals:
         lines.append(f"Selected terminals: {', '.join(result.selected_terminals)}")
     if result.members:
@@ -56,13 +59,17 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     shard = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", arguments.shard)
     if shard is None:
         raise InputError(f"--shard takes i/n, such as 0/4, not {arguments.shard!r}")
+    with runtime.accelerators_left_alone():  # a config file may make arrays
+        plan = get_sweep(arguments.config or "table1", overrides, arguments.grid, arguments.method)
     outcome = driver.sweep(
-        get_sweep(arguments.config or "table1", overrides, arguments.grid, arguments.method),
+        plan,
         arguments.workdir,
         workers=arguments.workers,
         shard=(int(shard[1]), int(shard[2])),
         ray_address=arguments.ray_address,
         dry_run=arguments.dry_run,
+        redo=arguments.redo,
+        accept_edits=arguments.accept_edits,
         progress=not arguments.quiet,
     )
     lines = [f"to do   {_named(entry)}" for entry in outcome.pending]

@@ -55,6 +55,11 @@ def add_commands(parser: ArgumentParser) -> None:
     sweep.add_argument("--workers", type=int, metavar="N", help="default: one a core or device")
     sweep.add_argument("--shard", default="0/1", metavar="I/N", help="part I of N, from 0")
     sweep.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster")
+    for each in (run, sweep):
+        about = "set aside each stored run whose config or code differs, and run it again"
+        each.add_argument("--redo", action="store_true", help=about)
+        about = "go on with stored runs although their plug-ins' code has changed"
+        each.add_argument("--accept-edits", action="store_true", help=about)
 
     report = commands.add(experiments.report)
     retest = commands.add(experiments.retest)

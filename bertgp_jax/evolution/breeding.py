@@ -52,7 +52,9 @@ def mixture(operators: Sequence[VaryFn], rates: Sequence[float]) -> VaryFn:
     def vary(key: Array, first: Any, second: Any) -> Any:
         choice_key, operator_key = jax.random.split(key)
         choice = (jax.random.uniform(choice_key) >= bounds).sum(dtype=jnp.int32)
-        return lax.switch(choice, operators, operator_key, first, second)
+        # JAX remembers the trace of a function that it has seen, even if what that reads changes.
+        branches = [lambda *given, vary=vary: vary(*given) for vary in operators]
+        return lax.switch(choice, branches, operator_key, first, second)
 
     return vary
 

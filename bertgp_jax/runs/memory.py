@@ -17,7 +17,7 @@ _FEW_GENOMES, _FEW_INSTANCES = 10_000, 4
 
 def check_memory(setup: Setup) -> None:
     """The estimate is a floor, so nothing that fits is refused."""
-    needs = recalled("memory", program_key(setup), lambda: _needs(setup), 8)
+    needs = recalled("memory", (setup.revision, program_key(setup)), lambda: _needs(setup), 8)
     if (total := sum(needs.values())) > machine.memory():
         raise InputError(
             f"the run needs at least {total / 1e9:,.0f} GB, and this job has "
@@ -26,7 +26,7 @@ def check_memory(setup: Setup) -> None:
 
 
 def _needs(setup: Setup) -> dict[str, float]:
-    config, task, recipe, _ = setup
+    config, task, recipe, *_ = setup
     size = config.population_size
     held = {"config.population_size": 3 * size, **dict(recipe.genomes_held)}
     needs = dict(recipe.memory)

@@ -8,7 +8,7 @@ import contextlib
 import functools
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -26,13 +26,18 @@ from bertgp_jax.io.locks import locked
 from bertgp_jax.io.progress import note
 from bertgp_jax.runs.compose import devices_of, problem_of
 from bertgp_jax.runs.engine import program_key
+from bertgp_jax.runs.plugin_code import code_of
 from bertgp_jax.runs.setup import Setup
 
 SIMULATIONS, INSTANCE_BYTES = 16_384, 500_000
 """A sample has no more simulations than this, and its instances are cut to about this size."""
 AGREEING = 0.9
 """The share of the fitnesses that must be the cores'. A last digit can turn a near tie."""
-_CRASH = "it ended the process when it was last tried; delete the cache to try it again"
+FAILURE_SECONDS = 24 * 3600
+"""How long a failure is remembered. Its cause may pass, as with a full GPU or an old driver."""
+DEATHS = 2
+"""A trial in which so many processes have ended in a row is taken to be what ended them."""
+_CRASH = f"it ended the process the last {DEATHS} times; it is tried again after a day"
 
 
 class Trial(NamedTuple):
@@ -66,25 +71,43 @@ def remembered(setup: Setup, seeds: int, paths: Sequence[str]) -> dict[str, Tria
     """`Sample.trial` of each path, measured once for this machine and this shape of work."""
     hardware = runtime.default_device().device_kind, jax.local_device_count(), machine.cores()
     shape = program_key(setup, also_free=["batching"]), jax.tree.map(np.shape, setup.task.data)
-    facts, sample = (environment(), sources(), hardware, shape, seeds), None
-    trials, place = {}, cache.folder()
+    software = environment(), sources(), code_of(setup), launch.nvrtc_version()
+    sample, place = functools.cache(lambda: Sample(setup, seeds)), cache.folder()
+
+    def trial(path: str) -> Trial:
+        if fault := _unavailable(setup, path):
+            return Trial(None, fault)
+        name = cache.name_for(path, software, hardware, shape, seeds)
+        return remembered_trial(name, lambda: sample().trial(path), path == "threads")
+
     # Workers that share a GPU take turns, or they would time each other.
     with locked(place / "lock", wait=True) if place else contextlib.nullcontext():
-        for path in paths:
-            if fault := _unavailable(setup, path):
-                trials[path] = Trial(None, fault)
-            elif known := cache.read(name := cache.name_for(path, facts)):
-                trials[path] = Trial(*json.loads(known))
-            else:
-                sample = sample or Sample(setup, seeds)
-                # A kernel that fails can take the process along. Then this entry stays.
-                cache.write(name, json.dumps(Trial(None, _CRASH)).encode() * (path == "threads"))
-                try:
-                    trials[path] = sample.trial(path)
-                finally:
-                    passed = path in trials and trials[path].seconds
-                    cache.write(name, json.dumps(trials[path]).encode() if passed else b"")
-    return trials
+        return {path: trial(path) for path in paths}
+
+
+def remembered_trial(name: str, measure: Callable[[], Trial], may_crash: bool) -> Trial:
+    """What `measure` gave before, from the cache's entry of this name; or else what it gives now.
+
+    A faulty kernel can take the process along, but so can a cluster's scheduler. So the entry
+    counts the processes that began the trial and never finished it.
+    """
+
+    def note(trial: Trial | None, deaths: int) -> None:
+        cache.write(name, json.dumps([trial, deaths, time.time()]).encode())
+
+    known, deaths, noted = json.loads(cache.read(name) or "[null, 0, 0]")
+    is_recent = time.time() - noted < FAILURE_SECONDS
+    if known and (Trial(*known).seconds or is_recent):
+        return Trial(*known)
+    if deaths >= DEATHS and is_recent:
+        return Trial(None, _CRASH)
+    note(None, deaths + 1 if may_crash else 0)
+    trial = None
+    try:
+        trial = measure()
+    finally:
+        note(trial, 0)
+    return trial
 
 
 def _unavailable(setup: Setup, path: str) -> str | None:

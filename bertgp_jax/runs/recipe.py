@@ -53,6 +53,7 @@ class Recipe:
     genome: Any
     offers: frozenset[str]
     complexity: MeasureFn
+    revision: object = None  # see `Setup.revision`
 
     sample: Callable[..., Any]
     given: tuple[Rules, ...] = ()  # they take the first places of the first generation

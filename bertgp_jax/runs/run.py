@@ -13,6 +13,7 @@ from bertgp_jax.analysis import choice
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.clock import Clock
 from bertgp_jax.backend.programs import in_background
+from bertgp_jax.errors import warn
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.together import Generation, summary
 from bertgp_jax.evolution.types import Info, State
@@ -179,12 +180,13 @@ class Run:
         self.add_row(generation, self.seconds)
 
     def add_row(self, generation: Generation, seconds: float) -> None:
-        config, task, *_ = self.setup
-        fitness, nodes = generation.fitness, np.asarray(generation.sizes)
+        task, fitness, nodes = self.setup.task, generation.fitness, np.asarray(generation.sizes)
+        metrics = {name: value.item() for name, value in generation.info.items()}
+        used = metrics.pop("simulations") if "simulations" in metrics else self._simulations_now()
         row = {
             "generation": len(self.history),
             "seconds": seconds,
-            "simulations": self.simulations + len(fitness) * config.instances,
+            "simulations": self.simulations + int(used),
             "best": float(fitness.min()),
             "median": float(np.median(fitness)),
             "mean_nodes": float(nodes.mean()),
@@ -192,8 +194,22 @@ class Run:
         }
         if self.notes_champions:
             row |= task.write(task.express(self.setup.genome, generation.champion))
-        self.history.append(row | {name: x.item() for name, x in generation.info.items()})
+        self.history.append(row | metrics)
         self.evaluator.simulations = 0
+
+    def _simulations_now(self) -> int:
+        """Those of the generation that has just been made."""
+        usual = len(self.population.fitness) * self.setup.config.instances
+        if self.engine.algorithm.prepare or "instances" not in self.setup.task.offers:
+            return usual
+        first, later = self.engine.simulations(self.state, self.setup.task.data)
+        count = later if self.history else first
+        if not count and self.history:
+            warn(
+                f"the simulations of your algorithm cannot be counted, so {usual:,} a generation "
+                'are reported; let its `step` give their number as info["simulations"]'
+            )
+        return count or usual
 
     def _rules_of(self, number: int) -> Rules:
         return self.setup.task.express(self.setup.genome, rows(self.population, number))

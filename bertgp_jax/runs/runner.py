@@ -11,15 +11,17 @@ from bertgp_jax.backend.clock import Clock, compiling
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Algorithm
 from bertgp_jax.io.locks import locked
-from bertgp_jax.runs import folder, plugins
+from bertgp_jax.runs import folder
 from bertgp_jax.runs.config import with_overrides
 from bertgp_jax.runs.engine import Engine
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.finish import finish
 from bertgp_jax.runs.memory import check_memory
 from bertgp_jax.runs.paths import placed
+from bertgp_jax.runs.plugin_code import code_of
 from bertgp_jax.runs.recipe import Choice
 from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.resuming import OWN_ALGORITHM, OnChange, admit
 from bertgp_jax.runs.run import Run
 from bertgp_jax.runs.setup import Setup, resolve
 
@@ -30,6 +32,8 @@ def run(
     *,
     progress: bool = True,
     algorithm: Algorithm | None = None,
+    redo: bool = False,
+    accept_edits: bool = False,
 ) -> Result:
     """Evolves rules for the config's task, and tests them.
 
@@ -38,11 +42,15 @@ def run(
         workdir: The run's folder. Running again resumes from it. None writes nothing.
         progress: Whether to show a progress bar on standard error.
         algorithm: Your own composition, in place of the one that the config describes.
+        redo: If the folder holds a run with another config or other code, move that to a
+            subfolder `replaced-1` and start again.
+        accept_edits: Go on with the folder's run although the plug-ins' code has changed.
 
     Raises:
         InputError: For a bad config, or a folder that belongs to another run or process.
     """
-    return run_setups([resolve(config)], [workdir], progress, algorithm)[0]
+    setup, on_change = resolve(folder.as_begun(config, [workdir])), OnChange(redo, accept_edits)
+    return run_setups([setup], [workdir], progress, algorithm, on_change)[0]
 
 
 def run_seeds(
@@ -51,6 +59,8 @@ def run_seeds(
     workdirs: Sequence[str | Path] | None = None,
     *,
     progress: bool = True,
+    redo: bool = False,
+    accept_edits: bool = False,
 ) -> list[Result]:
     """`run` for several seeds. On an accelerator they run as one program, which fills it.
 
@@ -59,8 +69,16 @@ def run_seeds(
     """
     if not seeds or (workdirs is not None and len(workdirs) != len(seeds)):
         raise InputError("give at least one seed, and a folder for each or none at all")
-    setups = [resolve(with_overrides(config, {"seed": seed})) for seed in seeds]
-    return run_setups(setups, workdirs or [None] * len(seeds), progress)
+    paths: Sequence[str | Path | None] = workdirs or [None] * len(seeds)
+    setups = setups_of(folder.as_begun(config, paths), seeds)
+    return run_setups(setups, paths, progress, on_change=OnChange(redo, accept_edits))
+
+
+def setups_of(config: ConfigDict, seeds: Sequence[int], revision: object = None) -> list[Setup]:
+    """A setup for each seed. They share their compiled programs."""
+    first = resolve(with_overrides(config, {"seed": seeds[0]}), None, revision)
+    others = (with_overrides(config, {"seed": seed}) for seed in seeds[1:])
+    return [first, *(resolve(each, first.task.given, first.revision) for each in others)]
 
 
 def search(setup: Setup) -> Choice:
@@ -77,11 +95,13 @@ def run_setups(
     workdirs: Sequence[str | Path | None],
     progress: bool = True,
     algorithm: Algorithm | None = None,
+    on_change: OnChange = OnChange(),  # noqa: B008 (it is immutable)
 ) -> list[Result]:
-    clock, own = Clock(), plugins.describe_algorithm(algorithm) if algorithm else None
+    """Runs or resumes setups that differ only in their seeds."""
+    clock, call = Clock(), object()
     if algorithm and setups[0].recipe.before:
         raise InputError("feature selection builds its own algorithms; it cannot take yours")
-    if not all(path and Path(path, folder.RESULT).exists() for path in workdirs):
+    if on_change.redo or not all(path and Path(path, folder.RESULT).exists() for path in workdirs):
         setups[0].task.check_training()  # a finished run opens, whatever it was trained on
         with compiling():
             check_memory(setups[0])
@@ -92,8 +112,14 @@ def run_setups(
         groups: dict[tuple[Engine, int], list[Run]] = {}
         for setup, workdir in zip(setups, workdirs, strict=True):
             path = None if workdir is None else Path(workdir)
-            setup = setup._replace(methods=("own algorithm",)) if own else setup
-            record = folder.Record.of(setup.config, setup.methods, own)
+            if algorithm:  # like a plug-in, it may have changed since the last call
+                recipe = setup.recipe.replace(revision=call)
+                setup = setup._replace(recipe=recipe, methods=(OWN_ALGORITHM,))
+            if path:
+                locks.enter_context(locked(path))
+                admit(path, setup, on_change, algorithm)
+            code = code_of(setup, algorithm) if path else None
+            record = folder.Record.of(setup.config, setup.methods, code)
             if path and (finished := _claim(locks, path, record)):
                 entries.append(finished)
                 continue
@@ -118,9 +144,7 @@ def run_setups(
 
 
 def _claim(locks: contextlib.ExitStack, path: Path, record: folder.Record) -> Result | None:
-    """Locks the folder for this run. Returns its result, if it is finished already."""
-    locks.enter_context(locked(path))
-    folder.check(path, record)
+    """Marks the locked folder as this run's. Returns its result, if it is finished already."""
     if folder.first_output(path) is None:
         record.save(path)
     locks.callback(_release_if_empty, path)

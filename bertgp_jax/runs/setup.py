@@ -25,6 +25,15 @@ class Setup(NamedTuple):
     methods: tuple[str, ...]  # the labels of those that were applied
 
     @property
+    def revision(self) -> object:
+        """Only setups of one revision share compiled programs.
+
+        What a plug-in reads can change unseen between two calls, so each `resolve` of a config with
+        plug-ins makes a new revision. Without any, it is None.
+        """
+        return self.recipe.revision
+
+    @property
     def genome(self) -> Any:
         return self.recipe.genome
 
@@ -45,15 +54,16 @@ class Setup(NamedTuple):
     def changed(self, overrides: dict[str, Any], given: Any = None) -> "Setup":
         """The setup of the config with these new values, on `given` data or else on its own."""
         config = with_overrides(self.config, overrides)
-        return resolve(config, self.task.given if given is None else given)
+        return resolve(config, self.task.given if given is None else given, self.revision)
 
 
-def resolve(config: ConfigDict, given: Any = None) -> Setup:
+def resolve(config: ConfigDict, given: Any = None, revision: object = None) -> Setup:
     """Checks the config, which stays as it is, and reads its files. Nothing is compiled.
 
     Args:
         config: From `get_config`.
         given: Data for the task, in place of files.
+        revision: That of an earlier setup, if the plug-ins cannot have changed since.
 
     Raises:
         InputError: For an unknown key or name, an impossible setting, a bad file or rule.
@@ -74,7 +84,9 @@ def resolve(config: ConfigDict, given: Any = None) -> Setup:
     recipe, methods = _with_methods(plain_recipe(config, task, genome))
     _check_rates(config.rates.to_dict(), recipe)
     labels = [*[f"genome={genome.name}"] * (not genome.default), *(each.label for each in methods)]
-    return Setup(config, task, recipe, tuple(labels))
+    if revision is None and config.plugins:
+        revision = object()
+    return Setup(config, task, recipe.replace(revision=revision), tuple(labels))
 
 
 def plain_recipe(config: ConfigDict, task: Task, genome: Representation) -> Recipe:

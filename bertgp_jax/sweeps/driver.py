@@ -9,20 +9,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ml_collections import ConfigDict
-
-from bertgp_jax.errors import InputError
+from bertgp_jax.backend import runtime
+from bertgp_jax.errors import InputError, warn
 from bertgp_jax.io import progress as shown
 from bertgp_jax.io.locks import locked
 from bertgp_jax.runs import folder
 from bertgp_jax.runs.config import PRESETS, split_name
-from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.resuming import OnChange
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.jobs import Job, Worker, WorkerDiedError
 from bertgp_jax.sweeps.local import local_workers
 from bertgp_jax.sweeps.plan import Cell, Sweep, cells_of, seeds_of
+from bertgp_jax.sweeps.resuming import finished_seeds
 from bertgp_jax.sweeps.store import Entry
 
 ATTEMPTS = 3
@@ -49,6 +48,8 @@ def sweep(
     ray_address: str | None = None,
     dry_run: bool = False,
     progress: bool = True,
+    redo: bool = False,
+    accept_edits: bool = False,
 ) -> SweepOutcome:
     """Runs what is not finished yet. In a script, call it under `if __name__ == "__main__":`.
 
@@ -61,30 +62,28 @@ def sweep(
         ray_address: The Ray cluster to run on, instead of this machine.
         dry_run: Whether to list the work only, and write nothing.
         progress: Whether to show a progress bar on standard error.
+        redo: Run again each method whose config or code differs from its stored runs'. Those
+            move to a subfolder `replaced-1` of their own folders. The other methods stay.
+        accept_edits: Keep the stored runs although their plug-ins' code has changed.
 
     Raises:
-        InputError: Before any run starts, if a config is bad or differs from its folder's.
+        InputError: Before any run starts, if a config is bad, or if it or its code differs from
+            what its folder records.
     """
-    plan = get_sweep(definition) if isinstance(definition, str) else definition
     path, (part, parts) = Path(workdir).resolve(), shard
     if not 0 <= part < parts:
         raise InputError(f"a shard i/n needs 0 <= i < n, not {part}/{parts}")
     if workers is not None and not 1 <= workers <= 10_000:
         raise InputError(f"workers must lie in 1..10,000, not {workers}")
-    cells, seeds = cells_of(plan), seeds_of(plan)
-    if (path / folder.CONFIG).exists():
-        raise InputError(f"{workdir} is the folder of a single run; choose a new folder")
-    if (path / store.MANIFEST).exists():  # cells keep the folders that they were given then
-        known = {each[:2]: each.path.rpartition("/")[0] for each in store.read_manifest(path)}
-        cells = [cell._replace(folder=known.get(cell[:2], cell.folder)) for cell in cells]
+    with runtime.accelerators_left_alone():  # they are the workers'
+        plan = get_sweep(definition) if isinstance(definition, str) else definition
+        cells, done = _stored_state(plan, path, OnChange(redo, accept_edits), dry_run)
 
-    finished, pending, to_do = [], [], []
+    finished, pending, to_do, seeds = [], [], [], seeds_of(plan)
     for number, cell in enumerate(cells):
-        config = resolve(cell.config()).config
-        _check_other_seeds(path, cell, config, seeds)
         # Dealt out in turn, so that every shard gets its share of the slow methods.
         mine = seeds[(part - number * len(seeds)) % parts :: parts]
-        left = [seed for seed in mine if not _is_done(path, cell, config, seed, plan.curve_every)]
+        left = [seed for seed in mine if seed not in done[number]]
         finished += [_entry(cell, seed) for seed in sorted({*mine} - {*left})]
         pending += [_entry(cell, seed) for seed in left]
         to_do.append((cell, left))
@@ -117,11 +116,28 @@ def sweep(
 
         size = plan.seeds_per_batch or (1 if all(x.on_cpu for x in team) else ACCELERATOR_BATCH)
         batches = [
-            deque(Job(path, cell, group, plan.curve_every) for group in _groups(left, size))
+            deque(Job(path, cell, x, plan.curve_every, accept_edits) for x in _groups(left, size))
             for cell, left in to_do
         ]
         dispatch(batches, team, record)
     return SweepOutcome(finished=finished, pending=[], failed=failed)
+
+
+def _stored_state(
+    plan: Sweep, path: Path, on_change: OnChange, dry_run: bool
+) -> tuple[list[Cell], list[set[int]]]:
+    """The sweep's cells, and the seeds of each that are finished."""
+    cells, seeds = cells_of(plan, store.begun_runs(path)), seeds_of(plan)
+    if (path / folder.CONFIG).exists():
+        raise InputError(f"{path} is the folder of a single run; choose a new folder")
+    with contextlib.ExitStack() as stack:
+        if (path / store.MANIFEST).exists():  # cells keep the folders that they were given then
+            known = {each[:2]: each.path.rpartition("/")[0] for each in store.read_manifest(path)}
+            cells = [cell._replace(folder=known.get(cell[:2], cell.folder)) for cell in cells]
+            if any(on_change) and not dry_run:  # or one shard might set another's new run aside
+                stack.enter_context(locked(path, ".redo.lock", wait=True))
+        how = plan.curve_every, on_change, dry_run
+        return cells, [finished_seeds(path, cell, seeds, *how) for cell in cells]
 
 
 def dispatch(
@@ -148,6 +164,10 @@ def dispatch(
                 cause = _attempt(worker, job, stopped)
                 # One seed's failure must not take the rest of its batch with it.
                 if cause is not None and len(job.seeds) > 1:
+                    ended.put(
+                        f"{len(job.seeds)} seeds failed as one program, so they run one by one, "
+                        f"which is slower: {cause}"
+                    )
                     with lock:
                         jobs.extend(job._replace(seeds=(seed,)) for seed in job.seeds)
                 else:
@@ -164,7 +184,10 @@ def dispatch(
             while (news := ended.get()) is not None:
                 if isinstance(news, BaseException):
                     raise news
-                record(*news)
+                if isinstance(news, str):
+                    warn(news)
+                else:
+                    record(*news)
     finally:
         stopped.set()
         for worker in team:
@@ -188,35 +211,3 @@ def _groups(seeds: list[int], size: int) -> list[tuple[int, ...]]:
 
 def _entry(cell: Cell, seed: int) -> Entry:
     return Entry(cell.method, cell.problem, seed, cell.path(seed))
-
-
-def _check_other_seeds(workdir: Path, cell: Cell, config: ConfigDict, seeds: list[int]) -> None:
-    """A report takes one mean over a cell, so the seeds that are there already must be alike."""
-    ours, now = {workdir / cell.path(seed) for seed in seeds}, folder.plain(config)
-    for path in sorted(set((workdir / cell.path(0)).parent.glob("seed-*")) - ours):
-        if folder.first_output(path) and (path / folder.CONFIG).exists():
-            stored = folder.Record.load(path).config
-            folder.refuse_changes(path, stored | {"seed": now["seed"]}, now)
-            if stored["generations"] != now["generations"]:
-                raise InputError(
-                    f"{path} has {stored['generations']} generations, and this sweep "
-                    f"{now['generations']}; to go further, include all the folder's seeds"
-                )
-
-
-def _is_done(workdir: Path, cell: Cell, config: ConfigDict, seed: int, curve_every: int) -> bool:
-    """Whether the run is complete. A run that is there with another config stops the sweep."""
-    path, config.seed = workdir / cell.path(seed), seed
-    try:
-        stored = folder.Record.load(path).config
-    except InputError:
-        return False  # not begun; or damaged, which that run alone will report
-    if folder.first_output(path):
-        folder.refuse_changes(path, stored, folder.plain(config))
-    try:
-        result = Result.load(path)
-        curve = store.read_curve(path)
-    except InputError:
-        return False
-    wanted = store.curve_generations(result.generations, curve_every)
-    return result.completes(config.generations) and all(each in curve for each in wanted)

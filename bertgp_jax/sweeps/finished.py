@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.runs import folder
+from bertgp_jax.runs.plugin_code import Code
 from bertgp_jax.runs.result import Result
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.axes import Axes, axes_of, filled, label_of, shown
@@ -21,6 +22,7 @@ class Finished(NamedTuple):
     config: dict[str, Any]
     method_axes: Axes
     problem_axes: Axes
+    code: Code | None = None
 
     @property
     def method(self) -> str:
@@ -38,7 +40,8 @@ def read_sweep(workdir: Path) -> tuple[list[Finished], list[Entry]]:
         path = workdir / entry.path
         try:
             result, curve = Result.load(path), store.read_curve(path)
-            config = folder.settings_of(folder.Record.load(path).config)
+            record = folder.Record.load(path)
+            config = folder.settings_of(record.config)
             config["seed"] = None
             whole = result.completes(config["generations"])
         except InputError as error:
@@ -50,12 +53,12 @@ def read_sweep(workdir: Path) -> tuple[list[Finished], list[Entry]]:
                 axes_of(entry.method, "method", config),
                 axes_of(entry.problem, "scenario", config),
             )
-            runs.append(Finished(entry.seed, result, curve, config, *axes))
+            runs.append(Finished(entry.seed, result, curve, config, *axes, record.code))
         else:
             missing.append(entry)
     if not runs:
         raise InputError(f"{workdir}: none of its {len(missing)} runs has finished yet")
-    return _kept_apart(runs), missing
+    return _kept_apart(_with_versions(runs)), missing
 
 
 def regrouped(
@@ -87,6 +90,21 @@ def problems_of(runs: Sequence[Finished]) -> dict[str, Axes]:
     """By label, each with every axis that any has."""
     keys = [*dict.fromkeys(key for run in runs for key in run.problem_axes)]
     return {run.problem: filled(run.problem_axes, keys, run.config) for run in runs}
+
+
+def _with_versions(runs: list[Finished]) -> list[Finished]:
+    """Numbers the versions of each cell's own code, as if they were the values of a key `code`."""
+    versions: dict[tuple[str, str], list[Code]] = {}
+
+    def number(run: Finished) -> int:
+        if run.code is None:
+            return 1
+        known = versions.setdefault((run.method, run.problem), [])
+        if all(each.changes(run.code) for each in known):
+            known.append(run.code)
+        return next(k for k, each in enumerate(known, start=1) if not each.changes(run.code))
+
+    return [run._replace(config=run.config | {"code": number(run)}) for run in runs]
 
 
 def _kept_apart(runs: list[Finished]) -> list[Finished]:

@@ -10,8 +10,8 @@ from ml_collections import ConfigDict
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs.config import get_config, with_overrides
 from bertgp_jax.runs.engine import evaluator_for
-from bertgp_jax.runs.runner import run_setups
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.resuming import OnChange
+from bertgp_jax.runs.runner import run_setups, setups_of
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.plan import Cell
 
@@ -21,6 +21,7 @@ class Job(NamedTuple):
     cell: Cell
     seeds: tuple[int, ...]
     curve_every: int
+    accept_edits: bool = False
 
 
 class WorkerDiedError(Exception):
@@ -50,8 +51,10 @@ def perform(job: Job) -> str | None:
     try:
         config = job.cell.config(lambda name, x: with_overrides(_loaded(name, x["scenario"]), x))
         paths = [job.workdir / job.cell.path(seed) for seed in job.seeds]
-        setups = [resolve(with_overrides(config, {"seed": seed})) for seed in job.seeds]
-        results = run_setups(setups, paths, progress=False)
+        # A worker has its own copy of the plug-ins, which nobody edits between its jobs.
+        setups = setups_of(config, job.seeds, revision="worker")
+        on_change = OnChange(accept_edits=job.accept_edits)
+        results = run_setups(setups, paths, progress=False, on_change=on_change)
         for path, setup, result in zip(paths, setups, results, strict=True):
             curve = store.read_curve(path)
             wanted = store.curve_generations(result.generations, job.curve_every)

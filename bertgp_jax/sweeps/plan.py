@@ -15,6 +15,7 @@ from ml_collections import ConfigDict
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs import plugins
 from bertgp_jax.runs.config import as_type, flatten, get_config, split_name, with_overrides
+from bertgp_jax.runs.folder import kept_defaults
 from bertgp_jax.runs.keys import all_keys
 from bertgp_jax.runs.setup import Setup, resolve
 from bertgp_jax.settings import Field, check
@@ -104,8 +105,8 @@ def seeds_of(sweep: Sweep) -> list[int]:
     return list(dict.fromkeys(seeds))
 
 
-def cells_of(sweep: Sweep) -> list[Cell]:
-    """Checks the sweep and every config in it."""
+def cells_of(sweep: Sweep, begun: Sequence[Path] = ()) -> list[Cell]:
+    """Checks the sweep and every config in it. It reads its files as the `begun` runs did."""
     _check(sweep)
     methods = {label: _labelled(label, _resolved, sweep, x) for label, x in sweep.methods.items()}
     known = {key for _, _, base in methods.values() for key in flatten(base)}
@@ -114,7 +115,7 @@ def cells_of(sweep: Sweep) -> list[Cell]:
         # An axis that belongs to another method's plug-in does not multiply this one.
         grid = {key: x for key, x in sweep.grid.items() if key in flatten(base) or key not in known}
         axes = {"scenario": sweep.scenarios or [base.scenario], **grid}
-        for cell in _labelled(label, _cells, label, name, settings, axes):
+        for cell in _labelled(label, _cells, label, name, settings, axes, begun):
             if cells.setdefault(cell.path(0).lower(), cell) is not cell:
                 raise InputError(f"the sweep lists {cell.method} on {cell.problem} twice")
     return list(cells.values())
@@ -138,7 +139,9 @@ def _resolved(sweep: Sweep, given: Any) -> tuple[str, dict[str, Any], ConfigDict
     return name, settings, get_config(name, settings)
 
 
-def _cells(label: str, name: str, settings: dict[str, Any], axes: dict[str, Any]) -> list[Cell]:
+def _cells(
+    label: str, name: str, settings: dict[str, Any], axes: dict[str, Any], begun: Sequence[Path]
+) -> list[Cell]:
     sent = {"plugins": plugins.pack(tuple(settings["plugins"]))} if settings.get("plugins") else {}
     scenarios = [as_type("scenario", each, str) for each in axes["scenario"]]
     bases = {each: get_config(name, settings | {"scenario": each}) for each in scenarios}
@@ -146,14 +149,15 @@ def _cells(label: str, name: str, settings: dict[str, Any], axes: dict[str, Any]
     for point in itertools.product(*axes.values()):
         varied = dict(zip(axes, point, strict=True))
         config = with_overrides(bases[varied["scenario"]], varied)
-        problem, values = problem_axes(config, setup := resolve(config)), flatten(config)
+        kept = kept_defaults(config, begun)
+        setup = resolve(with_overrides(config, kept))
+        problem, values = problem_axes(config, setup), flatten(config)
         taken = (*_OF_TASK, *setup.task.config_keys())
         own = [k for k in axes if k not in taken and not k.startswith(("scenario", "files."))]
         method = {"method": str(label)} | {key: shown(values[key]) for key in own}
         folder = f"runs/{_folder(method, axes)}/{_folder(problem, axes)}"
-        cells.append(
-            Cell(label_of(method), label_of(problem), name, settings | varied | sent, folder)
-        )
+        overrides = settings | varied | kept | sent
+        cells.append(Cell(label_of(method), label_of(problem), name, overrides, folder))
     return cells
 
 

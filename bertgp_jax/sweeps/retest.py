@@ -18,7 +18,7 @@ from bertgp_jax.runs.setup import Setup
 from bertgp_jax.sweeps import axes, store
 from bertgp_jax.sweeps.finished import Finished, problems_of, read_sweep
 from bertgp_jax.sweeps.plan import Sweep, problem_axes
-from bertgp_jax.sweeps.testing import Tester, parts_of_task
+from bertgp_jax.sweeps.testing import Tester
 
 MAX_SCENARIOS = 1000
 
@@ -61,19 +61,17 @@ def retest(
     names = {**store.read_extras(path).names, **names}
     headings = [axes.headings(each, names) for each in (methods, trained, tested)]
 
-    groups: dict[tuple[str, ...], list[Finished]] = {}
+    groups: dict[tuple[int, ...], list[Finished]] = {}
     for run in runs:
-        groups.setdefault(tuple(parts_of_task(run)), []).append(run)
+        groups.setdefault(tuple(map(id, tester.plugins_of(run))), []).append(run)
     rows = []
     with (
         locked(path / "retest"),
         shown_as.progress("retest", 0, len(tests), "scenario", progress) as advance,
     ):
         for name, (_, source, changes, _) in tests.items():
-            for own, group in groups.items():
-                parts = [*dict.fromkeys([*parts_of_task(source), *own])]
-                host = source._replace(config=source.config | {"plugins": parts})
-                setup = tester.setup(host, changes)
+            for group in groups.values():
+                setup = tester.setup(source, changes, also=tester.plugins_of(group[0]))
                 values = tester.means(setup, [[*run.result.rules.values()] for run in group])
                 rows += [
                     {"method": run.method, "trained_on": run.problem, "tested_on": name}

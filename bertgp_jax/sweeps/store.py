@@ -56,6 +56,13 @@ def read_manifest(workdir: Path) -> list[Entry]:
     return entries
 
 
+def begun_runs(workdir: Path) -> list[Path]:
+    """The folder of one begun run for each problem."""
+    entries = read_manifest(workdir) if (workdir / MANIFEST).exists() else []
+    paths = ((entry.problem, workdir / entry.path) for entry in entries)
+    return [*{problem: path for problem, path in paths if (path / folder.CONFIG).exists()}.values()]
+
+
 def add_to_manifest(workdir: Path, entries: Iterable[Entry], extras: Extras | None = None) -> None:
     """Lists these runs too. Shards do so at once, and a later sweep can add seeds or methods."""
     with locked(workdir, ".manifest.lock", wait=True):

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from bertgp_jax.backend import fast_path
+from bertgp_jax.backend.programs import sources
 from bertgp_jax.errors import InputError
-from bertgp_jax.genomes.primitives import Function
 from bertgp_jax.io.files import typed
 from bertgp_jax.runs import folder, plugins, registry
 from bertgp_jax.runs.config import flatten, with_overrides
+from bertgp_jax.runs.plugin_code import code_of_test
 from bertgp_jax.runs.setup import Setup, resolve
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.finished import Finished
 from bertgp_jax.sweeps.plan import Sweep, cells_of
+from bertgp_jax.sweeps.store import begun_runs
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.evaluator import TestSet
-from bertgp_jax.tasks.task import Task
-from bertgp_jax.version import __version__
 
 TESTS = "tests"
 """A cache: it has a file for each test set, and may be deleted."""
@@ -30,16 +30,31 @@ _Means = dict[str, dict[str, float | None]]
 
 
 class Tester:
-    """`sources` are the sweeps or configs that hold the runs' plug-ins. A folder holds no code."""
+    """`given` are the sweeps or configs that hold the runs' plug-ins. A folder holds no code."""
 
-    def __init__(self, workdir: Path, sources: Sequence[Sweep | str] = ()) -> None:
-        sweeps = (x if isinstance(x, Sweep) else get_sweep(str(x)) for x in sources)
-        given = (each for x in sweeps for cell in cells_of(x) for each in cell.config().plugins)
-        self._plugins, self._folder = {plugins.describe(x): x for x in given}, workdir / TESTS
+    def __init__(self, workdir: Path, given: Sequence[Sweep | str] = ()) -> None:
+        sweeps = (x if isinstance(x, Sweep) else get_sweep(str(x)) for x in given)
+        configs = (cell.config() for x in sweeps for cell in cells_of(x, begun_runs(workdir)))
+        named = [{plugins.label(each): each for each in config.plugins} for config in configs]
+        # Two methods may each have a plug-in of one name, so each config's are tried on their own.
+        self._given = [*named, {name: each for own in named for name, each in own.items()}]
+        self._folder, self._found = workdir / TESTS, dict[Any, tuple[Any, ...]]()
 
-    def setup(self, run: Finished, changes: Mapping[str, Any]) -> Setup:
-        """The run's test, with new values. On another scenario, its task's settings are dropped."""
-        own = {"plugins": self._needed(run), "scenario": run.config["scenario"]}
+    def plugins_of(self, run: Finished) -> tuple[Any, ...]:
+        """The plug-ins that the run's test depends on, which must compute what they did then."""
+        key = run.method, run.problem
+        if key not in self._found:
+            self._found[key] = self._matching(run)
+        return self._found[key]
+
+    def setup(self, run: Finished, changes: Mapping[str, Any], also: tuple[Any, ...] = ()) -> Setup:
+        """The run's test, with new values, and `also` the plug-ins that other runs' rules need."""
+        every = {plugins.label(each): each for each in (*self.plugins_of(run), *also)}
+        return self._setup(run, changes, tuple(every.values()))
+
+    def _setup(self, run: Finished, changes: Mapping[str, Any], given: tuple[Any, ...]) -> Setup:
+        """On another scenario, the settings of the run's task are dropped."""
+        own = {"plugins": given, "scenario": run.config["scenario"]}
         kind = registry.task_class(with_overrides(None, own))
         keys = ["objective", "test_instances", *kind.config_keys()]
         keys += [key for key in run.config if key.startswith("files.")]
@@ -63,7 +78,8 @@ class Tester:
         config, task, *_ = setup
         every = [(json.dumps([*map(str, x)]), x) for x in map(task.read, individuals)]
         rules = dict(every)
-        facts = flatten(folder.plain(config)) | {"objective": None, "version": __version__}
+        facts = flatten(folder.plain(config)) | {"objective": None, "version": sources()}
+        facts["code"] = config.plugins and code_of_test(config.plugins, setup)
         path = self._folder / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.json"
         known: _Means = {}
         with contextlib.suppress(InputError):
@@ -81,20 +97,28 @@ class Tester:
         means = (known[name][config.objective] for name, _ in every)
         return [math.inf if mean is None else mean for mean in means]
 
-    def _needed(self, run: Finished) -> tuple[Any, ...]:
-        needed = parts_of_task(run)
-        for name in (name for name in needed if name not in self._plugins):
-            raise InputError(
-                f"{run.method} ran with the plug-in {name.rpartition(' ')[0]}: give the file that "
-                "defines it, as it was then, with --plugins"
-            )
-        return tuple(self._plugins[name] for name in needed)
+    def _matching(self, run: Finished) -> tuple[Any, ...]:
+        labels, changes = parts_of_task(run), []
+        for given in (given for given in self._given if given.keys() >= set(labels)):
+            own = tuple(given[label] for label in labels)
+            if not (changes := self._changes(run, own)):
+                return own
+        absent = [label for label in labels if label not in self._given[-1]] or labels
+        raise InputError(
+            f"{run.method} ran with the plug-in {absent[0]}: give the file that defines it, as it "
+            "was then, with --plugins" + (f" (now {'; '.join(changes)})" if changes else "")
+        )
+
+    def _changes(self, run: Finished, own: tuple[Any, ...]) -> list[str]:
+        if run.code is None or not own:
+            return []
+        try:
+            setup = self._setup(run, {}, own)
+        except InputError:  # its files are gone, which need not stop a test on others
+            setup = None
+        return run.code.changes(code_of_test(own, setup))
 
 
 def parts_of_task(run: Finished) -> list[str]:
-    """The descriptions of the plug-ins that its test depends on. Those of the search are not."""
-    tasks = registry.classes(Task)
-    kinds = {Function, *(kind for task in tasks for kind in task.plugin_kinds)}
-    kinds |= {base for task in tasks for base in task.__mro__ if issubclass(base, Task)}
-    names = {kind.__name__ for kind in kinds}
-    return [each for each in run.config["plugins"] if str(each).partition(" ")[0] in names]
+    """The labels of the plug-ins that its test depends on. Those of the search are not."""
+    return [*filter(plugins.is_of_task, run.config["plugins"])]

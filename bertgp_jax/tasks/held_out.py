@@ -70,3 +70,17 @@ def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]]
         return np.concatenate(groups)
 
     return measure
+
+
+def miniature_test(task: Any) -> tuple[Callable[..., Array], tuple[Any, ...]]:
+    """A function and its arguments: one individual on one test instance, by every objective.
+
+    Its trace holds all that the task's test depends on.
+    """
+    trees = Trees.with_room(task.all_primitives, len(task.roles), 2)
+
+    def run(genomes: Any, numbers: Array) -> Array:
+        instances = task.numbered("test", numbers)
+        return task.held_out_costs("test", trees, genomes, instances, task.own_objectives)
+
+    return run, (trees.encode([(Expression(0.0),) * len(task.roles)]), np.arange(1))

@@ -18,6 +18,7 @@ from bertgp_jax.backend.batching import batched, is_vectorised, running_sum
 from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.errors import InputError, looked_up, warn
+from bertgp_jax.evolution.counting import simulated
 from bertgp_jax.evolution.types import Genomes, Problem
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.maths import RULE_FUNCTIONS
@@ -146,7 +147,7 @@ class Simulation(Task):
             return self.batch(key, count)
 
         def evaluate(genomes: Genomes, instances: Any) -> tuple[Array, Any]:
-            values = self.costs(genome, genomes, instances, objectives, training=True)
+            values = simulated(self.costs(genome, genomes, instances, objectives, training=True))
             if is_relative.any():
                 pair = jax.tree.map(jnp.asarray, reference)
                 theirs = self.costs(trees, pair, instances, objectives, training=True)[0]
@@ -195,20 +196,23 @@ class Simulation(Task):
     def _fill_objectives(self, config: ConfigDict) -> None:
         """The relative ones that the config names join the task's `objectives`."""
         several = [name for name in config.objectives if name != SIZE or SIZE in self.objectives]
-        self._own, self.minimised = self.objectives, (*dict.fromkeys([config.objective, *several]),)
+        self.own_objectives, self.minimised = (
+            self.objectives,
+            (*dict.fromkeys([config.objective, *several]),),
+        )
         for key, names in (("objectives", several), ("objective", [config.objective])):
-            plain = relative.plain(names, self._own)
-            looked_up(f"config.{key}", plain, dict.fromkeys(self._own))
-        self.objectives = tuple(dict.fromkeys([*self._own, *self.minimised]))
+            plain = relative.plain(names, self.own_objectives)
+            looked_up(f"config.{key}", plain, dict.fromkeys(self.own_objectives))
+        self.objectives = tuple(dict.fromkeys([*self.own_objectives, *self.minimised]))
 
     def _plain(self, objectives: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndarray]:
         """The objectives that these are made from, and whether each is relative."""
-        names = relative.plain(objectives, self._own)
+        names = relative.plain(objectives, self.own_objectives)
         return names, np.array(names) != np.array(objectives)
 
     def _read_reference(self, config: ConfigDict) -> Rules:
         """By default the first baseline. The config then records it."""
-        if self.objectives == self._own:
+        if self.objectives == self.own_objectives:
             if config.reference:
                 raise InputError(
                     "config.reference needs an objective that is relative to it, such as "

@@ -5,7 +5,6 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax import InputError, Terminal, get_config
-from bertgp_jax.runs import plugins
 from bertgp_jax.runs.config import PRESETS, flatten
 from bertgp_jax.runs.setup import resolve
 
@@ -107,17 +106,3 @@ def test_a_faulty_config_file_is_named(tmp_path, source, message):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(InputError, match=message):
         get_config(tmp_path / "mine.py")
-
-
-def test_a_plugins_digest_follows_its_code_and_the_values_that_it_reads(tmp_path):
-    def digest(number, scale, sign, seed):
-        path = tmp_path / f"config{number}.py"
-        path.write_text(
-            f"import bertgp_jax as b\nSCALE = {scale}\ndef helper(c):\n    return {sign}SCALE\n"
-            f"def get_config():\n    config = b.get_config('gp', dict(seed={seed}))\n"
-            "    config.plugins = (b.Terminal('X', lambda c: helper(c)),)\n    return config\n"
-        )
-        return plugins.describe(get_config(path).plugins[0])
-
-    assert digest(0, 1, "+", 0) == digest(1, 1, "+", 5)
-    assert len({digest(2, 1, "+", 0), digest(3, 2, "+", 0), digest(4, 1, "-", 0)}) == 3

@@ -52,17 +52,16 @@ def test_a_report_takes_no_mean_over_unlike_runs(sweep):
     ]
 
 
-def test_evaluate_warns_of_another_test_and_takes_a_run_as_its_config(sweep, capsys):
+def test_evaluate_gives_a_stored_run_its_own_test(sweep, capsys):
     record = json.loads((sweep / RUN / "config.json").read_text())
     record["config"]["scenario"] = "LL"
     (sweep / RUN / "config.json").write_text(json.dumps(record))
     words = ["evaluate", f"--rules={sweep / RUN}", "--instances=2"]
     assert main(words) == 0
     out, err = capsys.readouterr()
-    assert "of HH" in out and "trained with scenario=LL" in err
-    assert main([*words, f"--config={sweep / RUN}"]) == 0
-    out, err = capsys.readouterr()
     assert "of LL" in out and not err
+    assert main([*words, f"--config={sweep / RUN}"]) == 0
+    assert capsys.readouterr().out == out
 
 
 @pytest.fixture
@@ -82,7 +81,6 @@ def ticking(monkeypatch):
             with clock.compiling():
                 now[0] += 100 * (len(run.history) == 1)
 
-    monkeypatch.setattr("bertgp_jax.runs.plugins.describe", lambda plugin: plugin.name)
     return Ticking
 
 

@@ -208,7 +208,7 @@ def test_the_example_task_serves_every_command(stock, tmp_path, capsys):
     exec(printed("export", "--rule=ROOM - ITEM")["text"], module)
     assert module["placing"]({"ROOM": 5, "ITEM": 2}) == 3
     explained = printed("explain", "--rule=ROOM + 0 * AGE", f"--out={tmp_path / 'page.html'}")
-    assert (explained["placing"], explained["nodes_before"]) == ("ROOM", 5)
+    assert (explained["short_forms"], explained["nodes"]) == ({"placing": "ROOM"}, 5)
     assert "the bin&#39;s free room" in (tmp_path / "page.html").read_text()
 
 

@@ -12,6 +12,7 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputWarning, Result
 from bertgp_jax.backend import programs, runtime
+from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.cli.main import main
@@ -136,16 +137,56 @@ def test_a_shop_too_large_for_a_thread_is_told_though_its_sample_fits(accelerato
     assert "bytes; the limit is" in paths.Sample(setup).trial("threads").fault
 
 
-def test_a_kernel_that_ended_the_process_is_not_tried_again(accelerator, monkeypatch):
-    def dies(path):
-        dying.setattr(paths.cache, "write", lambda *_: None)  # a dead process tidies nothing
-        raise SystemExit
+def test_a_killed_trial_is_repeated_but_a_kernel_that_keeps_ending_the_process_is_not(monkeypatch):
+    def killed(name):
+        def dies():
+            dying.setattr(paths.cache, "write", lambda *_: None)  # a dead process tidies nothing
+            raise SystemExit
 
-    setup = resolve(packing())
-    with monkeypatch.context() as dying, pytest.raises(SystemExit):
-        dying.setattr(paths, "Sample", lambda *_: SimpleNamespace(trial=dies))
-        paths.remembered(setup, 1, ["threads"])
-    assert "ended the process" in paths.remembered(setup, 1, ["threads"])["threads"].fault
+        with monkeypatch.context() as dying, pytest.raises(SystemExit):
+            paths.remembered_trial(name, dies, True)
+
+    def passing(name):
+        return paths.remembered_trial(name, lambda: paths.Trial(1.0), True)
+
+    once, twice = uuid.uuid4().hex, uuid.uuid4().hex
+    for name in (once, twice, twice):
+        killed(name)
+    assert passing(once).seconds and "ended the process" in passing(twice).fault
+    monkeypatch.setattr(paths, "FAILURE_SECONDS", 0)
+    assert passing(twice).seconds
+
+
+def test_a_failure_is_not_tried_again_for_every_seed(accelerator, monkeypatch):
+    tried = []
+
+    def fails(path):
+        tried.append(path)
+        return paths.Trial(None, "it disagrees")
+
+    monkeypatch.setattr(paths, "Sample", lambda *_: SimpleNamespace(trial=fails))
+    for seed in (0, 1):
+        found = paths.remembered(resolve(packing(seed=seed)), 1, ["threads"])
+    assert (tried, found["threads"].fault) == (["threads"], "it disagrees")
+    monkeypatch.setattr(launch, "nvrtc_version", lambda: (99, 0))
+    paths.remembered(resolve(packing()), 1, ["threads"])
+    assert len(tried) == 2
+
+
+@pytest.mark.slow
+def test_seeds_in_one_program_run_on_several_accelerators(monkeypatch):
+    config = packing(batching="vmap", generations=2)
+    alone = [bertgp_jax.run(packing(batching="vmap", generations=2, seed=1), progress=False)]
+    on_cores = Sharded.__init__
+
+    def as_accelerators(self, function, devices=None, identity=None):
+        on_cores(self, function, devices, identity)
+        self._on_cores = devices is not None
+
+    monkeypatch.setattr(Sharded, "__init__", as_accelerators)
+    assert jax.local_device_count() > 1
+    together = bertgp_jax.run_seeds(config, [0, 1], progress=False)
+    assert essence(together[1]) == essence(alone[0])
 
 
 def test_without_a_gpu_threads_give_the_usual_run(monkeypatch):

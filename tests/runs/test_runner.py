@@ -185,7 +185,7 @@ def test_a_second_process_is_refused(copy):
     ("name", "content", "message"),
     [
         ("config.json", None, "but no config.json"),
-        ("config.json", b'{"format_version": 2}', "needs a newer"),
+        ("config.json", b'{"format_version": 3}', "needs a newer"),
         ("config.json", b'{"format_version": 1}', "not the config of a run"),
         ("checkpoint.npz", b"PK\x03\x04 and no more", "checkpoint.npz: the file is damaged"),
         ("checkpoint.npz", None, "checkpoint.npz is missing"),

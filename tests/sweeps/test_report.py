@@ -13,6 +13,7 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError, InputWarning, Sweep
 from bertgp_jax.cli.main import main
+from bertgp_jax.runs import plugins
 from bertgp_jax.runs.config import flatten
 from bertgp_jax.sweeps import store, testing
 from bertgp_jax.sweeps.config import get_sweep
@@ -145,7 +146,7 @@ def test_a_retest_needs_the_plug_ins_of_the_task_but_not_of_the_search(tmp_path)
     own = bertgp_jax.get_config(SAMPLES / "plugins_v1.py")
     invented(tmp_path, Sweep(methods={"GP": "gp"}, settings=PLAN.settings), seeds=1)
     (path,) = tmp_path.glob("runs/*/*/*/config.json")
-    names = ["SearchMethod mine 0", *map(bertgp_jax.runs.plugins.describe, own.plugins)]
+    names = ["SearchMethod mine 0", *(f"{plugins.label(each)} 0" for each in own.plugins)]
     edit(path, lambda x: x["config"].update(plugins=names))
     with pytest.raises(InputError, match=r"plug-in Terminal RDD: give .* --plugins"):
         bertgp_jax.retest(tmp_path)

@@ -253,9 +253,10 @@ def test_a_seed_that_always_kills_its_worker_fails_without_its_batch():
 
     ended = {}
     jobs = deque([Job(Path(), None, (0, 1, 2), 0)])
-    driver.dispatch(
-        [jobs], [Worker(), Worker()], lambda job, cause: ended.update({job.seeds: cause})
-    )
+    with pytest.warns(bertgp_jax.InputWarning, match="3 seeds failed as one program"):
+        driver.dispatch(
+            [jobs], [Worker(), Worker()], lambda job, cause: ended.update({job.seeds: cause})
+        )
     assert ended == {(0,): None, (1,): "died, in each of 3 attempts", (2,): None}
 
 

@@ -65,7 +65,8 @@ class Control(Simulation):
             raise InputError(f"give one teacher, not {' and '.join(teachers)}")
         for teacher in teachers.values():
             self.objectives = ("disagreement", *self.objectives)
-            self.shown = demonstrations(environment, teacher)
+            # Setups that are derived from this one are given the recording.
+            self.shown = self.given = self.given or demonstrations(environment, teacher)
             # A run must not resume with a teacher that has learned something else meanwhile.
             config.files.digest = hashlib.sha256(self.shown.actions.tobytes()).hexdigest()[:16]
         asked = relative.plain([config.objective or "", *config.objectives], self.objectives)

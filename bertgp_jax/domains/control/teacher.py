@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 from bertgp_jax.backend import runtime
-from bertgp_jax.backend.programs import recalled
 from bertgp_jax.domains.control.environment import Environment
 from bertgp_jax.errors import InputError
 
@@ -34,11 +33,6 @@ class Shown(NamedTuple):
 
 def demonstrations(environment: Environment, teacher: Teacher) -> Shown:
     """`[splits, KEPT]` They are the same for every seed."""
-    key = environment, teacher  # a config is resolved more than once
-    return recalled("demonstrations", key, lambda: _recorded(environment, teacher), 4)
-
-
-def _recorded(environment: Environment, teacher: Teacher) -> Shown:
     rng, count = np.random.RandomState(0), len(SPLITS) * EPISODES
     bounds = np.array(environment.bounds, float).reshape(-1, 2)
     met: list[list[tuple[Any, Any]]] = [[] for _ in SPLITS]

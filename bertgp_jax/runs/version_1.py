@@ -1,0 +1,39 @@
+"""Runs whose config.json has format version 1 keep the meaning that they were made with.
+
+Version 2 came with other defaults for reading users' files. A stored run gets the earlier ones as
+settings, and so does the unchanged command that resumes it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+_PATHS = ("train", "validation", "test", "history")
+_READER = {"reader": "1"}
+_OF_SHOPS = {"weigh": "never", "elapsed": "working-time", "downtime_to": "start-of-day"}
+_UNLESS_MAPPED = {"due": "start-of-day", "zero_time": "queue"}
+"""A mapping of that time brings these itself, and may have other values."""
+
+
+def migrated(config: dict[str, Any]) -> dict[str, Any]:
+    """The stored config, as version 2 says the same."""
+    labels = [label.rpartition(" ")[0] for label in config.get("plugins", ())]  # less the digest
+    config, files = config | {"plugins": labels}, config.get("files")
+    if not isinstance(files, dict) or not any(map(files.get, _PATHS)):
+        return config
+    earlier = dict(_READER)
+    if config.get("scenario") in ("files", "history"):
+        earlier |= _OF_SHOPS | ({} if files.get("mapping") else _UNLESS_MAPPED)
+    return config | {"files": files | {key: files.get(key) or x for key, x in earlier.items()}}
+
+
+def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
+    """What a config leaves unset, and a migrated run on the same files had. Keys are dotted."""
+
+    def paths(settings: Mapping[str, Any]) -> list[Any]:
+        named = (settings[f"files.{key}"] for key in _PATHS)
+        return [list(each) if isinstance(each, tuple) else each for each in named]
+
+    if stored["files.reader"] != "1" or paths(stored) != paths(config):
+        return {}
+    earlier = {f"files.{key}": x for key, x in (_READER | _OF_SHOPS | _UNLESS_MAPPED).items()}
+    return {key: x for key, x in earlier.items() if config[key] is None and stored[key] == x}

@@ -1,0 +1,56 @@
+"""Compares the runs that a sweep's folder holds with those that the sweep asks for."""
+
+from pathlib import Path
+
+from bertgp_jax.errors import InputError
+from bertgp_jax.io.locks import locked
+from bertgp_jax.runs import folder
+from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.resuming import OnChange, differences, refuse, settle
+from bertgp_jax.runs.setup import resolve
+from bertgp_jax.sweeps import store
+from bertgp_jax.sweeps.plan import Cell
+
+
+def finished_seeds(
+    workdir: Path, cell: Cell, seeds: list[int], curve_every: int, on_change: OnChange, dry: bool
+) -> set[int]:
+    """Those of the seeds whose runs are complete, and need not be redone.
+
+    A report takes one mean over a cell, so every run in its folder must be like the new ones,
+    whether or not its seed is asked for. Unless `dry`, one that is not is settled by `on_change`.
+    """
+    setup, asked = resolve(cell.config()), {workdir / cell.path(seed): seed for seed in seeds}
+    config, finished = setup.config, set()
+    for path in sorted((workdir / cell.folder).glob("seed-*")):
+        try:
+            stored = folder.Record.load(path)
+        except InputError:
+            continue  # not begun; or damaged, which that run alone will report
+        if folder.first_output(path) is None:
+            continue
+        config.seed = asked.get(path, stored.config.get("seed", 0))
+        found = differences(stored, setup)
+        refuse(path, found, on_change)
+        if any(found) and not dry:
+            with locked(path):
+                settle(path, found, on_change, setup)
+        if found.settings or (found.code and not on_change.accept_edits):
+            continue
+        if path not in asked and stored.config["generations"] != config.generations:
+            raise InputError(
+                f"{path} has {stored.config['generations']} generations, and this sweep "
+                f"{config.generations}; to go further, include all the folder's seeds"
+            )
+        if path in asked and _is_complete(path, config.generations, curve_every):
+            finished.add(asked[path])
+    return finished
+
+
+def _is_complete(path: Path, generations: int, curve_every: int) -> bool:
+    try:
+        result, curve = Result.load(path), store.read_curve(path)
+    except InputError:
+        return False
+    wanted = store.curve_generations(result.generations, curve_every)
+    return result.completes(generations) and all(each in curve for each in wanted)
