@@ -1,58 +1,71 @@
-"""Reads Valencia's CARPLIB format. Its header's bound and total are not reliable, and not used."""
+"""Reads Valencia's CARPLIB format, in Spanish or English.
+
+Its header's bound and total are not reliable, and not used.
+"""
 
 import re
-from typing import NamedTuple
 
-from bertgp_jax.domains.arcs.network import MAX_JUNCTIONS, Street
+from bertgp_jax.domains.arcs.network import MAX_JUNCTIONS, Listing, Street
 from bertgp_jax.errors import InputError
 
 _NUMBER = r"([-+]?[0-9]{1,15}(?:\.[0-9]*)?)"
 _STREET = re.compile(
-    rf"\(\s*([0-9]{{1,9}})\s*,\s*([0-9]{{1,9}})\s*\)\s*coste\s+{_NUMBER}(?:\s+demanda\s+{_NUMBER})?",
+    rf"\(\s*([0-9]{{1,9}})\s*,\s*([0-9]{{1,9}})\s*\)\s*coste?\s+{_NUMBER}"
+    rf"(?:\s+demanda?\s+{_NUMBER})?",
     re.IGNORECASE,
 )
-_KEYWORD = re.compile(r"([A-Z_]+)\s*:\s*(.*)", re.IGNORECASE)
+_PLAIN_STREET = re.compile(rf"([0-9]{{1,9}})\s+([0-9]{{1,9}})\s+{_NUMBER}\s+{_NUMBER}")
+_PASSED_OVER = re.compile(r"\x1a*|#.*|END|NODES\s+COST\s+DEMAND", re.IGNORECASE)
+_KEYWORD = re.compile(r"([A-Z_][A-Z_ -]{0,60}):\s*(.*)", re.IGNORECASE)
 _COUNTS = ("VERTICES", "ARISTAS_REQ", "ARISTAS_NOREQ", "VEHICULOS", "DEPOSITO")
-
-
-class Listing(NamedTuple):
-    """What a file says of a network. A table of streets says nothing of its fleet."""
-
-    names: list[str]
-    streets: list[Street]
-    depot: str | None = None
-    vehicles: int | None = None
-    capacity: float | None = None
+_ENGLISH = {
+    "REQUIRED_EDGES": "ARISTAS_REQ",
+    "NON_REQUIRED_EDGES": "ARISTAS_NOREQ",
+    "VEHICLES": "VEHICULOS",
+    "DEPOT": "DEPOSITO",
+    "CAPACITY": "CAPACIDAD",
+}
+_MIXED = re.compile(r"^[ \t]*#(Nodes|Arcs|Required [NEA])[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
 def is_carplib(text: str) -> bool:
-    return bool(re.search(r"^[ \t]*(VERTICES|ARISTAS_REQ)[ \t]*:", text[:10_000], re.I | re.M))
+    """Whether it is a benchmark's file, and no table. `read_carplib` refuses the mixed ones."""
+    usual = re.search(r"^[ \t]*(VERTICES|ARISTAS_REQ)[ \t]*:", text[:10_000], re.I | re.M)
+    return bool(usual) or len(_MIXED.findall(text[:10_000])) > 2
 
 
 def read_carplib(text: str, source: str) -> Listing:
+    if len(_MIXED.findall(text[:10_000])) > 2:
+        raise InputError(
+            f"{source}: this is the format of mixed general routing (NEARP, MCGRP), which is not "
+            "read: demands at junctions and separate costs of serving are not modelled. List its "
+            "edges and arcs in a table with the columns from,to,cost,demand,oneway"
+        )
     facts: dict[str, float] = {}
     streets, required = [], 0
     for line, words in enumerate(map(str.strip, text.splitlines()), start=1):
-        if street := _STREET.fullmatch(words):
+        if street := _STREET.fullmatch(words) or _PLAIN_STREET.fullmatch(words):
             start, end, cost, demand = street.groups()
             streets.append(
                 Street(int(start) - 1, int(end) - 1, float(cost), float(demand or 0), line)
             )
-            required += demand is not None
-            if demand is not None and not float(demand):
+            required += streets[-1].demand != 0
+            if street.re is _STREET and demand is not None and not float(demand):
                 raise InputError(f"{source}, line {line}: a required street needs a demand above 0")
         elif fact := _KEYWORD.fullmatch(words):
-            if (key := fact[1].upper()) in facts:
-                raise InputError(f"{source}, line {line}: a second {key}")
+            name = fact[1].strip().upper()
+            if (key := _ENGLISH.get(re.sub("[ -]+", "_", name), name)) in facts:
+                raise InputError(f"{source}, line {line}: a second {name}")
             if key in (*_COUNTS, "CAPACIDAD"):
                 if not re.fullmatch("[0-9]{1,9}" if key in _COUNTS else _NUMBER, fact[2]):
-                    raise InputError(f"{source}, line {line}: {key} must be a number")
+                    raise InputError(f"{source}, line {line}: {name} must be a number")
                 facts[key] = float(fact[2])
-        elif words.strip("\x1a") and not words.startswith("#") and words.upper() != "END":
+        elif not _PASSED_OVER.fullmatch(words):
             expected = "expected 'KEYWORD : value' or '( 1, 2) coste 3 demanda 4'"
             raise InputError(f"{source}, line {line}: {expected}, not {words[:60]!r}")
     for key in (key for key in (*_COUNTS, "CAPACIDAD") if key not in facts):
-        raise InputError(f"{source}: it lacks {key}; is the file whole?")
+        english = "".join(f" (or {name})" for name, own in _ENGLISH.items() if own == key)
+        raise InputError(f"{source}: it lacks {key}{english}; is the file whole?")
     junctions, wanted, others, vehicles, depot = (int(facts[key]) for key in _COUNTS)
     if (required, len(streets) - required) != (wanted, others):
         raise InputError(

@@ -17,7 +17,7 @@ from bertgp_jax.reports.tables import aligned
 from bertgp_jax.runs.config import checked
 from bertgp_jax.runs.protection import check_output
 
-_FLEET = ("arcs.depot", "arcs.vehicles", "arcs.capacity")
+_FLEET = ("arcs.depot", "arcs.vehicles", "arcs.capacity", "arcs.rows")
 
 
 def add_to(commands: Commands) -> None:
@@ -27,9 +27,9 @@ def add_to(commands: Commands) -> None:
     routes.add_argument("--out", metavar="CSV", help="each vehicle's route")
     routes.add_argument("--map", metavar="HTML", help="a page that draws them")
     commands.add_rules(routes)
-    commands.add_keys(routes, "reading the streets", ("files.columns", *READING))
+    commands.add_keys(routes, "reading the streets", ("files.columns", "files.without", *READING))
     for each in (routes, *commands.on_files):
-        commands.add_keys(each, "a fleet", _FLEET)
+        commands.add_keys(each, "a fleet and its streets", _FLEET)
     commands.add_role("policy", "a name, such as PS1, or a formula")
 
 

@@ -1,87 +1,131 @@
-"""Reads a network, and a day on it, from CARPLIB or from a dispatcher's table of streets."""
+"""Reads a network, and a day on it, from a benchmark's file or from a table of streets."""
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from bertgp_jax.domains.arcs.carplib import Listing, is_carplib, read_carplib
-from bertgp_jax.domains.arcs.network import MAX_NUMBER, MAX_STREETS, Network, Street
-from bertgp_jax.errors import InputError, tell, unknown, warn
+from bertgp_jax.domains.arcs.carplib import is_carplib, read_carplib
+from bertgp_jax.domains.arcs.directions import one_demand
+from bertgp_jax.domains.arcs.network import MAX_NUMBER, Listing, Network, Street
+from bertgp_jax.domains.arcs.street_table import NEEDED, mapping, read_streets
+from bertgp_jax.errors import InputError, ask, questions, unknown
 from bertgp_jax.io import cells, tables, workbooks
 from bertgp_jax.io.files import decode, read_bytes, split_part
-from bertgp_jax.io.tables import Table, heading
+from bertgp_jax.io.headings import matches
 
 MAX_BYTES = 20_000_000
 MAX_TRIPS = 100
 """The most loads that one street's demand may be, on a given day."""
-NAMES = {
-    "from": "fromnode fromjunction start startnode origin source",
-    "to": "tonode tojunction end endnode destination target",
-    "cost": "length distance traveltime time",
-    "demand": "load quantity amount",
-}
-"""Each role, with the other headings that stand for it where its own name is absent."""
-_REMARK = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
 
 
 def read_network(name: str | Path, config: ConfigDict) -> Network:
     """`config.arcs` completes or replaces what the file says of the fleet."""
-    source, (names, streets, *fleet) = _read(name, config.files)
-    if not streets:
-        raise InputError(f"{source}: it lists no streets")
-    keys = ("depot", "vehicles", "capacity")
-    given: dict[str, Any] = {
-        k: x if config.arcs[k] is None else config.arcs[k] for k, x in zip(keys, fleet, strict=True)
-    }
-    if missing := [f"--{key}" for key, value in given.items() if value is None]:
-        raise InputError(f"{source}: a table of streets needs {' and '.join(missing)}")
-    places = {cells.likeness(name): i for i, name in enumerate(names)}
-    if (depot := places.get(cells.likeness(cells.identifier(given["depot"])))) is None:
-        raise InputError(f"{source}: {unknown('depot', given['depot'], names[:50])}")
-    return Network(source, names, streets, depot, given["vehicles"], given["capacity"])
+    with questions():
+        source, (names, streets, *fleet) = _read(name, config)
+        if not streets:
+            raise InputError(f"{source}: it lists no streets")
+        keys = ("depot", "vehicles", "capacity")
+        given: dict[str, Any] = {
+            key: own if config.arcs[key] is None else config.arcs[key]
+            for key, own in zip(keys, fleet, strict=True)
+        }
+        if missing := [f"--{key}" for key, value in given.items() if value is None]:
+            raise InputError(f"{source}: it needs {' and '.join(missing)}")
+        places = {cells.likeness(name): i for i, name in enumerate(names)}
+        if (depot := places.get(cells.likeness(cells.identifier(given["depot"])))) is None:
+            raise InputError(f"{source}: {unknown('depot', given['depot'], names[:50])}")
+        return Network(source, names, streets, depot, given["vehicles"], given["capacity"])
 
 
 def read_day(name: str | Path, network: Network, config: ConfigDict) -> np.ndarray:
-    """`[2, E]` That day's costs and demands. It lists every street, in any order and direction."""
-    source, (names, streets, *_) = _read(name, config.files, is_day=True)
-    waiting: dict[frozenset[str], list[int]] = {}
-    for i, street in enumerate(network.streets):
-        waiting.setdefault(_ends(street, network.names), []).append(i)
-    day = network.listed.copy()
-    for street in streets:
-        place = f"{source}, line {street.line}: the street from {names[street.start]} to "
-        place += names[street.end]
-        if not (same := waiting.get(_ends(street, names))):
-            cause = f"is not in {network.source}" if same is None else "is listed again"
-            raise InputError(f"{place} {cause}")
-        day[:, i := same.pop(0)] = street.cost, street.demand
-        if (
-            not 0 <= street.cost <= MAX_NUMBER
-            or not 0 <= street.demand <= MAX_TRIPS * network.capacity
-        ):
-            raise InputError(
-                f"{place} needs a cost of 0 or more, and a demand of 0 to {MAX_TRIPS} loads"
-            )
-        if street.demand and not network.streets[i].demand:
-            raise InputError(f"{place} has a demand, but none in {network.source}")
-    for i in (i for left in waiting.values() for i in left):
-        raise InputError(f"{source}: it lacks the street {network.label(network.streets[i])}")
-    return day
+    """That day's costs and demands, as `Network.listed` holds the listed ones.
+
+    It lists every street, in any order and direction; parallel streets in the network's order.
+    """
+    with questions():
+        source, (names, listed, *_) = _read(name, config, is_day=True)
+        places = {cells.likeness(name): i for i, name in enumerate(network.names)}
+        streets: dict[frozenset[int], list[int]] = {}
+        for i, street in enumerate(network.streets):
+            streets.setdefault(frozenset(street[:2]), []).append(i)
+        rows: dict[frozenset[int], list[Street]] = {ends: [] for ends in streets}
+        for row in listed:
+            start, end = (places.get(cells.likeness(names[x]), -1) for x in row[:2])
+            if (ends := frozenset((start, end))) in rows:
+                rows[ends].append(row._replace(start=start, end=end))
+            else:
+                label = f"the street from {names[row.start]} to {names[row.end]}"
+                ask(f"{source}, line {row.line}: {label} is not in {network.source}")
+        day = np.zeros((3, len(network.streets)))
+        for ends, numbers in streets.items():
+            for i, own in _shared_out(source, network, numbers, rows[ends]).items():
+                day[:, i] = _values(source, network, network.streets[i], own)
+    return day[:2] if (day[0] == day[2]).all() else day
 
 
-def _ends(street: Street, names: Any) -> frozenset[str]:
-    return frozenset(cells.likeness(names[end]) for end in street[:2])
+def _shared_out(
+    source: str, network: Network, numbers: Sequence[int], rows: Sequence[Street]
+) -> dict[int, list[Street]]:
+    """The rows between two junctions, by street: one each, or one for each listed direction."""
+    streets, left = {i: network.streets[i] for i in numbers}, [*rows]
+    found: dict[int, list[Street]] = {i: [] for i in numbers}
+
+    ways = [(x.line, i, x.start) for i, x in streets.items()]
+    backs = [(x.reverse_line, i, x.end) for i, x in streets.items() if x.reverse_line]
+    if len(rows) == len(ways) + len(backs):
+        ways = sorted(ways + backs)
+    # Where each row has its street's direction, that tells the streets apart.
+    is_aligned = sorted(row.start for row in rows) == sorted(start for *_, start in ways)
+    for _, i, start in ways:
+        row = next((row for row in left if row.start == start), None)
+        if row and (is_aligned or streets[i].is_one_way):
+            found[i].append(row)
+            left.remove(row)
+    for i in (i for i in numbers if not found[i]):
+        if left:
+            found[i].append(left.pop(0))
+        else:
+            ask(f"{source}: it lacks the street {network.label(streets[i])}")
+    for row in left:
+        ask(f"{source}, line {row.line}: the street {network.label(row)} is listed again")
+    return {i: own for i, own in found.items() if own}
 
 
-def _read(name: str | Path, files: ConfigDict, is_day: bool = False) -> tuple[str, Listing]:
-    path, part = split_part(name)
-    mapped, data = _mapping(files.columns), read_bytes(path, MAX_BYTES)
+def _values(source: str, network: Network, street: Street, rows: list[Street]) -> list[float]:
+    """The day's cost, demand and cost of the way back, from the street's one or two rows."""
+    first, last = rows[0], rows[-1]
+    place = f"{source}, line {last.line}: the street {network.label(last)}"
+    costs = [first.cost, first.back if first is last else last.cost]
+    if street.is_one_way:
+        costs = [first.cost] * 2
+    elif first.is_one_way:
+        ask(f"{place} is one-way, but not in {network.source}; a day cannot close a direction")
+        costs = [first.cost] * 2
+    elif first is last and first.reverse_cost is None and street.back != street.cost:
+        ask(f"{place} has a cost for each direction in {network.source}; add a reverse_cost")
+    if first.start != street.start:
+        costs.reverse()
+    if (demand := one_demand(first.demand, last.demand)) is None:
+        ask(f"{place} has another demand on line {first.line}; make them alike")
+    demand = demand or 0.0
+    if not all(0 <= x <= MAX_NUMBER for x in costs) or not (
+        0 <= demand <= MAX_TRIPS * network.capacity
+    ):
+        ask(f"{place} needs a cost of 0 or more, and a demand of 0 to {MAX_TRIPS} loads")
+    if demand and not street.demand:
+        ask(f"{place} has a demand, but none in {network.source}")
+    return [costs[0], demand, costs[1]]
+
+
+def _read(name: str | Path, config: ConfigDict, is_day: bool = False) -> tuple[str, Listing]:
+    (path, part), files = split_part(name), config.files
+    mapped, data = mapping(files.columns), read_bytes(path, MAX_BYTES)
 
     def score(header: list[str]) -> float:
-        return len(_columns(header, mapped))
+        return len(matches(header, mapped, NEEDED))
 
     if workbooks.is_workbook(data):
         table = tables.read_table(path, score, part or (None if is_day else files.sheet))
@@ -89,86 +133,4 @@ def _read(name: str | Path, files: ConfigDict, is_day: bool = False) -> tuple[st
         return str(path), read_carplib(text, str(path))
     else:
         table = tables.text_table(text, str(path), score)
-    listing = _listing(table, mapped, files.decimal)
-    seen: dict[frozenset[int], int] = {}
-    for street in () if is_day else listing.streets:
-        if (first := seen.setdefault(frozenset(street[:2]), street.line)) != street.line:
-            raise table.error(
-                street.line,
-                f"line {first} has a street between the same junctions. List each once, for it is "
-                "driven both ways; if they are two, put a junction along one",
-            )
-    return table.source, listing
-
-
-def _mapping(entries: tuple[str, ...]) -> dict[str, str]:
-    mapped = {}
-    for role, equals, name in (entry.partition("=") for entry in entries):
-        if not equals or role.strip().lower() not in NAMES:
-            raise InputError(f"--columns takes {', '.join(NAMES)}, as in cost=Metres, not {role!r}")
-        mapped[role.strip().lower()] = heading(name)
-    return mapped
-
-
-def _columns(header: list[str], mapped: dict[str, str]) -> dict[str, list[int]]:
-    """For each role that the header has, the columns that fit it best."""
-    keys = [{heading(name), heading(_REMARK.sub("", name))} for name in header]
-    found = {}
-    for role, others in NAMES.items():
-        usual = ({role}, set(others.split()))
-        for names in (
-            [{mapped[role]}] if role in mapped else (x - {*mapped.values()} for x in usual)
-        ):
-            if at := [i for i, own in enumerate(keys) if own & names]:
-                found[role] = at
-                break
-    return found
-
-
-def _listing(table: Table, mapped: dict[str, str], decimal: str | None) -> Listing:
-    found = _columns(table.header, mapped)
-    for role in NAMES:
-        if len(fitting := [table.header[i] for i in found.get(role, ())]) != 1:
-            present = ", ".join(filter(None, table.header[:20]))[:300]
-            cause = (
-                f"{' and '.join(fitting)} both fit" if fitting else f"the header {present!r} lacks"
-            )
-            raise table.error(
-                table.header_line, f"{cause} {role}; name one with --columns={role}=NAME"
-            )
-        table.refuse_errors(found[role][0])
-    if len(table.rows) > MAX_STREETS + 10:
-        raise InputError(f"{table.source}: it may have {MAX_STREETS:,} streets at most")
-    rows: list[Any] = []
-    for line, row in table.rows:
-        start, end, cost, demand = (row[found[role][0]] for role in NAMES)
-        if "" in (start, end) and any(map(tables.is_total, row)):
-            warn(f"{table.source}, line {line}: ignored the totals")
-        elif "" in (start, end, cost):
-            raise table.error(
-                line, f"a street needs its {[*NAMES][(start, end, cost).index('')]!r}"
-            )
-        else:
-            ends = (cells.whole(cells.identifier(x)) for x in (start, end))
-            rows.append((line, *ends, cost, 0 if demand in ("", "-") else demand))
-    names = _junctions(table, [(row[0], name) for row in rows for name in row[1:3]])
-    number = cells.number_reader(table, [(row[0], x) for row in rows for x in row[3:]], decimal)
-    streets, places = [], {name: i for i, name in enumerate(names)}
-    for line, start, end, *amounts in rows:
-        cost, demand = map(number, amounts)
-        if cost is None or demand is None:
-            raise table.error(line, f"{amounts[cost is not None]!r:.60} is not a number")
-        streets.append(Street(places[start], places[end], cost, demand, line))
-    used = ", ".join(f"{role} = {table.header[found[role][0]]!r}" for role in NAMES)
-    tell(f"{table.source}: {len(streets):,} streets, with {used}{table.omissions()}")
-    return Listing(names, streets)
-
-
-def _junctions(table: Table, named: list[tuple[int, str]]) -> list[str]:
-    """In natural order. Two spellings of one name would cut the network in silence."""
-    lines, alike = cells.first_lines(named), dict[str, str]()
-    for name, line in lines.items():
-        if (other := alike.setdefault(cells.likeness(name), name)) != name:
-            cause = f"{name!r} is nearly the {other!r} of line {lines[other]}"
-            raise table.error(line, f"the junction {cause}; spell them alike, or apart")
-    return sorted(lines, key=cells.natural_order)
+    return table.source, read_streets(table, config, is_day)

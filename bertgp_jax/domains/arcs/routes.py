@@ -32,6 +32,8 @@ class Leg(NamedTuple):
     end: int
     served: float
     clock: float
+    street: int
+    load: float  # at its end, before any unloading
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Routes:
 
 
 def drive(network: Network, day: np.ndarray, primitives: Primitives, rules: Rules) -> Routes:
-    """`day` is `[2, E]`: each street's cost to travel, and its demand."""
+    """`day` has each street's cost to travel and its demand, as `Network.listed` has."""
     trees = Trees.for_rules(primitives, [rules])
 
     @Program
@@ -78,7 +80,7 @@ def drive(network: Network, day: np.ndarray, primitives: Primitives, rules: Rule
             fleet, crossing = simulator.step(fleet, day, policy)
             return i + 1, fleet, jax.tree.map(lambda all_, x: put(all_, x, i), record, crossing)
 
-        kinds: Any = (bool, *[jnp.uint32] * 3, float, float)
+        kinds: Any = (bool, *[jnp.uint32] * 3, float, float, jnp.uint32, float)
         start = index(0), fleet, Crossing(*(jnp.zeros(_CHUNK, kind) for kind in kinds))
         return lax.while_loop(lambda x: (x[0] < _CHUNK) & is_out(x[1]), step, start)[1:]
 

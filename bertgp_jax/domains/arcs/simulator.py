@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.backend import lanes
@@ -18,6 +19,8 @@ from bertgp_jax.domains.arcs.network import Network, Tables
 
 Policy = Callable[..., Array]
 """Takes each terminal's array by keyword, and scores the tasks. The lowest wins."""
+ROUNDING = {4: 4e-6, 8: 1e-12}
+"""By a float's bytes, the share of the capacity that a load may exceed: 1.1 + 2.2 fits into 3.3."""
 
 
 class Crossing(NamedTuple):
@@ -29,6 +32,8 @@ class Crossing(NamedTuple):
     end: Array
     served: Array  # the share of the street
     clock: Array  # the vehicle's, afterwards
+    street: Array
+    load: Array  # the vehicle's, afterwards
 
 
 class Nearby(NamedTuple):
@@ -63,6 +68,9 @@ class Simulator:
         self.depot, self.vehicles = index(network.depot), network.vehicles
         self.capacity, self.streets = network.capacity, len(network.required)
         self.tasks, self.looks_ahead = len(self.tables.start), looks_ahead
+        self.limit = network.capacity * (1 + ROUNDING[jnp.result_type(float).itemsize])
+        self._open = constant(np.pad(network.open_tasks, (0, 2)))
+        self._starts = constant(np.array([street.start for street in network.streets], np.uint32))
 
     def begin(self) -> Fleet:
         zeros, count = jnp.zeros(self.vehicles), jnp.asarray(self.streets, float)
@@ -70,10 +78,7 @@ class Simulator:
         nearby = Nearby(
             none, jnp.full(self.tasks + 2, lanes.LAST), jnp.zeros(self.tasks), jnp.zeros(self.tasks)
         )
-        is_open, numbers = (
-            jnp.arange(self.tasks + 2) < 2 * self.streets,
-            jnp.arange(self.tasks // 2 + 2),
-        )
+        numbers = jnp.arange(self.tasks // 2 + 2)
         is_done = (numbers >= self.streets) & (numbers != self.tasks // 2)
         if self.looks_ahead:
             nearby = lax.fori_loop(
@@ -82,10 +87,10 @@ class Simulator:
         place, task = (jnp.full(self.vehicles, x, jnp.uint32) for x in (self.depot, self.tasks))
         homeward = jnp.zeros(self.vehicles, bool)
         vehicles = zeros, place, zeros, task, zeros, homeward
-        return Fleet(*vehicles, is_open, is_done, nearby, count, count, jnp.zeros(()))
+        return Fleet(*vehicles, self._open, is_done, nearby, count, count, jnp.zeros(()))
 
     def total_cost(self, day: Array, policy: Policy) -> Array:
-        """`day` is `[2, E]`: each street's cost to travel, and its demand."""
+        """`day` has each street's cost to travel and its demand, as `Network.listed` has."""
         with jax.named_scope("event_loop"):
             fleet = lax.while_loop(is_out, lambda x: self.step(x, day, policy)[0], self.begin())
         return fleet.total
@@ -103,7 +108,7 @@ class Simulator:
 
     def candidates(self, fleet: Fleet, here: Array, load: Array) -> Array:
         """`[T]` On the depot, every demand fits."""
-        return fleet.is_open[:-2] & (self.tables.demand <= self.capacity - load)
+        return fleet.is_open[:-2] & (self.tables.demand <= self.limit - load)
 
     def terminals(
         self, fleet: Fleet, vehicle: Array, here: Array, load: Array
@@ -115,7 +120,7 @@ class Simulator:
             task = take(fleet.task, other)
             place = jnp.where(task < self.tasks, take(tables.end, task), self.depot)
             theirs = jnp.where(index(other) == vehicle, jnp.inf, take(fleet.load, other))
-            fits, distance = theirs + tables.demand <= self.capacity, take(tables.to_task, place)
+            fits, distance = theirs + tables.demand <= self.limit, take(tables.to_task, place)
             return jnp.where(fits & (distance < least), distance, least)
 
         nobody = jnp.full(self.tasks, jnp.inf, float)
@@ -160,9 +165,13 @@ class Simulator:
         there = jnp.where(serves, take(tables.end, task), take(tables.neighbour, here, goal))
         street = jnp.where(serves, take(tables.street, task), take(tables.via, here, goal))
         demand, room = take(day, 1, street), self.capacity - load
-        fails = serves & (left * demand > room)
+        fails = serves & (left * demand > self.limit - load)
         share = jnp.where(fails, room / demand, jnp.where(serves, left, 0))
-        cost = share * take(tables.cost, task) + (1 - share) * take(day, 0, street)
+        travel = take(day, 0, street)
+        if len(day) > 2:
+            travel = jnp.where(here == take(self._starts, street), travel, take(day, 2, street))
+        cost = share * take(tables.cost, task) + (1 - share) * travel
+        load = jnp.where(fails, self.capacity, jnp.minimum(load + share * demand, self.capacity))
         before = take(fleet.clock, vehicle)
         completes = serves & ~fails
 
@@ -172,7 +181,7 @@ class Simulator:
         after = Fleet(
             clock=put(fleet.clock, jnp.where(stops, jnp.inf, before + cost), vehicle),
             place=put(fleet.place, jnp.where(stops, here, there), vehicle),
-            load=put(fleet.load, jnp.where(fails, self.capacity, load + share * demand), vehicle),
+            load=put(fleet.load, load, vehicle),
             task=put(fleet.task, jnp.where(completes, none, task), vehicle),
             left=put(fleet.left, left - share, vehicle),
             homeward=put(fleet.homeward, homeward | fails, vehicle),
@@ -183,7 +192,7 @@ class Simulator:
             uncompleted=fleet.uncompleted - completes,
             total=fleet.total + jnp.where(stops, before, 0),
         )
-        return after, Crossing(~stops, vehicle, here, there, share, before + cost)
+        return after, Crossing(~stops, vehicle, here, there, share, before + cost, street, load)
 
     def _without(
         self, done: Array, completes: Array, nearby: Nearby, taken: Array, is_done: Array

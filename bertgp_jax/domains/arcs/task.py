@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -14,12 +14,12 @@ from ml_collections import ConfigDict
 from bertgp_jax.backend import streams
 from bertgp_jax.backend.runtime import constant
 from bertgp_jax.domains.arcs import pages, routes
-from bertgp_jax.domains.arcs.network import MAX_VEHICLES, Network
+from bertgp_jax.domains.arcs.network import MAX_VEHICLES, Network, Street
 from bertgp_jax.domains.arcs.reading import read_network
 from bertgp_jax.domains.arcs.simulator import Fleet, Simulator, is_out
 from bertgp_jax.domains.arcs.terminals import LOOKING_AHEAD, NAMED_POLICIES, TERMINALS, UNITS
 from bertgp_jax.domains.arcs.town import town
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, questions
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.settings import setting
@@ -32,7 +32,7 @@ SHOWN = 16
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Day:
-    values: Array  # [2, E] each street's cost to travel, and its demand
+    values: Array  # each street's cost to travel and its demand, as in `Network.listed`
     is_test: bool = dataclasses.field(metadata={"static": True})  # which network it is on
 
 
@@ -42,7 +42,16 @@ class ArcRouting(Simulation):
     dimensions = {name: each.dimension for name, each in TERMINALS.items()}
     signs = {name: [each.signs] for name, each in TERMINALS.items()}
     baselines = {name: [name] for name in NAMED_POLICIES}
-    reads = ("train", "test", "sheet", "encoding", "decimal", "columns", "digest")
+    reads: ClassVar[tuple[str, ...]] = (
+        "train",
+        "test",
+        "sheet",
+        "encoding",
+        "decimal",
+        "columns",
+        "digest",
+    )
+    reads += ("without", "reader")
     page, rule_title = (
         "domains/arcs/templates/explanation.html",
         "{} ({} node{}; the lowest score wins)",
@@ -52,6 +61,9 @@ class ArcRouting(Simulation):
     depot: str | None = setting(None, "the junction where the vehicles start and unload")
     vehicles: int | None = setting(None, "in the fleet", 1, MAX_VEHICLES)
     capacity: float | None = setting(None, "of each vehicle, in the unit of the demands", 0)
+    rows: Literal["streets", "pairs", "one-way"] | None = setting(
+        None, "of a table: streets; pairs, a row for each direction; or one-way, served each alone"
+    )
     spread: float = setting(
         0.2, "a day's standard deviations, as a share of the listed values", 0, 2
     )
@@ -60,11 +72,12 @@ class ArcRouting(Simulation):
         files = config.files
         if len(files.train) > 1 or len(files.test) > 1:
             raise InputError("a policy is for one network: give one file to train, or to test, on")
-        read = {name: read_network(name, config) for name in (*files.train, *files.test)}
+        with questions():
+            read = {name: read_network(name, config) for name in (*files.train, *files.test)}
         given = [*read.values()] or [self._town(config)]
         self.trained, self.tested = given[0], given[-1]
         if read:
-            facts = [([x[:4] for x in n.streets], n.depot, n.vehicles, n.capacity) for n in given]
+            facts = [([*map(_facts, n.streets)], n.depot, n.vehicles, n.capacity) for n in given]
             files.digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
             self.title = " to ".join(Path(name).stem for name in read)
         config.instances = config.instances or 5
@@ -82,7 +95,9 @@ class ArcRouting(Simulation):
         from jax.scipy.special import ndtri  # slow to import, and every command imports this file
 
         listed = constant((self.tested if is_test else self.trained).listed)
-        (draws,) = streams.uniforms(key, listed.shape)
+        (draws,) = streams.uniforms(key, listed[:2].shape)
+        if len(listed) > 2:  # a street is slow in both directions at once
+            draws = jnp.concatenate([draws, draws[:1]])
         return Day(jnp.maximum(listed * (1 + self.spread * ndtri(draws)), 0), is_test)
 
     def numbered(self, split: str, numbers: Array, wanted: Array | None = None) -> Day:
@@ -147,3 +162,8 @@ class ArcRouting(Simulation):
         capacity = usual.capacity if self.capacity is None else self.capacity
         fleet = {"depot": depot, "vehicles": self.vehicles or usual.vehicles, "capacity": capacity}
         return dataclasses.replace(usual, **fleet)  # type: ignore[arg-type]
+
+
+def _facts(street: Street) -> tuple[float, ...]:
+    """All of it that a compiled program holds."""
+    return street[:4] if street.back == street.cost else (*street[:4], street.back)

@@ -84,7 +84,7 @@ def test_columns_can_be_named_and_flags_replace_a_carplib_files_fleet():
         (TEXT + "A1,Y,far,1\n", "line 5: 'far' is not a number"),
         (TEXT + "A1,,1,1\n", "needs its 'to'"),
         (TEXT + "A1,Y,#N/A,1\n", "spreadsheet's error"),
-        (TEXT + "A2,A1,1,1\n", "line 2 has a street between the same junctions"),
+        (TEXT + "A2,A1,1,1\n", "line 5: line 2 joins the same junctions in the other direction"),
         (TEXT + "a1,Y,1,1\n", "'a1' is nearly the 'A1' of line 2"),
         (TEXT.replace("cost", "Länge"), "lacks cost; name one with --columns"),
         (TEXT.replace("A2", "B"), "unknown depot 'A2'"),
@@ -95,6 +95,7 @@ def test_columns_can_be_named_and_flags_replace_a_carplib_files_fleet():
         (CARPLIB.replace("REQ : 1", "REQ : 2", 1), "announces 2 required streets"),
         (CARPLIB.replace("2 , 3", "2 , 4"), "line 10: the junctions are numbered 1 to 3"),
         (CARPLIB + CARPLIB, "a second VERTICES"),
+        ("Name: x\n#Nodes: 2\n#Arcs: 0\n#Required N: 0\n", "mixed general routing .* not read"),
     ],
 )
 def test_a_faulty_network_is_refused_by_name(content, message):
