@@ -88,6 +88,7 @@ def test_other_spellings_give_the_same_grammar(text):
         ("<s> ::= a | <t>\n\n<t> ::= <t> + a", "line 3: <t> never ends"),
         ("<s> ::= <t>\n<t> ::= <s>", "line 2: <t> never ends"),
         ("<s> ::= <term>\n<tern> ::= a", "line 1: unknown rule '<term>' .did you mean '<tern>'"),
+        ("<s> ::= <f>(<s>) | a\n<f> ::= sin | psqrt", "line 2: unknown function 'psqrt'"),
         ("<s> ::= a\n | c", "line 2: unknown input 'c'"),
         ("<s> ::= a | | b", "line 1: <s> has an empty alternative"),
         ("<s> ::= sinh(a)", "line 1: unknown function 'sinh'"),

@@ -116,6 +116,16 @@ def _spelled_out(
         for name, own in [*rules.items()][1:]
         if all(len(each.words) == 1 and each.words[0].casefold() in known for each in own)
     }
+    called = {
+        x
+        for own in rules.values()
+        for each in own
+        for x, after in itertools.pairwise(each.words)
+        if after == "("
+    }
+    for each in (each for name in rules if name in called - lists.keys() for each in rules[name]):
+        if len(each.words) == 1 and each.words[0].casefold() not in known:
+            raise each.fail(unknown("function", each.words[0], (f.name for f in functions)))
     spelled, count = {name: list[_Alternative]() for name in rules if name not in lists}, 0
     for name, own in spelled.items():
         for each in rules[name]:
