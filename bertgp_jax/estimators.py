@@ -171,6 +171,8 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):
     """A formula for a number. A model's `error` is the mean squared error."""
 
     target_unit: str | None = None
+    unit_constant: bool = _USUAL.unit_constant
+    pole_trial: bool = _USUAL.pole_trial
 
     def predict(self, X: Any) -> np.ndarray:
         """The formula's value for each row."""

@@ -31,7 +31,7 @@ def rules(path):
 def table(path):
     data = read_data(str(path), ["y"], dict.fromkeys(("decimal", "sheet", "encoding")))
     names = (data := data.without_totals()).table.header
-    data.frame(names, [*filter(data.looks_numeric, names)])
+    data.frame({name: None if data.looks_numeric(name) else () for name in names})
 
 
 def cells(path):

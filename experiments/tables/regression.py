@@ -79,7 +79,7 @@ def _operon(X: np.ndarray, y: np.ndarray, seed: int, population: int) -> tuple[A
 
 
 TOOLS: dict[str, Callable[[np.ndarray, np.ndarray, int], tuple[Any, int]]] = {
-    "bertgp_jax": _ours,
+    "bertgp_jax": functools.partial(_ours, pole_trial=False),  # it would be a second search
     "poles allowed": functools.partial(_ours, pole_check=False),
     "gplearn": functools.partial(_gplearn, population=1000),
     "Operon": functools.partial(_operon, population=200),

@@ -14,7 +14,7 @@ import openpyxl
 import pytest
 
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.tables.examples import read_examples
+from bertgp_jax.domains.tables.training_table import read_training_table
 from bertgp_jax.runs import checkpoint
 from bertgp_jax.runs.config import get_config
 
@@ -102,7 +102,7 @@ def test_money_percentages_and_totals_in_a_table():
     Path("data.csv").write_text("\n".join(["kind,price,share,y", *rows]))
     config = get_config("formula", {"files.train": "data.csv", "table.target": "y"})
     with pytest.warns(UserWarning, match="lines 4, 6: left out the totals"):
-        frame, target, _ = read_examples(config, False)
+        frame, target, *_ = read_training_table(config, False)
     np.testing.assert_array_equal(frame.values[1:], [[1200.5, -3, 7], [0.12, np.nan, 0.5]])
     assert target.values.tolist() == [2, 4, 1]
 

@@ -15,11 +15,17 @@ import numpy as np
 from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.io.cells import identifier, likeness
 
-MAX_CATEGORIES = 50
+MAX_CATEGORIES, MAX_NAMED_CATEGORIES = 50, 1000
+"""Of a text column, and of one that is named as nominal."""
 MAX_INPUTS = 16_384
 MAX_CELLS = 200_000_000
 MAX_MAGNITUDE = 1e150
 """Beyond it, squares overflow."""
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
+"""In lower case, the words for a missing number. Among text they are values like any other."""
+NO_NUMBER = MISSING | {"-", "--", "\u2013", "\u2014"}
+LOST_IN_PANDAS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"})
+"""The categories that `pandas.read_csv` turns into NaN by default."""
 
 
 class Frame(NamedTuple):
@@ -41,12 +47,20 @@ class Frame(NamedTuple):
 class Column:
     """`categories` is None for numbers, and empty for a column that is left out.
 
-    `fill` stands in for a missing number.
+    `fill` stands in for a missing number. `missing` has words, in lower case, that count as the
+    empty category.
     """
 
     name: str
     categories: tuple[str, ...] | None = None
     fill: float = 0.0
+    missing: tuple[str, ...] = ()
+
+    @property
+    def lost_in_pandas(self) -> str | None:
+        """The category that a NaN most likely was, if training had no missing one."""
+        lost = sorted(LOST_IN_PANDAS.intersection(self.categories or ()))
+        return lost[0] if lost and "" not in (self.categories or ()) else None
 
 
 class Input(NamedTuple):
@@ -96,6 +110,18 @@ class Schema:
         return table
 
 
+def refuse_lost_categories(schema: Schema, frame: Frame, names: Collection[str]) -> None:
+    """A data frame's missing value is likely a category such as `NA`, if the model has one."""
+    given = dict(zip(frame.names, frame.values, strict=True))
+    for column in (each for each in schema.columns if each.name in given and each.name in names):
+        if column.lost_in_pandas and "" in _texts(given[column.name]):
+            raise InputError(
+                f"{column.name!r} has missing values, and the model has the category "
+                f"{column.lost_in_pandas!r}, which pandas reads as missing; use "
+                "read_csv(..., keep_default_na=False), or fill them with another word"
+            )
+
+
 def printable(text: str) -> str:
     """With control characters escaped, so that it stays on its line of a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
@@ -136,8 +162,13 @@ def warn_of_spellings(owner: str, labels: Sequence[Any]) -> None:
             return
 
 
-def schema_of(frame: Frame, nominal: Collection[str | int] = ()) -> Schema:
-    """Text is nominal, as are the columns that `nominal` gives by name, number or mask."""
+def schema_of(
+    frame: Frame, nominal: Collection[str | int] = (), missing: Collection[str] = ()
+) -> Schema:
+    """Text is nominal, as are the columns that `nominal` gives by name, number or mask.
+
+    `missing` has the words that the frame's reader took as missing text.
+    """
     given = [nominal] if isinstance(nominal, str) else list(nominal)
     if any(isinstance(each, bool | np.bool_) for each in given):
         if [np.asarray(each).dtype for each in given] != [np.dtype(bool)] * len(frame.names):
@@ -147,7 +178,8 @@ def schema_of(frame: Frame, nominal: Collection[str | int] = ()) -> Schema:
     columns = []
     for name, values in zip(frame.names, frame.values, strict=True):
         if name in chosen or values.dtype == object:
-            columns.append(Column(name, _categories(name, _texts(values), name in chosen)))
+            categories = _categories(name, _texts(values), name in chosen)
+            columns.append(Column(name, categories, missing=tuple(sorted(missing))))
         elif np.isnan(values).all():
             warn(f"left out the column {name!r}, which is empty")
             columns.append(Column(name, ()))
@@ -169,9 +201,10 @@ def name_of(frame: Frame, column: str | int) -> str:
 
 def _categories(name: str, texts: np.ndarray, asked: bool) -> tuple[str, ...]:
     found = sorted(set(texts))
-    if asked and len(found) > MAX_CATEGORIES:
-        raise InputError(f"{name!r} has {len(found):,} categories; the limit is {MAX_CATEGORIES}")
-    if len(found) > MAX_CATEGORIES or (not asked and len(found) == len(texts) > 10):
+    if asked and len(found) > MAX_NAMED_CATEGORIES:
+        limit = f"the limit is {MAX_NAMED_CATEGORIES:,}"
+        raise InputError(f"{name!r} has {len(found):,} categories; {limit}")
+    if not asked and (len(found) > MAX_CATEGORIES or len(found) == len(texts) > 10):
         warn(f"left out the text column {name!r}: {len(found):,} values are too many categories")
         return ()
     warn_of_spellings(f"the column {name!r}", found)
@@ -209,6 +242,8 @@ def _texts(values: np.ndarray) -> np.ndarray:
 def _as_fitted(column: Column, values: np.ndarray) -> np.ndarray:
     if column.categories is not None:
         texts = _texts(values)
+        if column.missing:
+            texts[[text.casefold() in column.missing for text in texts]] = ""
         if new := sorted(set(texts) - set(column.categories)):
             warn(f"{column.name!r} has categories that the model never saw, such as {new[0]!r}")
         return texts

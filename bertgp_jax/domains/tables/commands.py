@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bertgp_jax.cli import rules
 from bertgp_jax.cli.commands import READING, Commands, Outcome, add_flags
-from bertgp_jax.domains.tables import scores
+from bertgp_jax.domains.tables import doubts, scores, stored_runs
 from bertgp_jax.domains.tables.columns import Frame, printable
 from bertgp_jax.domains.tables.examples import Target
 from bertgp_jax.domains.tables.fit import FitSettings, RuleSettings, TreeSettings
 from bertgp_jax.domains.tables.model import Model
-from bertgp_jax.domains.tables.reading import read_data
+from bertgp_jax.domains.tables.reading import Data, read_data
 from bertgp_jax.domains.tables.store import load_model, save_front, target_of
-from bertgp_jax.errors import InputError, tell
+from bertgp_jax.errors import InputError, questions, tell
 from bertgp_jax.io.files import csv_text, split_part
 from bertgp_jax.io.outputs import is_stream, write_atomically
 from bertgp_jax.io.tables import heading
@@ -27,7 +26,7 @@ from bertgp_jax.runs.setup import resolve
 from bertgp_jax.settings import fields
 
 _TARGET = ("table.target", "table.task", "table.held_out")
-_COLUMNS = ("table.ignore", "table.nominal")
+_COLUMNS = ("table.ignore", "table.nominal", "table.missing")
 
 
 def add_to(commands: Commands) -> None:
@@ -36,6 +35,8 @@ def add_to(commands: Commands) -> None:
     for each in (fits, predicts):
         each.add_argument("file", metavar="FILE", help="a CSV or xlsx table with a header")
         commands.add_keys(each, "reading the table", READING)
+    about = "columns whose values may be spelled nearly as the model's, yet differ from them"
+    predicts.add_argument("--nominal", action="append", default=[], metavar="A,B", help=about)
     predicts.add_argument("--out", metavar="CSV", help="the table with predictions; default: print")
     fits.add_argument("--out", metavar="JSON", help="default: here, as FILE's name + .model.json")
     fits.add_argument("--trees", action="store_true", help="decision trees, in place of formulas")
@@ -45,7 +46,9 @@ def add_to(commands: Commands) -> None:
         commands.add_keys(each, "its other columns", _COLUMNS, action="append", metavar="A,B")
     add_flags(fits.add_argument_group("the search (see docs/tables.md)"), fields(FitSettings))
     commands["export"].add_argument("--model", metavar="FILE", help="of a table, in place of rules")
-    commands["export"].set_defaults(command=export)
+    commands["export"].set_defaults(command=stored_runs.export)
+    for each in (commands["evaluate"], commands["explain"]):
+        each.set_defaults(command=stored_runs.on_its_own_rows(each.get_default("command")))
 
 
 def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
@@ -59,7 +62,7 @@ def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         raise InputError("give the column to predict with --target")
     setup = resolve(with_overrides(config, overrides | {"files.train": [arguments.file]}))
     out = _model_path(arguments, setup.task.examples.target.name)
-    front, (_, classes, name, _) = search(setup).details, setup.task.examples.target
+    front, (_, classes, name, *_) = search(setup).details, setup.task.examples.target
     save_front(Path(out), front, name)
 
     parts = dict(zip(("training", "held_out"), setup.task.frames.values(), strict=False))
@@ -91,11 +94,9 @@ def predict(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
             raise InputError(f"{arguments.out}: predictions are written as CSV")
     files = with_overrides(None, overrides).files
     data = read_data(arguments.file, [x.name for x in model.schema.columns], files, every_row=True)
-    own = {name: data.named(name) for name in model.columns}
-    numeric = [own[c.name] for c in model.schema.columns if c.name in own and c.categories is None]
-    frame = data.frame([*own.values()], numeric)._replace(names=[*own])
-    frame = frame if own else Frame([""], [np.zeros(len(data.table.rows))])  # a constant model
-    tell(f"{data.table.source}: {frame.height:,} rows of {', '.join(own)}{data.table.omissions()}")
+    frame = _frame_for(model, data, arguments.nominal)
+    read = f"{frame.height:,} rows of {', '.join(model.columns)}"
+    tell(f"{data.table.source}: {read}{data.table.omissions()}")
     added: dict[str, Any] = {"prediction": model.predict(frame).tolist()}
     if model.classes:
         chances = zip(model.classes, model.predict_proba(frame).T.tolist(), strict=True)
@@ -117,12 +118,19 @@ def predict(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     return Outcome(content, f"{len(data.table.rows):,} predictions written to {arguments.out}")
 
 
-def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    if arguments.model is None:
-        return rules.export(arguments, overrides)
-    if rules.has_rules(arguments):
-        raise InputError("give either rules or --model")
-    return rules.write_export(arguments, load_model(arguments.model).export, arguments.model)
+@questions()
+def _frame_for(model: Model, data: Data, as_spelled: list[str]) -> Frame:
+    """The columns that the model reads. Those that are named `as_spelled` raise no question."""
+    needed = {*model.columns}
+    columns = {data.named(c.name): c for c in model.schema.columns if c.name in needed}
+    if not columns:  # a constant model
+        return Frame([""], [np.zeros(len(data.table.rows))])
+    settled = {*as_spelled, *(name.strip() for entry in as_spelled for name in entry.split(","))}
+    for name, column in columns.items():
+        if column.categories is not None and name not in settled:
+            doubts.ask_about_spellings(data, name, column.missing, column.categories)
+    frame = data.frame({k: None if c.categories is None else c.missing for k, c in columns.items()})
+    return frame._replace(names=[column.name for column in columns.values()])
 
 
 def _model_path(arguments: Namespace, target: str) -> str:

@@ -136,7 +136,8 @@ def _sample(seed: int, target: Target) -> np.ndarray:
     order = scores.shuffled(seed, len(target.values), target.values)
     if target.weights is None:
         return order[:MAX_ROWS]
-    is_whole = target.evidence > len(order)
+    repeats = target.weights * (target.evidence / target.weights.sum())
+    is_whole = np.allclose(repeats, repeats.round())
     count = int(min(target.evidence if is_whole else np.inf, max(8 * len(order), 512), MAX_ROWS))
     order = order[target.values[order].argsort(kind="stable")]
     ends = target.weights[order].cumsum()

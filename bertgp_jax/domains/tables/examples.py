@@ -1,11 +1,10 @@
 """A table's rows as examples to learn from: their inputs, and a number or class to predict."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-from ml_collections import ConfigDict
 
 from bertgp_jax.domains.tables.columns import (
     MAX_MAGNITUDE,
@@ -14,8 +13,7 @@ from bertgp_jax.domains.tables.columns import (
     schema_of,
     warn_of_spellings,
 )
-from bertgp_jax.domains.tables.reading import read_data
-from bertgp_jax.errors import InputError, tell, warn
+from bertgp_jax.errors import InputError
 
 MAX_CLASSES = 64
 
@@ -24,14 +22,13 @@ class Target(NamedTuple):
     values: np.ndarray  # numbers, or places in `classes`
     classes: tuple[Any, ...] = ()
     name: str = ""
-    weights: np.ndarray | None = None
+    weights: np.ndarray | None = None  # only their ratios count
+    observations: float = 1.0  # for each row, on average; more where equal rows were merged
 
     @property
     def evidence(self) -> float:
-        """How many rows it counts as. Whole weights repeat their rows; others are relative."""
-        if self.weights is None or (self.weights % 1).any():
-            return len(self.values)
-        return float(self.weights.sum())
+        """How many observations the rows stand for."""
+        return max(round(self.observations * len(self.values)), 1)
 
     @property
     def price(self) -> float:
@@ -83,63 +80,31 @@ class Examples(NamedTuple):
         return self._replace(inputs=self.inputs[at], target=self.target.rows(at))
 
     def merged(self) -> "Examples":
-        """With equal rows as one of their total weight, so that repeating a row is weighting it."""
+        """With equal rows as one of their total weight, so that repeating a row is weighting it.
+
+        Equal rows are separate observations, unless a column has a fractional value of its own
+        for each distinct row: such measurements do not coincide, so those rows are copies.
+        """
         weights = np.ones(len(self.inputs)) if self.target.weights is None else self.target.weights
         table = np.ascontiguousarray(np.c_[self.inputs, self.target.values]) + 0.0
         whole_rows = table.view(f"V{table[0].nbytes}").ravel()
         _, firsts, groups = np.unique(whole_rows, return_index=True, return_inverse=True)
-        if ((totals := np.bincount(groups, weights)) == 1).all():
-            return self._replace(target=self.target._replace(weights=None))
-        distinct = self.rows(firsts)
-        return distinct._replace(target=distinct.target._replace(weights=totals))
+        totals = np.bincount(groups, weights)
+        are_equal = bool((totals == totals[0]).all())
+        distinct = self.rows(np.sort(firsts) if are_equal else firsts)
+        are_copies = any((x % 1).any() and len(np.unique(x)) == len(x) for x in table[firsts].T)
+        target = distinct.target._replace(
+            weights=None if are_equal and (are_copies or len(firsts) == len(table)) else totals,
+            observations=1.0 if are_copies else len(table) / len(firsts),
+        )
+        return distinct._replace(target=target)
 
 
-def examples_of(frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Examples:
-    schema = schema_of(frame, nominal)
+def examples_of(
+    frame: Frame,
+    target: Target,
+    nominal: Collection[str | int] = (),
+    missing: Collection[str] = (),
+) -> Examples:
+    schema = schema_of(frame, nominal, missing)
     return Examples(schema, schema.encode(frame), target, np.arange(len(schema.inputs)))
-
-
-def read_examples(config: ConfigDict, classes: bool) -> tuple[Frame, Target, list[str]]:
-    """The features and the target of the rows that have one, and the columns taken as nominal."""
-    files, table = config.files, config.table
-    if len(files.train) != 1 or table.target is None:
-        raise InputError("give one table with --train, and the column to predict with --target")
-    data = read_data(files.train[0], [table.target], files).without_totals()
-
-    def listed(entries: Iterable[str]) -> list[str]:
-        words = ([entry] if entry in data.table.header else entry.split(",") for entry in entries)
-        return [data.named(word.strip()) for group in words for word in group]
-
-    name = data.named(table.target)
-    left_out = {name, *listed(table.ignore)}
-    names, nominal = [n for n in data.table.header if n not in left_out], listed(table.nominal)
-    if not names:
-        raise InputError(f"{data.table.source}: there is no column but the target")
-    if classes and table.task == "regression":
-        raise InputError("decision trees predict classes; they cannot do --task=regression")
-    classifies = table.task == "classification" or classes or name in nominal
-    numeric = {n for n in names if n not in nominal and data.looks_numeric(n)}
-    if table.task == "regression" or (not classifies and data.looks_numeric(name)):
-        numeric.add(name)
-    frame = data.frame(
-        [*names, name], numeric, "; correct it, or name the column in --nominal or --ignore"
-    )
-    values = frame.values.pop()
-    known = ~np.isnan(values) if name in numeric else values != ""
-    if not known.any():
-        raise InputError(f"{data.table.source}: the column {name!r} is empty")
-    if not known.all():
-        line = data.table.rows[int(known.argmin())][0]
-        warn(f"left out {(~known).sum():,} rows without {name!r}, the first on line {line}")
-    values, frame = values[known], frame._replace(names=names).rows(known)
-    if name in numeric and (table.task or set(values) != {0, 1}):
-        target = numeric_target(values)
-    else:
-        target = class_target(values.astype(int) if name in numeric else values)
-    kinds = {"numbers": [n for n in names if n in numeric]}
-    kinds["categories"] = [n for n in names if n not in numeric]
-    inputs = "; ".join(f"{kind}: {', '.join(own):.300}" for kind, own in kinds.items() if own)
-    what = f"{len(target.classes)} classes" if target.classes else "a number"
-    read = f"{frame.height:,} rows; the target {name!r} is {what}; {inputs}"
-    tell(f"{data.table.source}: {read}{data.table.omissions()}")
-    return frame, target._replace(name=name), [n for n in nominal if n in names]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bertgp_jax.domains.tables.columns import printable
+from bertgp_jax.domains.tables.columns import NO_NUMBER, printable
 from bertgp_jax.domains.tables.parts import Parts
 from bertgp_jax.genomes import notation
 from bertgp_jax.genomes.expression import Expression
@@ -32,7 +32,9 @@ def _code(template: str, functions: Mapping[str, str], number: Any, model: Parts
     return render(
         f"domains/tables/templates/{template}.txt",
         inputs={terminal: model.schema.inputs[terminal] for terminal in model.terminals},
-        fills={column.name: column.fill for column in model.schema.columns},
+        columns={column.name: column for column in model.schema.columns},
+        no_number=sorted(NO_NUMBER),
+        unit=model.unit_note,
         classes=[c if isinstance(c, str | int | float) else str(c) for c in model.classes],
         leaves=[*model.leaves],
         lines=lines,

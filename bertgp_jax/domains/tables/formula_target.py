@@ -78,12 +78,13 @@ class FormulaTarget:
         refits: bool,
         admits: Callable[[Expression], bool],
         free: Callable[[Expression], np.ndarray] | None,
+        is_unfitted: bool = False,
     ) -> list[tuple[Expression, float]]:
         """Those that are admitted, made short, with each one's mean squared error or deviance."""
         whole, some = self._finisher(slice(None)), self._finisher(slice(FINISHING_ROWS))
         some = dataclasses.replace(some, admits=admits, free=free)
         drafts = [*filter(admits, drafts)] if np.ptp(self.target) or self.verbatim else []
-        if refits and (len(self.order) > BLOCK or self.verbatim):
+        if refits and (len(self.order) > BLOCK or self.verbatim or is_unfitted):
             drafts = [*map(some.refitted, drafts)]
         if self.verbatim:
             drafts = [*map(some.reweighted, drafts)]

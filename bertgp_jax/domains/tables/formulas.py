@@ -1,5 +1,6 @@
 """Formulas as a task: for a number, or for the log-odds of each class against the rest."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -11,13 +12,14 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.backend.batching import capacity
-from bertgp_jax.domains.tables import units
+from bertgp_jax.domains.tables import poles, units
 from bertgp_jax.domains.tables.examples import Examples, Target
 from bertgp_jax.domains.tables.fitting import LOGISTIC, SQUARES
 from bertgp_jax.domains.tables.formula_problem import EXACT, formulas, ranges_of
 from bertgp_jax.domains.tables.formula_target import FormulaTarget
-from bertgp_jax.domains.tables.model import Model
-from bertgp_jax.domains.tables.task import Found, TableTask
+from bertgp_jax.domains.tables.model import Model, renamed
+from bertgp_jax.domains.tables.search import front_of
+from bertgp_jax.domains.tables.task import Found, Models, TableTask
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.types import Population, Problem
 from bertgp_jax.genomes.expression import Expression, Rules
@@ -28,13 +30,15 @@ from bertgp_jax.genomes.tree.nonlinearity import order_of
 from bertgp_jax.settings import Texts, setting
 
 FUNCTIONS = ("+", "-", "*", "/", "sqrt", "log", "exp", "sin", "cos")
+UNIT_CONSTANT_GAIN = 0.5
+"""A factor with a unit must leave at most this share of the least error without one."""
 
 
 class Formulas(TableTask):
     """With more than two classes, each has a search of its own. The first is the run's.
 
     Attributes:
-        checks: What every finished formula must pass. A method that constrains the search adds one.
+        checks: By name, what every finished formula must pass. A constraining method adds one.
     """
 
     name = "formula"
@@ -43,9 +47,10 @@ class Formulas(TableTask):
 
     column_units: Texts = setting((), "such as speed=m/s; a column without one is a pure number")
     target_unit: str | None = setting(None, "that the formula must have")
+    unit_constant: bool = setting(True, "whether a formula's factor may have a unit, as g has")
 
     def prepare(self, config: ConfigDict) -> None:
-        values, classes, _, weights = self.examples.target
+        values, classes, _, weights, _ = self.examples.target
         if len(classes) == 1:
             raise InputError("the target has only one class")
         targets = [values == c for c in range(len(classes) == 2, len(classes))] or [values]
@@ -68,7 +73,8 @@ class Formulas(TableTask):
             width = 4 * capacity(width, 16)
         primitives = Primitives(tuple(f"x{i}" for i in range(width)), functions)
         self.vocabulary = Vocabulary(primitives, ranges=self._own.ranges)
-        self.checks: list[Callable[[Expression], bool]] = []
+        self.checks: dict[str, Callable[[Expression], bool]] = {}
+        self._is_first_reader = config.files.reader == "1"
         if has_units:
             self._add_units()
 
@@ -76,12 +82,22 @@ class Formulas(TableTask):
         if self.target_unit is not None and self.examples.target.classes:
             raise InputError("target_unit is for a number; classes have none")
         given = self.by_column("units", self.column_units)
-        self.units, (*each, result) = units.dimensions([*given, self.target_unit])
+        self.units, (*each, result) = units.dimensions(
+            [*given, self.target_unit], self._is_first_reader
+        )
+        self._given_units = [*given, self.target_unit]
         wanted = None if self.target_unit is None else result
+        if self._factor_may_have_unit and not units.can_give(each, result):
+            wanted = None  # every formula needs such a factor
         self.vocabulary = self.vocabulary._replace(dimensions=each, result=wanted)
         self.dimensions = {f"x{k}": x for k, x in zip(self.examples.kept, each, strict=True)}
         self.offers += ("dimensions",)
-        self.checks.append(functools.partial(units.is_sound, self.vocabulary))
+        self.checks["units"] = functools.partial(units.is_sound, self.vocabulary)
+        self.compiled_in += (each, wanted)
+
+    @property
+    def _factor_may_have_unit(self) -> bool:
+        return self.unit_constant and self.target_unit is not None and not self._is_first_reader
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
         loss, own = LOGISTIC if self._own.logistic else SQUARES, self._own
@@ -123,15 +139,88 @@ class Formulas(TableTask):
         # The misfit is twice the negative log-likelihood of a row, but for a constant.
         return [(self.model(x), loss if self._own.logistic else math.log(loss)) for x, loss in sums]
 
+    def reconsidered(self, run: Any, models: Models) -> Models:
+        """Where no formula is exact, a pole or a factor with a unit may be what the law needs."""
+        shape, target = run.setup.config.shape, self.examples.target
+        if target.classes or self._is_first_reader:
+            return models
+        tries_poles = shape.pole_check and shape.pole_trial and not shape.monotonic
+        if tries_poles and not self._has_exact(models) and poles.has_heavy_tail(target.values):
+            models = models + self._with_poles(run, models)
+        if not self._factor_may_have_unit:
+            return models
+        if self.vocabulary.result and self.column_units and not self._has_exact(models):
+            models = models + self._with_unit_constants(run, models)
+        models = [(self._with_its_unit(model), misfit) for model, misfit in models]
+        return models + self._without_offsets(run.setup.genome, models)
+
+    def _has_exact(self, models: Models) -> bool:
+        return _best(models).error <= self.exact * self._own.spread**2
+
+    def _with_poles(self, run: Any, models: Models) -> Models:
+        """Those of a search without the pole check that prove their poles on held-back rows."""
+        searched, held = map(self.examples.rows, poles.split(self.examples.target.values))
+        stage = run.stage("poles", run.setup.changed({"shape.pole_check": False}, searched))
+        task, genome, rival = stage.setup.task, stage.setup.genome, _best(models).expressions[0]
+        drafts = [
+            draft
+            for draft in (task._own.draft(genome, each) for each in front_of(stage))
+            if not self.checks["shape"](draft)
+            and poles.foretells(self.original(draft), rival, held.inputs, held.target)
+        ]
+        front = self._finished(genome, self._own, drafts, lifted="shape") if drafts else []
+        return [(self.model([each]), math.log(loss)) for each, loss in front]
+
+    def _with_unit_constants(self, run: Any, models: Models) -> Models:
+        """Those of a search for sound formulas of any unit that are much more accurate.
+
+        They may have a factor and one more constant. More could imitate any clash of units, as
+        `(a + k) * (b + k) / k` does `a + b`.
+        """
+        setup = run.setup.changed({"table.target_unit": None}, self.examples)
+        found = setup.task.models(setup.genome, [front_of(run.stage("unit-constant", setup))])
+        limit = UNIT_CONSTANT_GAIN * _best(models).error
+        return [(x, misfit) for x, misfit in found if x.error < limit and _constants(x) <= 2]
+
+    def _without_offsets(self, genome: Any, models: Models) -> Models:
+        """A law with such a factor seldom has an offset, so each is also fitted without its own."""
+        seen = {original.label: Expression(name) for name, original in self._originals.items()}
+        sums = [
+            x.expressions[0] for x, _ in models if x.unit and x.expressions[0].head in ("+", "-")
+        ]
+        drafts = [renamed(x.arguments[0], seen) for x in sums if not x.arguments[1].terminals]
+        front = self._finished(genome, self._own, drafts, lifted="units") if drafts else []
+        found = ((self._with_its_unit(self.model([x])), math.log(loss)) for x, loss in front)
+        return [(model, misfit) for model, misfit in found if model.unit]
+
+    def _with_its_unit(self, model: Model) -> Model:
+        return dataclasses.replace(model, unit=self._factor_unit(model.expressions[0]))
+
+    def _factor_unit(self, formula: Expression) -> str:
+        *own, result = self._given_units
+        given = dict(zip((f"x{k}" for k in self.examples.kept), own, strict=True))
+        return units.factor_unit(
+            self.all_primitives, [*map(given.get, self.terminals), result], formula
+        )
+
+    def remarks(self, rules: Rules) -> list[str]:
+        if not self._factor_may_have_unit:
+            return []
+        note = self._with_its_unit(Model(self.examples.schema, rules)).unit_note
+        return [f"To give {self.target_unit}, {note}."] if note else []
+
     def _place(self, rules: Rules) -> float:
         return self.place_of(Model(self.examples.schema, tuple(map(self.original, rules))))
 
-    def _finished(self, genome: Any, target: FormulaTarget, drafts: list[Expression]) -> list[Any]:
-        checks, free = self.checks, None
+    def _finished(
+        self, genome: Any, target: FormulaTarget, drafts: list[Expression], lifted: str = ""
+    ) -> list[Any]:
+        """With `lifted`, the drafts come from elsewhere: they skip that check, and are refitted."""
+        checks, free = [check for name, check in self.checks.items() if name != lifted], None
         if target.verbatim:
             checks, free = [*checks, genome.space.derives], genome.space.free_nodes
         admits = functools.cache(lambda formula: all(check(formula) for check in checks))
-        return target.finished(drafts, self._steps > 0, admits, free)
+        return target.finished(drafts, self._steps > 0, admits, free, bool(lifted))
 
     def rules_of(self, model: Model) -> Rules:
         return model.expressions
@@ -139,6 +228,14 @@ class Formulas(TableTask):
     def error(self, rules: Rules, inputs: np.ndarray, target: Target) -> float:
         model = Model(self.examples.schema, rules, target.classes)
         return model.error_on(inputs, target.values, target.weights)
+
+
+def _constants(model: Model) -> int:
+    return sum(not isinstance(node.head, str) for node, _ in model.expressions[0].nodes())
+
+
+def _best(models: Models) -> Model:
+    return min((model for model, _ in models), key=lambda model: model.error)
 
 
 def _with_orders(problem: Problem, genome: Representation) -> Problem:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy  # its subpackages load when they are used
 
 from bertgp_jax.domains.tables import scores
-from bertgp_jax.domains.tables.columns import frame_of
+from bertgp_jax.domains.tables.columns import Frame, frame_of, refuse_lost_categories
 from bertgp_jax.domains.tables.export import EXPORTS
 from bertgp_jax.domains.tables.parts import Parts
 from bertgp_jax.errors import unknown
@@ -35,8 +35,10 @@ class Model(Parts):
 
     def outputs(self, data: Any) -> np.ndarray:
         """`[rows, expressions]`"""
-        terminals = self.terminals
-        values = values_on(self.schema.encode(frame_of(data), terminals), terminals)
+        terminals, frame = self.terminals, frame_of(data)
+        if not isinstance(data, Frame):
+            refuse_lost_categories(self.schema, frame, self.columns)
+        values = values_on(self.schema.encode(frame, terminals), terminals)
         return np.stack([values(each) for each in self.expressions], axis=1)
 
     def chances(self, outputs: np.ndarray) -> np.ndarray:

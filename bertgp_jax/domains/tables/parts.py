@@ -22,6 +22,7 @@ class Parts:
         leaves: A tree's: each leaf's shares of the classes.
         error: On the training rows: the mean squared error, the log loss, or 1 - the macro F1.
         supports: A list of rules is a tree that has these: each leaf's share of the training rows.
+        unit: That of a formula's factor, where it takes one to give the target's unit.
     """
 
     schema: Schema
@@ -30,6 +31,7 @@ class Parts:
     leaves: tuple[tuple[float, ...], ...] = ()
     error: float = np.nan
     supports: tuple[float, ...] = ()
+    unit: str = ""
 
     @property
     def size(self) -> int:
@@ -60,6 +62,14 @@ class Parts:
             return ["prediction"]
         return [f"log-odds of {printable(str(c))}" for c in self.classes[-len(self.expressions) :]]
 
+    @property
+    def unit_note(self) -> str:
+        """Such as `2.006 is in s/m^0.5`; empty if no constant has a unit."""
+        if not self.unit:
+            return ""
+        factor, unit = _factor(self.expressions[0]), printable(self.unit)
+        return f"{factor.label} is in {unit}" if factor else f"a factor of 1 is in {unit}"
+
     def labelled(self) -> list[Expression]:
         """For reading: columns by name. A tree's splits are their tests, its leaves classes."""
 
@@ -86,7 +96,9 @@ class Parts:
             return "\n".join(self._lines(self.expressions[0], self.labelled()[0]))
         texts = [infix(each) for each in self.labelled()]
         titled = (f"{title}: {text}" for title, text in zip(self.titles, texts, strict=True))
-        return "\n".join(titled) if self.classes or len(texts) > 1 else texts[0]
+        if self.classes or len(texts) > 1:
+            return "\n".join(titled)
+        return f"{texts[0]}, where {self.unit_note}" if self.unit else texts[0]
 
     def __repr__(self) -> str:
         return f"<model of size {self.size} and error {self.error:.4g}>"
@@ -110,3 +122,17 @@ class Parts:
             yield from self._lines(*otherwise, "elif")
         else:
             yield from ("else:", *(f"    {line}" for line in self._lines(*otherwise)))
+
+
+def _factor(formula: Expression) -> Expression | None:
+    """The number that multiplies all of it but an offset, if there is one."""
+    varying = [part for part in formula.arguments if part.terminals]
+    if formula.head in ("+", "-"):
+        return _factor(varying[0]) if len(varying) == 1 else None
+    if formula.head not in ("*", "/"):
+        return None
+    parts = formula.arguments if formula.head == "*" else formula.arguments[:1]
+    found = (
+        _factor(x) if isinstance(x.head, str) else x for x in parts if x.head not in ("+", "-")
+    )
+    return next((each for each in found if each is not None), None)

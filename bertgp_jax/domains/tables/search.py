@@ -41,11 +41,11 @@ class FrontSearch(SearchMethod):
 
     def _choose(self, run: Run) -> Choice:
         """As the Bayesian information criterion does, with a price on each node or split."""
-        task, genome, found = run.setup.task, run.setup.genome, [_front_of(run)]
+        task, genome, found = run.setup.task, run.setup.genome, [front_of(run)]
         while stage := task.further(genome, found):
-            found.append(_front_of(run.stage(stage[0], run.setup.changed({}, stage[1]))))
+            found.append(front_of(run.stage(stage[0], run.setup.changed({}, stage[1]))))
         kept: list[tuple[Model, float]] = []
-        examples, models = task.examples, task.models(genome, found)
+        examples, models = task.examples, task.reconsidered(run, task.models(genome, found))
         for model, misfit in sorted(models, key=lambda x: (task.place_of(x[0]), x[0].error)):
             if not kept or model.error < (1 - STEP) * kept[-1][0].error:
                 kept.append((model, misfit))
@@ -74,8 +74,8 @@ def _keep_best(run: Run) -> None:
     run.memory |= dict(zip(names, rows(both, best), strict=True))
 
 
-def _front_of(run: Run) -> list[Population]:
-    """Those of them that no smaller one matches."""
+def front_of(run: Run) -> list[Population]:
+    """Of the fittest individuals of each size, those that no smaller one matches."""
     _keep_best(run)
     structure: Any = jax.tree.structure(run.population)
     best = structure.unflatten([run.memory[f"best/{i}"] for i in range(structure.num_leaves)])

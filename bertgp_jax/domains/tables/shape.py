@@ -25,6 +25,7 @@ _SIGNS = {"1": 1, "+1": 1, "+": 1, "increasing": 1, "-1": -1, "-": -1, "decreasi
 class Shape(SearchMethod):
     name, order, needs = "shape", 40, ("formulas",)
     pole_check: bool = setting(True, "whether formulas with a pole in the data's range are refused")
+    pole_trial: bool = setting(True, "whether that check yields where the rows prove a pole")
     monotonic: Texts = setting((), "such as price=-1,size=1: the formula only falls, or rises")
 
     def is_on(self, recipe: Recipe) -> bool:
@@ -41,7 +42,9 @@ class Shape(SearchMethod):
         slopes, step = np.tile(along, 2), intervals.slopes if signs.any() else None
         own = intervals.terminal_states(ranges_of(task.seen), slopes)
         states = {f"x{i}": state for i, state in enumerate(own)}
-        task.checks.append(lambda x: bool(_holds(intervals.of_expression(x, states, step), 1, np)))
+        task.checks["shape"] = lambda x: bool(
+            _holds(intervals.of_expression(x, states, step), 1, np)
+        )
         task.compiled_in += (signs.tolist(),) * bool(step)
 
         def constrained(problem: Problem) -> Problem:

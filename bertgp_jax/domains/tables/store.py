@@ -1,12 +1,13 @@
 """Model files: a whole front as JSON, with its formulas as s-expressions. Nothing in one is run."""
 
+import dataclasses
 import math
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
-from bertgp_jax.domains.tables.columns import MAX_INPUTS, Column, Schema, check_distinct
+from bertgp_jax.domains.tables.columns import MAX_INPUTS, MISSING, Column, Schema, check_distinct
 from bertgp_jax.domains.tables.conditions import is_condition
 from bertgp_jax.domains.tables.model import MAX_AXES, Front, Model
 from bertgp_jax.errors import InputError
@@ -17,7 +18,7 @@ from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.io.files import json_text, read_text, split_part, typed, versioned_json
 from bertgp_jax.io.outputs import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 50_000_000
 IN_FOLDER = "model.json"
 """Its name in a run's folder."""
@@ -28,6 +29,7 @@ class _Point(msgspec.Struct, omit_defaults=True):
     leaves: tuple[tuple[Annotated[float, msgspec.Meta(ge=0, le=1)], ...], ...]
     error: float | None
     supports: tuple[Annotated[float, msgspec.Meta(ge=0, le=1)], ...] = ()
+    unit: str = ""
 
 
 class _File(msgspec.Struct):
@@ -40,7 +42,8 @@ class _File(msgspec.Struct):
 def save_front(path: Path, front: Front, target: str) -> None:
     first = front.models[0]
     points = [
-        _Point([*map(str, x.expressions)], x.leaves, x.error, x.supports) for x in front.models
+        _Point([*map(str, x.expressions)], x.leaves, x.error, x.supports, x.unit)
+        for x in front.models
     ]
     stored = _File(first.classes, first.schema.columns, front.chosen + 1, points)
     content = {"format_version": FORMAT_VERSION, "target": target} | msgspec.to_builtins(stored)
@@ -53,6 +56,8 @@ def load_model(path: str | Path) -> Model:
     path = path / IN_FOLDER if path.is_dir() else path
     content = versioned_json(read_text(path, MAX_BYTES), path, FORMAT_VERSION)
     stored = typed(content, _File, path, "a model from `bertgp fit`")
+    if content["format_version"] == 1:
+        stored.columns = tuple(map(_from_version_1, stored.columns))
     points, point = {str(i): x for i, x in enumerate(stored.models, 1)}, point or str(stored.chosen)
     try:
         if point not in points:
@@ -71,6 +76,12 @@ def target_of(path: Path) -> str | None:
         return None
 
 
+def _from_version_1(column: Column) -> Column:
+    """There the words for a missing number were missing among text too."""
+    words = tuple(sorted(MISSING - {""}))
+    return dataclasses.replace(column, missing=words) if column.categories else column
+
+
 def _model(schema: Schema, classes: tuple[object, ...], point: _Point) -> Model:
     check_distinct([column.name for column in schema.columns])
     if len(schema.inputs) > MAX_INPUTS or not all(math.isfinite(x.fill) for x in schema.columns):
@@ -86,7 +97,7 @@ def _model(schema: Schema, classes: tuple[object, ...], point: _Point) -> Model:
     if not is_sound or len(point.supports) not in (0, len(leaves)):
         raise InputError("its decision tree is damaged")
     error = math.inf if point.error is None else point.error
-    return Model(schema, expressions, classes, leaves, error, point.supports)
+    return Model(schema, expressions, classes, leaves, error, point.supports, point.unit)
 
 
 def _is_tree(node: Expression, leaves: int) -> bool:

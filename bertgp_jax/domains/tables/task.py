@@ -12,8 +12,9 @@ import scipy  # its subpackages load when they are used
 from ml_collections import ConfigDict
 
 from bertgp_jax.domains.tables import scores
-from bertgp_jax.domains.tables.examples import Examples, Target, examples_of, read_examples
+from bertgp_jax.domains.tables.examples import Examples, Target, examples_of
 from bertgp_jax.domains.tables.model import Model, renamed, values_on
+from bertgp_jax.domains.tables.training_table import read_training_table
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.genomes.expression import Expression, Rules
@@ -24,6 +25,8 @@ from bertgp_jax.tasks.task import Task
 
 Found = list[list[Population]]
 """The individuals on the front of each search."""
+Models = list[tuple[Model, float]]
+"""Each with its misfit for a row."""
 
 
 class TableTask(Task):
@@ -37,7 +40,7 @@ class TableTask(Task):
 
     group, programs_kept, test_instances = "table", 8, 1
     offers: tuple[str, ...] = ("rows",)
-    reads = ("train", "sheet", "encoding", "decimal", "digest")
+    reads = ("train", "sheet", "encoding", "decimal", "digest", "reader")
     needs_classes, exact = False, 0.0
     compiled_in: tuple[Any, ...] = ()
 
@@ -46,7 +49,9 @@ class TableTask(Task):
         None, "by default regression for numbers, unless they are all 0 or 1"
     )
     ignore: Texts = setting((), "columns to leave out")
-    nominal: Texts = setting((), "columns whose numbers are categories")
+    inputs: Texts = setting((), "the only columns to use, in this order; by default all others")
+    nominal: Texts = setting((), "columns whose every value is a category, numbers too")
+    missing: Texts = setting((), "words that mean a missing value among text, such as ?")
     held_out: float = setting(0.25, "the share of the rows that only test", 0, 0.9)
 
     @abc.abstractmethod
@@ -60,6 +65,10 @@ class TableTask(Task):
     def further(self, genome: Any, found: Found) -> tuple[str, Examples] | None:
         """The name and the examples of another search, if a whole model needs one."""
         return None
+
+    def reconsidered(self, run: Any, models: Models) -> Models:
+        """The models to make the front of, after any searches that lift one of its constraints."""
+        return models
 
     def kept_by(self, genome: Any, population: Population) -> tuple[Any, Any]:
         """Each individual's place along the front, and the fitness by which one is kept there."""
@@ -154,16 +163,22 @@ class TableTask(Task):
         return self.examples.schema.encode(frame), target
 
     def _read(self, config: ConfigDict) -> Examples:
-        """The seed splits the rows. The digest keeps a run from resuming on changed data."""
-        frame, target, nominal = read_examples(config, self.needs_classes)
+        """The seed splits the rows. The digest keeps a run from going on with changed data."""
+        frame, target, nominal, missing = read_training_table(config, self.needs_classes)
         digest = hashlib.sha256(repr((frame.names, target.classes)).encode())
         for column in (*frame.values, target.values):
             is_text = column.dtype == object
             digest.update(repr(column.tolist()).encode() if is_text else column.tobytes())
+        if config.files.digest not in (None, digest.hexdigest()[:16]):
+            raise InputError(
+                f"{config.files.train[0]}: its rows or columns have changed since the run, so a "
+                "test could read other columns, or rows that the run was trained on. Restore the "
+                "file, or name the original with --train. `bertgp predict` takes any table"
+            )
         config.files.digest = digest.hexdigest()[:16]
         train, test = scores.held_out_split(config.seed, frame.height, self.held_out, target.labels)
         if len(train) < 2:
             raise InputError(f"{config.files.train[0]}: there must be at least 2 rows to train on")
         splits = {"train": train, "test": test}
         self.frames = {k: (frame.rows(at), target.rows(at)) for k, at in splits.items() if len(at)}
-        return examples_of(*self.frames["train"], nominal)
+        return examples_of(*self.frames["train"], nominal, missing)

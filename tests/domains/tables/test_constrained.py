@@ -8,7 +8,7 @@ import pytest
 from bertgp_jax import InputError, InputWarning
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.indexing import index
-from bertgp_jax.domains.tables import risk, units
+from bertgp_jax.domains.tables import poles, risk, units
 from bertgp_jax.domains.tables.fitting import SQUARES
 from bertgp_jax.domains.tables.formula_problem import formulas, padded_rows
 from bertgp_jax.estimators import SymbolicClassifier, SymbolicFeatures, SymbolicRegressor
@@ -36,6 +36,23 @@ def test_no_pole_lies_between_the_rows_unless_it_is_allowed():
     x = np.r_[np.linspace(-3, -1, 30), np.linspace(1, 3, 30)][:, None]
     between = np.linspace(-1, 1, 2000)[:, None]
     assert all(abs(m.predict(between)).max() < 50 for m in regressor().fit(x, 1 / x[:, 0]).front_)
+
+
+def test_a_pole_among_the_rows_is_found_out_and_outliers_prove_none():
+    x = np.random.default_rng(1).uniform(-5, 5, (120, 2))
+    y, wide = 1 + 3 * x[:, 0] / x[:, 1], np.array([[1, 1e-6]])
+    assert regressor().fit(x, y).predict(wide) == pytest.approx(3e6, rel=1e-3)
+    assert abs(regressor(pole_trial=False).fit(x, y).predict(wide)) < 1e5
+    noisy = x[:, 0] + np.random.default_rng(2).standard_cauchy(120)
+    assert poles.has_heavy_tail(noisy) and not poles.has_heavy_tail(np.r_[x[:, 0], 1e6, -1e4])
+    assert regressor().fit(x, noisy).formula_ == regressor(pole_trial=False).fit(x, noisy).formula_
+
+
+def test_a_law_gets_the_constant_with_a_unit_that_it_needs():
+    fitted = regressor(units={"m": "m"}, target_unit="s", functions=("*", "sqrt"), generations=5)
+    assert fitted.fit(X[["m"]], 2.006 * X.m**0.5).formula_ == (
+        "2.006 * sqrt(m), where 2.006 is in s/m^0.5"
+    )
 
 
 def test_weights_move_the_fit_as_in_weighted_least_squares():
@@ -84,8 +101,8 @@ def test_units_are_read_in_ordinary_spellings(spelling):
 
 
 def test_strange_units_are_named():
-    with pytest.warns(InputWarning, match="'EUR' is no known unit"):
-        assert units.dimensions(["EUR/°C"]) == (("EUR", "temperature"), [(1, -1)])
+    with pytest.warns(InputWarning, match="'CHF' is no known unit"):
+        assert units.dimensions(["CHF/°C"]) == (("CHF", "temperature"), [(1, -1)])
     for text in ("m/", "(m", "m^9^9^9", "m+s", "m" * 100):
         with pytest.raises(InputError, match="cannot read the unit"):
             units.dimensions([text])
@@ -125,6 +142,7 @@ def test_units_rule_out_a_formula_that_fits_better():
     fitted = regressor(units=given, target_unit="N")
     assert fitted.fit(X, X.m * X.v / X.t).model_.error < 1e-12
     assert fitted.fit(X, X.m + X.v).front_[-1].error > 1e-12
+    assert fitted.fit(X, 9.81 * X.m).formula_ == "9.81 * m, where 9.81 is in N/kg"
     built = SymbolicFeatures(**SMALL, n_components=1, units=given, random_state=0)
     assert built.fit(X, 3 * X.v * X.t + 1).dimensions_ == ["length"]
     assert built.transform(X)[:, 0] == pytest.approx(X.v * X.t)

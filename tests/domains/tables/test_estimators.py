@@ -151,7 +151,6 @@ def test_classifiers_read_nominal_columns():
         ({"population_size": 10**9}, TABLE, "population_size must lie in 2..5,000"),
         ({"guidance": "much"}, TABLE, "guidance must be a number"),
         ({"nominal": ["mas"]}, TABLE, "did you mean 'mass'"),
-        ({"nominal": "mass"}, TABLE, "120 categories; the limit is 50"),
         ({}, TABLE.assign(mass=np.nan), "'mass' holds NaN"),
         ({}, TABLE.assign(mass=np.inf), "'mass' holds infinity"),
         ({}, TABLE.assign(day=pd.Timestamp(0)), "'day' holds datetime64"),

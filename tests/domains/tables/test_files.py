@@ -98,7 +98,7 @@ def test_version_1_models_open_and_predict_the_same():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "needs a newer"),
+        ({"format_version": 3}, "needs a newer"),
         ({"chosen": 9}, "no model '9' on its front of 3"),
         ({"columns": [{"fill": 1}]}, "missing required field `name`"),
         ({"classes": "abc"}, "Expected `array`"),
