@@ -155,3 +155,13 @@ def test_a_cut_table_of_metrics_is_refused_and_a_missing_one_rebuilt(capsys):
         assert "metrics.csv" in capsys.readouterr().err
     path.unlink()
     assert main(["report", "sweep", "--no-figures"]) == 0 and path.read_text() == whole
+
+
+def test_a_full_disk_under_a_workbooks_temporary_files_names_the_workbook(monkeypatch, capsys):
+    def full(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("openpyxl.worksheet._writer.create_temporary_file", full)
+    assert main([*PLAN, "--out=plan.xlsx"]) == 2
+    error = capsys.readouterr().err
+    assert "plan.xlsx: cannot write" in error and "No space left" in error

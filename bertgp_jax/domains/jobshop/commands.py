@@ -1,6 +1,7 @@
 """The command `schedule`, and the shop's flags of the other commands."""
 
 import datetime as dt
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,11 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         raise InputError("--history is for --rollouts=N; to evolve rules on it, use `bertgp run`")
     budget = {name: getattr(arguments, name) for name in ("improve", "steps", "rollouts")}
     plan = planning.schedule(arguments.file, *texts, config=config, **budget)
-    plan.save(arguments.out, arguments.gantt)
+    try:
+        plan.save(arguments.out, arguments.gantt)
+    except OSError as error:  # openpyxl writes a workbook's sheets to temporary files first
+        name, cause = arguments.out or arguments.gantt, f"{tempfile.gettempdir()}: {error.strerror}"
+        raise InputError(f"{name}: cannot write ({cause})") from None
     if arguments.save_mapping:
         path = Path(arguments.save_mapping)
         write_atomically(path, mapping_text(path, vars(Options.among(config.files))))
