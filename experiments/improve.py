@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--learned", type=Path, help="a table of instance, method and makespan")
     arguments, rows = parser.parse_args(), list[dict[str, Any]]()
     for file in arguments.files:
-        plan = bertgp_jax.schedule(file, improve=SECONDS)
+        plan = bertgp_jax.schedule(file, improve=SECONDS, weigh="never")  # as CP-SAT counts
         row = {"instance": file.stem, "named pair": plan.dispatched}
         rows.append(
             row | {"improved": plan.objectives[plan.objective], "CP-SAT": cp_sat(plan.shop)}

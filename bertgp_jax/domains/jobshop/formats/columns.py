@@ -178,6 +178,10 @@ class Columns:
             f"as in {mapping_flag(roles[0], 'NAME', self.kind)}",
         )
 
+    def roles_at(self, place: int) -> set[str]:
+        """The roles that a column's heading fits best."""
+        return {role for role, places in self._fits.items() if place in places}
+
     def used_roles(self) -> set[str]:
         return {*self._used.values()}
 

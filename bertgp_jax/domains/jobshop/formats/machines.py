@@ -30,15 +30,18 @@ def machines_by_cell(
     for cell in [x for x, names in entries.items() if isinstance(x, str) and names == [x]]:
         meaning = meanings.get(_key(cell))
         if meaning == "choice":
-            entries[cell] = [
-                x for part in _EITHER.split(cell) for x in _BOTH.split(part) if x.strip()
-            ]
+            entries[cell] = _pieces(cell)
         elif meaning is None:
             entries[cell] = _parts(cell, alone)
-            has_mark = _EITHER.search(cell) or _BOTH.search(cell)
-            if entries[cell] == [cell] and has_mark and cell not in known:
+            names = [piece for piece in _pieces(cell) if any(map(str.isalnum, piece))]
+            if entries[cell] == [cell] and len(names) > 1 and cell not in known:
                 options.doubt(f"{table.source}, line {lines[cell]}: {_question(cell)}")
     return entries
+
+
+def _pieces(cell: str) -> list[str]:
+    """What stands between the marks that may part it."""
+    return [x for part in _EITHER.split(cell[:10_000]) for x in _BOTH.split(part) if x.strip()]
 
 
 def _question(cell: str) -> str:

@@ -6,7 +6,7 @@ An export has many columns that do not matter, so only a heading can tell which 
 import re
 from collections.abc import Sequence
 
-from bertgp_jax.domains.jobshop.formats.columns import NAMES, Columns, mapping_flag, matches
+from bertgp_jax.domains.jobshop.formats.columns import NAMES, Columns, mapping_flag
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.io.cells import identifier
 from bertgp_jax.io.ignoring import column_flag
@@ -74,7 +74,7 @@ def _doubt(columns: Columns, place: int, settled: set[str], has_progress: bool) 
     cells = {identifier(row[place]).casefold() for _, row in columns.table.rows} - _NOTHING
     if not cells or key.startswith("actual"):
         return None
-    for role in matches([name], {}).keys() & {*_MAY_BE, *_PROGRESS} - settled:
+    for role in columns.roles_at(place) & {*_MAY_BE, *_PROGRESS} - settled:
         # The priorities have a question of their own, and a weight in kilograms is none.
         if role not in ("priority", "weight") and (has_progress or role not in _PROGRESS):
             if columns.is_single(role):

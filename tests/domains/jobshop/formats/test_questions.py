@@ -143,6 +143,11 @@ def test_nothing_is_asked_of_a_column_that_is_empty_or_whose_role_is_filled(file
     assert read_shop(file(f"{HEADER},due,Ship date\nA,1,M,5,7,9")).jobs[0].due == 7
 
 
+@pytest.mark.parametrize("name", ["Mill A+", "</b>"])
+def test_a_mark_that_parts_no_two_names_raises_no_question(name, file):
+    assert read_shop(file(f"{HEADER}\nA,1,{name},5")).machines == [name]
+
+
 def test_a_name_that_the_table_of_machines_lists_is_one_machine(file):
     machines = str(file("machine,speed\nSaw & Drill,1", "machines.csv"))
     shop = read_shop(file(f"{HEADER}\nA,1,Saw & Drill,5"), Options(machines=machines))
