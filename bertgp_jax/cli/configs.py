@@ -75,12 +75,14 @@ def _given_way(own: ConfigDict, overrides: Mapping[str, Any]) -> dict[str, Any]:
     stored, keys, task = flatten(own), all_keys(own.plugins), task_class(own)
     files = [key for key in keys if key.startswith("files.")]
     named = [key for key in (*_SETS, _HISTORY) if overrides.get(key)]
-    dropped = []
+    has_other_files = any(_differs(overrides[key], stored[key]) for key in named)
+    # Other files get today's questions, even if the run's own were read by older guesses.
+    dropped = ["files.reader"] if has_other_files else []
     if any(key in overrides for key in (*files, *task.config_keys())):
         dropped += ["files.digest"]  # it stands for the files as the run read them
     if overrides.get("scenario", own.scenario) != own.scenario:
         dropped += [*files, *task.config_keys(), *_FILLED_IN]
-    elif task.on_files and any(_differs(overrides[key], stored[key]) for key in named):
+    elif task.on_files and has_other_files:
         dropped += ["scenario", *_FILLED_IN]
         if bool(stored[_HISTORY]) != (_HISTORY in named) or not any(map(stored.get, _SETS)):
             dropped += [*_SETS, _HISTORY, *task.config_keys()]

@@ -69,6 +69,12 @@ def test_a_run_on_files_is_tested_on_its_own_or_on_those_that_are_named(output):
     assert "def routing" in output("export", "--rules=run")["text"]
 
 
+def test_an_older_reader_is_kept_only_for_the_runs_own_files():
+    stored(ON_FILES | {"files.reader": "1"})
+    assert chosen("--rules=run").files.reader == "1"
+    assert chosen("--rules=run", "--test", "c.fjs").files.reader is None
+
+
 def test_changed_files_are_refused_with_a_remedy_that_works():
     stored(ON_FILES)
     Path("b.fjs").write_text(SHOP.format(9))

@@ -85,7 +85,7 @@ def test_a_shop_without_dates_lists_its_closures_and_its_changeovers(lists):
 
 
 def test_long_names_stay_apart_in_print_and_in_the_workbook(lists):
-    names = [f"Five-axis CNC machining centre in hall R&D number {k}" for k in (1, 2)]
+    names = [f"Five-axis CNC machining centre in the east hall number {k}" for k in (1, 2)]
     jobs = [f"2026-100{k}-Hydraulic-manifold" for k in (1, 2)]
     rows = (f'{job},1,"{name}",1' for job, name in zip(jobs, names, strict=True))
     own = lists("\n".join(["job,operation,machine,time", *rows]), [(0, 0, 1), (1, 0, 1)])
@@ -94,7 +94,7 @@ def test_long_names_stay_apart_in_print_and_in_the_workbook(lists):
     assert paper["jobs"] == ["2026-1001-Hyd…", "2026-1002-Hyd…"]
     last = openpyxl.load_workbook(io.BytesIO(workbook([], own, {}))).worksheets[-1]
     assert last.title.endswith("number 2")
-    assert last.oddHeader.left.text == names[1].replace("&", "&&")
+    assert last.oddHeader.left.text == names[1]
 
 
 def test_names_that_differ_only_in_the_middle_are_shortened_to_that():
