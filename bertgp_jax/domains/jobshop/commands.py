@@ -128,8 +128,9 @@ def _warn_of_another_shop(plan: ShopSchedule, run: Path, config: Any) -> None:
         named = planning.schedule_shop(config, shop, None)
         if (theirs := named.objectives[aim]) < (own := plan.objectives[aim]):
             warn(
-                f"{named.routing} + {named.sequencing} gives this book a {aim} of {theirs:,.6g}, "
-                f"against {own:,.6g}; leave --rules out to use it"
+                f"{named.routing} + {named.sequencing} gives this book a "
+                f"{aim.replace('_', ' ')} of {theirs:,.6g}, against {own:,.6g}; "
+                "leave --rules out to use it"
             )
 
 
