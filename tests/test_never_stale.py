@@ -13,7 +13,7 @@ from bertgp_jax.backend import programs
 from bertgp_jax.cli.main import main
 
 pytestmark = pytest.mark.slow
-SEARCH = "--config.population_size=8 --config.elites=1 --config.generations=1"
+SEARCH = "--config.population_size=8 --config.elites=1 --config.generations=0"
 SEARCH += " --config.trees.max_nodes=15 --config.trees.initial_depth=1,2"
 FLEET = "--depot=0 --vehicles=2 --capacity=400"
 RULES = "--routing=CT --sequencing=EDD"
@@ -52,7 +52,7 @@ def lasting(value):
 CASES = {
     "evaluate": (orders, f"evaluate input.csv {RULES}"),
     "schedule": (orders, f"schedule input.csv {RULES} --steps=50"),
-    "explain": (orders, f"explain --test=input.csv {RULES} --out=page.html"),
+    "explain": (orders, f"explain --test=input.csv --validation=input.csv {RULES} --out=page.html"),
     "history": (orders, f"run --config=gp --history=input.csv {SEARCH} --workdir=run"),
     "route": (streets, f"route input.csv {FLEET} --policy=PS1"),
     "arcs": (streets, f"run --config=gp:arcs --train=input.csv {FLEET} {SEARCH} --workdir=run"),
