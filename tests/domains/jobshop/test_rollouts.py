@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import json
 import random
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from bertgp_jax import InputWarning
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import cache, runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
@@ -18,9 +19,11 @@ from bertgp_jax.domains.jobshop.instance import Job, host_instance
 from bertgp_jax.domains.jobshop.language import language_of
 from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
 from bertgp_jax.domains.jobshop.rollouts import futures, mistakes, replay
+from bertgp_jax.domains.jobshop.rollouts.checked_threads import CheckedThreads
 from bertgp_jax.domains.jobshop.rollouts.job_table import table_of
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.rollouts.weighing import Weighed
+from bertgp_jax.runs import paths
 from tests import floor_reference, host_threads, reference
 
 LANGUAGE, PAIR = language_of(None), ("(+ PT (+ EA INC))", "(+ PT HARM)")
@@ -136,6 +139,26 @@ def test_threads_that_fail_say_why_and_give_way_to_the_cores(launching, fault, b
         found = own.replay(instance, 0)
     assert len(said) == 1
     np.testing.assert_array_equal(found.schedule, blind.replay(instance, 0).schedule)
+
+
+def test_a_kernel_that_has_ended_processes_is_not_launched_again(monkeypatch):
+    def dies():
+        raise SystemExit
+
+    def until_death(name, content):
+        """A process that has died does not clear its entry."""
+        if json.loads(content)[1]:
+            entries[name] = content
+
+    entries = {}
+    monkeypatch.setattr(launch, "has_gpu", lambda: True)
+    monkeypatch.setattr(cache, "read", entries.get)
+    monkeypatch.setattr(cache, "write", until_death)
+    for _ in range(paths.DEATHS):
+        with pytest.raises(SystemExit):
+            CheckedThreads().run("kernel", dies, lambda: 7)
+    with pytest.warns(InputWarning, match="it ended the process"):
+        assert CheckedThreads().run("kernel", dies, lambda: 7) == 7
 
 
 @pytest.mark.slow

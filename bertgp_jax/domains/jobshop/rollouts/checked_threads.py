@@ -1,37 +1,46 @@
 """Runs rollouts as GPU threads only while those work, and give what the host's cores give."""
 
-from collections.abc import Callable, Hashable
+import contextlib
+import threading
+import time
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from bertgp_jax.backend import runtime
+from bertgp_jax.backend import cache, runtime
+from bertgp_jax.backend.programs import environment, sources
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.domains.jobshop.rollouts.weighing import Weighed
 from bertgp_jax.errors import warn
+from bertgp_jax.runs.paths import Trial, remembered_trial
 
 Steps = Callable[..., tuple[Any, ...]]
 """A program that takes some events. Its second result is their `Weighed` decisions."""
+_FAULTS = ThreadError, jax.errors.JaxRuntimeError, NotImplementedError
 
 
 class CheckedThreads:
     """Each kernel's first decisions are taken on the cores too. After a fault, all are."""
 
     def __init__(self) -> None:
-        self._trusted = set[Hashable]()
+        self._trusted = set[str]()
+        self._trying = threading.Lock()
         self.works = True
         if not launch.has_gpu():
             self._give_up("JAX finds no NVIDIA GPU")
 
-    def run(self, kernel: Hashable, threads: Steps, cores: Steps, *arguments: Any) -> Any:
+    def run(self, kernel: str, threads: Steps, cores: Steps, *arguments: Any) -> Any:
         """The results of `threads`, or of `cores`. `kernel` tells one program from another."""
+        if self.works and kernel not in self._trusted:
+            self._check_survival(kernel, threads, arguments)
         if not self.works:
             return _on_cores(cores, arguments)
         try:
             found = jax.block_until_ready(threads(*arguments))
-        except (ThreadError, jax.errors.JaxRuntimeError, NotImplementedError) as error:
+        except _FAULTS as error:
             self._give_up(str(error).strip().partition("\n")[0][:200])
             return _on_cores(cores, arguments)
         if kernel in self._trusted:
@@ -42,6 +51,20 @@ class CheckedThreads:
         elif expected[1].costs.any():  # some candidates were tried
             self._trusted.add(kernel)
         return expected
+
+    def _check_survival(self, kernel: str, threads: Steps, arguments: Any) -> None:
+        """A faulty kernel can end the process. The cache remembers that for the next one."""
+
+        def first_launch() -> Trial:
+            began = time.perf_counter()
+            with contextlib.suppress(*_FAULTS):  # `run` meets them again, and tells
+                jax.block_until_ready(threads(*arguments))
+            return Trial(time.perf_counter() - began)
+
+        name = cache.name_for("rollouts", environment(), sources(), kernel)
+        with self._trying:
+            if fault := remembered_trial(name, first_launch, may_crash=True).fault:
+                self._give_up(fault)
 
     def _give_up(self, fault: str) -> None:
         if self.works:

@@ -21,6 +21,7 @@ from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_histo
 from bertgp_jax.domains.jobshop.rollouts.replay import ROOM, Progress, Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.rollouts.weighing import Weighed
+from bertgp_jax.domains.jobshop.sources import usual_objective
 from bertgp_jax.errors import InputError, looked_up, unknown
 from bertgp_jax.io.cells import likeness
 from bertgp_jax.runs.config import checked
@@ -80,7 +81,7 @@ class Dispatcher:
         history: A file of past orders. It gives the machines, any changeovers and transport, and
             the futures.
         rollouts: The futures on which each candidate is tried.
-        objective: By default the total tardiness, or the mean flowtime without due dates.
+        objective: By default as for training: the tardiness or the flowtime, with any weights.
         config: Needed only for its plug-ins, its seed, and its `files` options.
         options: How to read the file, such as `unit="hours"`.
     """
@@ -99,7 +100,7 @@ class Dispatcher:
         config = checked(config, {f"files.{key}": value for key, value in options.items()})
         self._shop = shop = read_history(history, Options.among(config.files))
         self.machines, self._seed, dated = tuple(shop.machines), config.seed, shop.has_due_dates
-        usual = "total_tardiness" if dated else "mean_flowtime"
+        usual = usual_objective([shop], Options.among(config.files).weigh, is_history=True)
         name = objective or config.objective or usual
         (aim,) = looked_up("objective for this shop:", [name], objectives_of(config, dated))
         language = language_of(config, shop.site.terminals)

@@ -117,7 +117,8 @@ class Replayer:
             arguments = jobs, floor, past, progress, np.uint32(seed % 2**32)
             on_cores = self._program(room, events, in_threads=False)
             if self._threads:
-                kernel = room, events, *(leaf.shape for leaf in jax.tree.leaves((jobs, floor)))
+                shapes = [leaf.shape for leaf in jax.tree.leaves((jobs, floor))]
+                kernel = repr((self._rollouts.rules, self._rollouts.count, room, events, shapes))
                 in_threads = self._program(room, events, in_threads=True)
                 after, *facts = self._threads.run(kernel, in_threads, on_cores, *arguments)
             else:
