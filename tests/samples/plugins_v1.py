@@ -1,14 +1,11 @@
-"""A config written against 2dc8ca9, with a plug-in of each kind. Never edit it.
-
-A stored run holds a digest of this code, and of the library's names that it refers to.
-"""
+"""A config with a plug-in of each kind. tests/golden/runs.zip holds a version 1 run of it."""
 
 import jax.numpy as jnp
-from bertgp_jax.jobshop import streams
-from bertgp_jax.trees import variation
-from bertgp_jax.trees.tree import member, with_member
 
 import bertgp_jax as bertgp
+from bertgp_jax.backend import streams
+from bertgp_jax.genomes.tree import variation
+from bertgp_jax.genomes.tree.tree import member, with_member
 
 
 def two_stages(jobs=60):
