@@ -30,11 +30,11 @@ try:
 except ImportError as error:
     raise ImportError("bertgp_jax.estimators needs: pip install 'scikit-learn>=1.6'") from error
 
-from bertgp_jax.domains.tables.columns import Frame, frame_of, name_of
-from bertgp_jax.domains.tables.construction import constructed
-from bertgp_jax.domains.tables.embedding_plot import embedding_figure
-from bertgp_jax.domains.tables.examples import Target, class_target, numeric_target
+from bertgp_jax.domains.tables.data.columns import Frame, frame_of, name_of
+from bertgp_jax.domains.tables.data.examples import Target, class_target, numeric_target
+from bertgp_jax.domains.tables.embeddings.plot import embedding_figure
 from bertgp_jax.domains.tables.fit import EmbeddingSettings, FitSettings, RuleSettings, TreeSettings
+from bertgp_jax.domains.tables.formulas.construction import constructed
 from bertgp_jax.errors import InputError
 from bertgp_jax.settings import fields
 

@@ -16,8 +16,8 @@ import numpy as np
 from scipy.linalg import circulant
 
 import bertgp_jax
-from bertgp_jax.domains.jobshop.extended import EXTENDED
-from bertgp_jax.domains.jobshop.terminals import TERMINALS
+from bertgp_jax.domains.jobshop.terminals.basic import TERMINALS
+from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import markdown

@@ -20,9 +20,9 @@ from bertgp_jax import Method, Sweep
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.reports import comparison
 from bertgp_jax.reports.tables import markdown
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.run import Run
-from bertgp_jax.runs.setup import resolve
 from bertgp_jax.sweeps.config import SWEEPS
 from experiments.benchmarks.timing import fastest
 from experiments.parts import record, recorded

@@ -22,7 +22,7 @@ from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.methods.guidance import Scored, guided_crossover, guided_mutation, unguided
-from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.runs.config.setup import Setup, resolve
 from experiments.broods import Truth, broods, mean_and_error, snapshots
 from experiments.parts import RESULTS
 

@@ -15,7 +15,7 @@ from bertgp_jax.evolution.selection import tournament
 from bertgp_jax.evolution.types import Population, State
 from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.runs.compose import algorithm_of, problem_of
-from bertgp_jax.runs.setup import Setup
+from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.surrogates.phenotypes import phenotypes
 from bertgp_jax.surrogates.ranking import pairwise_accuracy
 from bertgp_jax.surrogates.screening import Described, nearest_neighbours

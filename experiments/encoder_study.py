@@ -15,7 +15,7 @@ import bertgp_jax
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.methods.encoder import ranker_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from experiments.broods import Brood, broods, mean_and_error, snapshots
 from experiments.parts import RESULTS
 

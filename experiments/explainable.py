@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax import Method, Result, Sweep
-from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.domains.jobshop.terminals.language import Language
 from bertgp_jax.genomes.tree.dimensions import clashes
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically

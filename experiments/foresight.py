@@ -19,7 +19,7 @@ import bertgp_jax
 from bertgp_jax import Method, Sweep
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
 from bertgp_jax.domains.jobshop.rollouts.futures import scenario_past
 from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
@@ -28,7 +28,7 @@ from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import comparison
 from bertgp_jax.reports.tables import markdown
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.sweeps.store import read_manifest
 from experiments.parts import RESULTS, complete, record, recorded
 

@@ -19,7 +19,7 @@ import bertgp_jax
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.surrogates.screening import scored_by
 from experiments.foresight import EXTENDED, FIRST_SEED, TABLE, first_rules, tables, weighed
 from experiments.parts import RESULTS, recorded

@@ -3,8 +3,8 @@
 import dataclasses
 import math
 
-from bertgp_jax.domains.jobshop.floor import Site
-from bertgp_jax.domains.jobshop.pauses import Pause, Pauses
+from bertgp_jax.domains.jobshop.model.floor import Site
+from bertgp_jax.domains.jobshop.model.pauses import Pause, Pauses
 from tests.reference import value
 
 

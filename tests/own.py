@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import bertgp_jax
-from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.config.loading import with_overrides
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = {"population_size": 8, "elites": 2, "generations": 3, "instances": 2, "test_instances": 9}

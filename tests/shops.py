@@ -1,10 +1,10 @@
 """Shorthands for tests that give a shop's rules as text."""
 
 import bertgp_jax
-from bertgp_jax.domains.jobshop.language import Language
+from bertgp_jax.domains.jobshop.terminals.language import Language
 from bertgp_jax.genomes.primitives import FUNCTIONS
 from bertgp_jax.genomes.tree import Trees
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 
 LANGUAGE = Language(functions=tuple(FUNCTIONS.values()))  # those of the reference
 DIMENSIONS = [terminal.dimension for terminal in LANGUAGE.terminals]

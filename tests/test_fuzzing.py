@@ -13,7 +13,7 @@ import pytest
 from bertgp_jax import InputError, read_rules
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.domains.tables.reading import read_data
+from bertgp_jax.domains.tables.data.reading import read_data
 from bertgp_jax.io import dates, durations
 from tests.shops import LANGUAGE
 

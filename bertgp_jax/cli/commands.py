@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from bertgp_jax.runs.keys import all_keys
+from bertgp_jax.runs.config.keys import all_keys
 from bertgp_jax.settings import Field, Texts, converted
 
 READING = ("files.sheet", "files.encoding", "files.decimal")

@@ -9,11 +9,11 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import split_part
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.config import PRESETS, flatten, get_config, split_name
-from bertgp_jax.runs.keys import all_keys
-from bertgp_jax.runs.registry import task_class
-from bertgp_jax.runs.rule_files import FIRST_ROLES
+from bertgp_jax.runs.config.keys import all_keys
+from bertgp_jax.runs.config.loading import PRESETS, flatten, get_config, split_name
+from bertgp_jax.runs.config.registry import task_class
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.rule_files import FIRST_ROLES
 
 _SETS = ("files.train", "files.validation", "files.test")
 _HISTORY = "files.history"

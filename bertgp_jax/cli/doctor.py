@@ -13,9 +13,9 @@ import jax
 
 from bertgp_jax.backend import cache, fast_path, machine, runtime
 from bertgp_jax.cli.commands import Outcome
-from bertgp_jax.runs.config import get_config
-from bertgp_jax.runs.paths import Sample, Trial
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.batching import Sample, Trial
+from bertgp_jax.runs.config.loading import get_config
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.version import __version__
 
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy")

@@ -13,13 +13,14 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import split_part
 from bertgp_jax.reports.attention import shares
 from bertgp_jax.reports.tables import aligned, result_text
-from bertgp_jax.runs import folder, front
+from bertgp_jax.runs import front
 from bertgp_jax.runs.attention import champion_attention, write_attention
-from bertgp_jax.runs.registry import task_class
-from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.resuming import OnChange
+from bertgp_jax.runs.config.registry import task_class
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.runner import run_setups
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.result import Result
+from bertgp_jax.runs.store.resuming import OnChange
 from bertgp_jax.sweeps import driver
 from bertgp_jax.sweeps.config import get_sweep, read_grid
 from bertgp_jax.sweeps.report import report as reported

@@ -7,7 +7,7 @@ from typing import Any
 from bertgp_jax.cli import doctor, experiments, rules
 from bertgp_jax.cli.commands import READING, Commands
 from bertgp_jax.reports.panels import COLUMN
-from bertgp_jax.runs import registry
+from bertgp_jax.runs.config import registry
 
 _SPLITS = ("files.train", "files.validation", "files.test")
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}

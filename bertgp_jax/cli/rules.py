@@ -19,12 +19,13 @@ from bertgp_jax.genomes.representation import Representation
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import aligned, result_text
-from bertgp_jax.runs import evaluation, folder
-from bertgp_jax.runs.config import get_config, split_name
+from bertgp_jax.runs import evaluation
+from bertgp_jax.runs.config.loading import get_config, split_name
+from bertgp_jax.runs.config.registry import task_class
 from bertgp_jax.runs.explain import explain as explained
-from bertgp_jax.runs.protection import check_output, files_of
-from bertgp_jax.runs.registry import task_class
-from bertgp_jax.runs.rule_files import read_rules
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.protection import check_output, files_of
+from bertgp_jax.runs.store.rule_files import read_rules
 from bertgp_jax.tasks.task import Task
 
 

@@ -16,7 +16,7 @@ from bertgp_jax.genomes.tree.sampling import TreeSpace
 from bertgp_jax.genomes.tree.tree import Tree, graft, subtree_end, with_member
 from bertgp_jax.methods.ensembles import Ensemble, ensemble_of, summed
 from bertgp_jax.methods.guidance import Scored
-from bertgp_jax.runs.recipe import Choice, Recipe
+from bertgp_jax.runs.config.recipe import Choice, Recipe
 from bertgp_jax.runs.run import Run
 
 

@@ -18,7 +18,7 @@ from bertgp_jax.genomes.primitives import CONSTANT
 from bertgp_jax.genomes.tree import Trees, interpreter
 from bertgp_jax.genomes.tree.tree import Tree, graft, member, size
 from bertgp_jax.methods.screening import with_situations
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.surrogates.phenotypes import Situations, choices, phenotypes
 
 

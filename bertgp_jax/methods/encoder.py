@@ -9,9 +9,9 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.breeding import learned, stateless, unchanged
 from bertgp_jax.evolution.context import Context
 from bertgp_jax.evolution.types import Genomes, Surrogate
-from bertgp_jax.runs import checkpoint, folder
-from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
+from bertgp_jax.runs.store import checkpoint, folder
 from bertgp_jax.settings import setting
 
 if TYPE_CHECKING:

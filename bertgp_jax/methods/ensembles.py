@@ -26,7 +26,7 @@ from bertgp_jax.evolution.types import (
 )
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression, Rules
 from bertgp_jax.genomes.tree.tree import choose
-from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
 

@@ -16,7 +16,7 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.breeding import side_key
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
 

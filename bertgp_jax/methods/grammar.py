@@ -6,8 +6,8 @@ from pathlib import Path
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.tree import bnf
 from bertgp_jax.io.files import read_text
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
-from bertgp_jax.runs.setup import plain_recipe
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.setup import plain_recipe
 from bertgp_jax.settings import setting
 
 PACKAGED = ("caffeine", "rational")

@@ -18,7 +18,7 @@ from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.evolution.types import Breeder, Genomes, Population, Proposal, VaryFn
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.genomes.tree.tree import choose
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
 NodeScoresFn = Callable[[Array, Genomes], Array]

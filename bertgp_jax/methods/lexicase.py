@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Population
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 
 
 def epsilons(costs: Array) -> Array:

@@ -10,7 +10,7 @@ from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
 from bertgp_jax.evolution.types import Genomes, Population, SelectFn
 from bertgp_jax.genomes.representation import MeasureFn
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
 DescribeFn = Callable[[Genomes], Array]

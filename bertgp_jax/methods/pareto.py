@@ -22,7 +22,7 @@ from bertgp_jax.evolution.types import Info, Population
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.representation import MeasureFn
 from bertgp_jax.reports.indicators import leading as leading_points
-from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
 from bertgp_jax.tasks.task import SIZE

@@ -6,7 +6,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.methods.encoder import ranker_of
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
 

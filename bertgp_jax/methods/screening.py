@@ -7,7 +7,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.breeding import unchanged
 from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.evolution.types import Breeder, Genomes, Model, Surrogate
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 from bertgp_jax.surrogates import screening
 from bertgp_jax.surrogates.phenotypes import phenotypes

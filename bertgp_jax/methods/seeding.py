@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
-from bertgp_jax.runs.rule_files import read_rules
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.store.rule_files import read_rules
 from bertgp_jax.settings import setting
 
 

@@ -1,7 +1,7 @@
 """The usual selection. Another one is a method with the same `key`."""
 
 from bertgp_jax.evolution.selection import tournament
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
 

@@ -2,7 +2,7 @@
 
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.errors import InputError, looked_up
-from bertgp_jax.runs.recipe import Choice, Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
 

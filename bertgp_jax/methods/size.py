@@ -13,7 +13,7 @@ from bertgp_jax.backend.batching import concatenate, rows
 from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
 from bertgp_jax.evolution.types import Breeder, Population, Proposal, SelectFn
 from bertgp_jax.genomes.representation import MeasureFn
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
 

@@ -2,7 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.config.loading import with_overrides
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:

@@ -14,9 +14,9 @@ from bertgp_jax.io.files import csv_text, typed
 from bertgp_jax.io.locks import locked
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import attention as pictures
-from bertgp_jax.runs import checkpoint, folder
-from bertgp_jax.runs.config import flatten
-from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.config.loading import flatten
+from bertgp_jax.runs.store import checkpoint, folder
+from bertgp_jax.runs.store.result import Result
 from bertgp_jax.surrogates.sequences import Sequence
 
 

@@ -19,7 +19,7 @@ from bertgp_jax.evolution.types import (
     Problem,
     Proposal,
 )
-from bertgp_jax.runs.recipe import Recipe
+from bertgp_jax.runs.config.recipe import Recipe
 
 T = TypeVar("T")
 

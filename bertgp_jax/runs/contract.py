@@ -11,10 +11,10 @@ from ml_collections import ConfigDict
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.runs.compose import algorithm_of
+from bertgp_jax.runs.config.setup import Setup, resolve
 from bertgp_jax.runs.engine import Engine
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.run import Run
-from bertgp_jax.runs.setup import Setup, resolve
 
 
 def check_contract(config: ConfigDict, generations: int = 3, lowering: bool = True) -> None:

@@ -12,11 +12,11 @@ from bertgp_jax.backend.clock import compiling
 from bertgp_jax.backend.programs import Program, recalled
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.evolution.counting import simulations_of
-from bertgp_jax.evolution.together import in_one_program
 from bertgp_jax.evolution.types import Algorithm, State
-from bertgp_jax.runs import plugins
 from bertgp_jax.runs.compose import algorithm_of
-from bertgp_jax.runs.setup import Setup
+from bertgp_jax.runs.config import plugins
+from bertgp_jax.runs.config.setup import Setup
+from bertgp_jax.runs.many_seeds import in_one_program
 from bertgp_jax.tasks.evaluator import Evaluator, TestSet
 
 

@@ -12,8 +12,8 @@ from bertgp_jax.backend import fast_path
 from bertgp_jax.backend.streams import SPLITS
 from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.runs.keys import MAX_INSTANCES
-from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.runs.config.keys import MAX_INSTANCES
+from bertgp_jax.runs.config.setup import Setup, resolve
 from bertgp_jax.tasks.task import Task
 
 ROLLED_OUT = 200

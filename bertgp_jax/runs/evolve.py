@@ -9,9 +9,9 @@ import numpy as np
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.clock import compiling
 from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.evolution.together import CHUNK
 from bertgp_jax.io.progress import LINES, progress
-from bertgp_jax.runs.trail import next_stop
+from bertgp_jax.runs.many_seeds import CHUNK
+from bertgp_jax.runs.store.trail import next_stop
 
 if TYPE_CHECKING:
     from bertgp_jax.runs.run import Run

@@ -23,12 +23,12 @@ from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.io.pages import render
 from bertgp_jax.reports import attention, plots, trees
 from bertgp_jax.reports.tables import result_text
-from bertgp_jax.runs import folder, trail
 from bertgp_jax.runs.attention import champion_attention
+from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.runs.engine import evaluator_for
 from bertgp_jax.runs.evaluation import Gain, read_given, resolve_unchanged, with_rollouts
-from bertgp_jax.runs.result import Result, WithRules
-from bertgp_jax.runs.setup import Setup
+from bertgp_jax.runs.store import folder, trail
+from bertgp_jax.runs.store.result import Result, WithRules
 
 MAX_NODES = 1024
 """Simplifying takes time in the square of the size."""

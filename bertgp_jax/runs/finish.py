@@ -5,9 +5,10 @@ from pathlib import Path
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import plots
-from bertgp_jax.runs import folder, front
-from bertgp_jax.runs.result import Result
+from bertgp_jax.runs import front
 from bertgp_jax.runs.run import Run
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.result import Result
 
 
 def finish(run: Run) -> Result:

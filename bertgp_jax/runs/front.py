@@ -8,9 +8,9 @@ import numpy as np
 
 from bertgp_jax.analysis.choice import hypervolume
 from bertgp_jax.reports import indicators, plots
-from bertgp_jax.runs.recipe import Choice
-from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.config.recipe import Choice
 from bertgp_jax.runs.run import Run
+from bertgp_jax.runs.store.result import Result
 from bertgp_jax.tasks.task import SIZE
 
 SPAN = 2

@@ -8,8 +8,8 @@ from bertgp_jax.backend import machine
 from bertgp_jax.backend.programs import recalled
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.runs.engine import program_key
-from bertgp_jax.runs.setup import Setup
 
 _FEW_GENOMES, _FEW_INSTANCES = 10_000, 4
 """So few fit within the limits on one, so their sizes, which take tracing, are not needed."""

@@ -15,17 +15,17 @@ from bertgp_jax.backend.clock import Clock
 from bertgp_jax.backend.programs import in_background
 from bertgp_jax.errors import warn
 from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.evolution.together import Generation, summary
 from bertgp_jax.evolution.types import Info, State
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports import plots
-from bertgp_jax.runs import checkpoint, folder, trail
+from bertgp_jax.runs.config.recipe import Choice
+from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.runs.engine import Engine, engine_for, evaluator_for
 from bertgp_jax.runs.evolve import evolve
-from bertgp_jax.runs.recipe import Choice
-from bertgp_jax.runs.setup import Setup
+from bertgp_jax.runs.many_seeds import Generation, summary
+from bertgp_jax.runs.store import checkpoint, folder, trail
 
 
 @dataclasses.dataclass

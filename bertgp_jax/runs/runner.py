@@ -11,19 +11,19 @@ from bertgp_jax.backend.clock import Clock, compiling
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Algorithm
 from bertgp_jax.io.locks import locked
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.batching import placed
+from bertgp_jax.runs.config.loading import with_overrides
+from bertgp_jax.runs.config.recipe import Choice
+from bertgp_jax.runs.config.setup import Setup, resolve
 from bertgp_jax.runs.engine import Engine
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.finish import finish
 from bertgp_jax.runs.memory import check_memory
-from bertgp_jax.runs.paths import placed
-from bertgp_jax.runs.plugin_code import code_of
-from bertgp_jax.runs.recipe import Choice
-from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.resuming import OWN_ALGORITHM, OnChange, admit
 from bertgp_jax.runs.run import Run
-from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.plugin_code import code_of
+from bertgp_jax.runs.store.result import Result
+from bertgp_jax.runs.store.resuming import OWN_ALGORITHM, OnChange, admit
 
 
 def run(

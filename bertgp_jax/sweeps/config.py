@@ -9,7 +9,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError, unknown
-from bertgp_jax.runs.config import as_type, load, split_name
+from bertgp_jax.runs.config.loading import as_type, load, split_name
 from bertgp_jax.sweeps.plan import OWN_KEYS, Method, Sweep
 
 _OBJECTIVES = {

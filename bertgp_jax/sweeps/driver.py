@@ -13,9 +13,9 @@ from bertgp_jax.backend import runtime
 from bertgp_jax.errors import InputError, warn
 from bertgp_jax.io import progress as shown
 from bertgp_jax.io.locks import locked
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.config import PRESETS, split_name
-from bertgp_jax.runs.resuming import OnChange
+from bertgp_jax.runs.config.loading import PRESETS, split_name
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.resuming import OnChange
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.jobs import Job, Worker, WorkerDiedError

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertgp_jax.errors import InputError, unknown, warn
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.plugin_code import Code
-from bertgp_jax.runs.result import Result
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.plugin_code import Code
+from bertgp_jax.runs.store.result import Result
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.axes import Axes, axes_of, filled, label_of, shown
 from bertgp_jax.sweeps.store import Entry

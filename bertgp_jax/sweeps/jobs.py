@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.runs.config import get_config, with_overrides
+from bertgp_jax.runs.config.loading import get_config, with_overrides
 from bertgp_jax.runs.engine import evaluator_for
-from bertgp_jax.runs.resuming import OnChange
 from bertgp_jax.runs.runner import run_setups, setups_of
+from bertgp_jax.runs.store.resuming import OnChange
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.plan import Cell
 

@@ -13,11 +13,11 @@ import msgspec
 from ml_collections import ConfigDict
 
 from bertgp_jax.errors import InputError
-from bertgp_jax.runs import plugins
-from bertgp_jax.runs.config import as_type, flatten, get_config, split_name, with_overrides
-from bertgp_jax.runs.folder import kept_defaults
-from bertgp_jax.runs.keys import all_keys
-from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.runs.config import plugins
+from bertgp_jax.runs.config.keys import all_keys
+from bertgp_jax.runs.config.loading import as_type, flatten, get_config, split_name, with_overrides
+from bertgp_jax.runs.config.setup import Setup, resolve
+from bertgp_jax.runs.store.folder import kept_defaults
 from bertgp_jax.settings import Field, check
 from bertgp_jax.sweeps.axes import NAMED, Axes, label_of, shown
 

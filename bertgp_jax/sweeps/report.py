@@ -17,7 +17,7 @@ from bertgp_jax.reports import comparison, documents, panels, sections
 from bertgp_jax.reports.figures import Figures
 from bertgp_jax.reports.grids import Block, Section
 from bertgp_jax.reports.statistics import Ranking
-from bertgp_jax.runs.rule_files import read_rules
+from bertgp_jax.runs.store.rule_files import read_rules
 from bertgp_jax.sweeps import axes, measures, store
 from bertgp_jax.sweeps.finished import Finished, problems_of, read_sweep, regrouped
 from bertgp_jax.sweeps.plan import Sweep

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.locks import locked
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.result import Result
-from bertgp_jax.runs.resuming import OnChange, differences, refuse, settle
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.result import Result
+from bertgp_jax.runs.store.resuming import OnChange, differences, refuse, settle
 from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.plan import Cell
 

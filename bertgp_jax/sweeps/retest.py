@@ -13,8 +13,8 @@ from bertgp_jax.io.locks import locked
 from bertgp_jax.io.outputs import write_together
 from bertgp_jax.reports import documents, grids, statistics
 from bertgp_jax.reports.grids import Section
-from bertgp_jax.runs.config import flatten
-from bertgp_jax.runs.setup import Setup
+from bertgp_jax.runs.config.loading import flatten
+from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.sweeps import axes, store
 from bertgp_jax.sweeps.finished import Finished, problems_of, read_sweep
 from bertgp_jax.sweeps.plan import Sweep, problem_axes

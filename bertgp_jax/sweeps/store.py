@@ -13,7 +13,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import csv_text, read_text, typed
 from bertgp_jax.io.locks import locked
 from bertgp_jax.io.outputs import write_atomically
-from bertgp_jax.runs import folder
+from bertgp_jax.runs.store import folder
 
 MANIFEST, CURVE = "sweep.json", "curve.csv"
 

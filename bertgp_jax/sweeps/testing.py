@@ -12,10 +12,11 @@ from bertgp_jax.backend import fast_path
 from bertgp_jax.backend.programs import sources
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import typed
-from bertgp_jax.runs import folder, plugins, registry
-from bertgp_jax.runs.config import flatten, with_overrides
-from bertgp_jax.runs.plugin_code import code_of_test
-from bertgp_jax.runs.setup import Setup, resolve
+from bertgp_jax.runs.config import plugins, registry
+from bertgp_jax.runs.config.loading import flatten, with_overrides
+from bertgp_jax.runs.config.setup import Setup, resolve
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.plugin_code import code_of_test
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.finished import Finished
 from bertgp_jax.sweeps.plan import Sweep, cells_of

@@ -16,7 +16,7 @@ from bertgp_jax.evolution.algorithm import evolution, generation_key
 from bertgp_jax.evolution.types import Population, State
 from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.runs.compose import breeder_of, problem_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from experiments.baselines import padded_encoder
 from experiments.benchmarks.timing import Numbers, fastest, peak_gigabytes
 from experiments.broods import snapshots

@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import bertgp_jax
-from bertgp_jax.domains.tables.columns import frame_of
-from bertgp_jax.domains.tables.explainers import neighbourhood
-from bertgp_jax.domains.tables.scores import held_out_split, macro_f1, r_squared
+from bertgp_jax.domains.tables.data.columns import frame_of
+from bertgp_jax.domains.tables.explainers.mimics import neighbourhood
+from bertgp_jax.domains.tables.models.scores import held_out_split, macro_f1, r_squared
 
 GLOBAL = ("iris", "wine", "breast_cancer", "digits")
 LOCAL = ("iris", "wine", "breast_cancer", "diabetes")

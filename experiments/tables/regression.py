@@ -11,9 +11,9 @@ import jax
 import numpy as np
 from gplearn.functions import make_function
 
-from bertgp_jax.domains.tables.fitting import SQUARES
-from bertgp_jax.domains.tables.formula_problem import formulas, padded_rows
-from bertgp_jax.domains.tables.scores import r_squared
+from bertgp_jax.domains.tables.formulas.fitting import SQUARES
+from bertgp_jax.domains.tables.formulas.problem import formulas, padded_rows
+from bertgp_jax.domains.tables.models.scores import r_squared
 from bertgp_jax.estimators import SymbolicRegressor
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.parsing import FUNCTION_ALIASES, read

@@ -30,9 +30,9 @@ from bertgp_jax.estimators import (
     SymbolicFeatures,
     SymbolicRegressor,
 )
-from bertgp_jax.runs import folder, trail
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.engine import evaluator_for
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.store import folder, trail
 
 Rows = list[dict[str, Any]]
 UNITS = {"m": "kg", "v": "m/s", "h": "m", "g": "m/s^2"}

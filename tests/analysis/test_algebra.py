@@ -6,7 +6,7 @@ import pytest
 
 from bertgp_jax.analysis.algebra import simplified
 from bertgp_jax.analysis.signs import propagated, signs
-from bertgp_jax.domains.jobshop.terminals import TERMINALS
+from bertgp_jax.domains.jobshop.terminals.basic import TERMINALS
 from bertgp_jax.genomes.expression import Expression, infix
 from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import FUNCTIONS, Primitives

@@ -7,7 +7,7 @@ from bertgp_jax import get_config
 from bertgp_jax.analysis import choice, importance, lossy
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.genomes.expression import infix
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.surrogates.phenotypes import Decisions
 from tests import reference
 from tests.shops import LANGUAGE

@@ -2,7 +2,7 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax.cli.rules import with_short_forms
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 
 
 @pytest.fixture(scope="module")

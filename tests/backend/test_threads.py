@@ -15,7 +15,7 @@ from bertgp_jax.backend import runtime
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.backend.threads.kernel import kernel_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests import host_threads, reference
 from tests.own import packing
 

@@ -5,8 +5,8 @@ import jax
 import pytest
 
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
-from bertgp_jax.runs import checkpoint
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
+from bertgp_jax.runs.store import checkpoint
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ORDERS = """job,operation,machine,time,release,due,weight

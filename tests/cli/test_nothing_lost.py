@@ -14,9 +14,9 @@ import openpyxl
 import pytest
 
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.tables.training_table import read_training_table
-from bertgp_jax.runs import checkpoint
-from bertgp_jax.runs.config import get_config
+from bertgp_jax.domains.tables.data.training_table import read_training_table
+from bertgp_jax.runs.config.loading import get_config
+from bertgp_jax.runs.store import checkpoint
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 RUN = "sweep/runs/quick/HH-test_instances-5-a00d6b47/seed-0"

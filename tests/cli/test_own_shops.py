@@ -12,8 +12,9 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.jobshop import dispatching, planning
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
+from bertgp_jax.domains.jobshop.planning import dispatching
+from bertgp_jax.domains.jobshop.planning import planner as planning
 from tests import reference
 
 RULES = ["--routing=CT", "--sequencing=SPT"]
@@ -64,7 +65,7 @@ def test_an_infeasible_schedule_is_never_returned(monkeypatch):
     def hasty(*arguments, real=planning.dispatched):
         return [(plan._replace(start=plan.start * 0), values) for plan, values in real(*arguments)]
 
-    monkeypatch.setattr("bertgp_jax.domains.jobshop.planning.dispatched", hasty)
+    monkeypatch.setattr("bertgp_jax.domains.jobshop.planning.planner.dispatched", hasty)
     with pytest.raises(RuntimeError, match="infeasible"):
         bertgp_jax.schedule("dated.csv", "CT", "SPT", unit="minutes")
 

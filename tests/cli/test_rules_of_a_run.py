@@ -10,9 +10,9 @@ import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.configs import config_for_rules
 from bertgp_jax.cli.main import build_parser, main
-from bertgp_jax.runs import folder
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.evaluation import resolve_unchanged
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.store import folder
 from tests.own import EXAMPLES, packing
 
 SHOP = "2 2 1\n2 1 1 {} 1 2 4\n2 1 2 2 1 1 5\n"

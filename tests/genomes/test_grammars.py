@@ -14,7 +14,7 @@ from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.representation import Vocabulary
 from bertgp_jax.genomes.tree import Trees, bnf
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests.own import EXAMPLES, packing
 
 FUNCTIONS = tuple(FORMULA_FUNCTIONS.values())

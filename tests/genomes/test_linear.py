@@ -12,7 +12,7 @@ from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import CONSTANT, FUNCTIONS, Primitives
 from bertgp_jax.genomes.representation import Vocabulary
 from bertgp_jax.genomes.values import NUMPY_FORMS, evaluator
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests.own import packing
 
 PRIMITIVES = Primitives(("a", "b"), tuple(FUNCTIONS[x] for x in ("+", "*", "max", "neg")))

@@ -15,7 +15,7 @@ from bertgp_jax.evolution.types import Breeder, Population
 from bertgp_jax.methods import niching, pareto, size
 from bertgp_jax.methods.dimensions import adaptive_penalty, culled
 from bertgp_jax.runs.compose import breeder_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 
 KEY = jax.random.key(0)
 INF = float("inf")

@@ -6,7 +6,7 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax.methods.consensus import consensus
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.surrogates.phenotypes import Situations
 from tests import reference
 from tests.own import packing

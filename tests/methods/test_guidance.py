@@ -12,7 +12,7 @@ from bertgp_jax.genomes.tree import variation
 from bertgp_jax.genomes.tree.sampling import TreeSpace, ramped_half_and_half
 from bertgp_jax.methods import guidance as attention
 from bertgp_jax.runs.compose import breeder_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests.reference import FUNCTIONS, assert_valid, words
 from tests.shops import LANGUAGE, write
 

@@ -11,7 +11,7 @@ import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.methods.lexicase import lexicase
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests.own import packing
 
 DRAWS = 20_000

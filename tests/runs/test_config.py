@@ -5,8 +5,8 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax import InputError, Terminal, get_config
-from bertgp_jax.runs.config import PRESETS, flatten
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.loading import PRESETS, flatten
+from bertgp_jax.runs.config.setup import resolve
 
 ROOT = Path(__file__).parents[2]
 FOR_SHOPS = [name for name in PRESETS if name not in ("formula", "decision_tree")]

@@ -8,8 +8,8 @@ import pytest
 import bertgp_jax
 from bertgp_jax.evolution.algorithm import generation_key
 from bertgp_jax.runs.compose import algorithm_of
-from bertgp_jax.runs.config import PRESETS
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.loading import PRESETS
+from bertgp_jax.runs.config.setup import resolve
 from tests.golden import cases
 from tests.own import packing
 

@@ -8,7 +8,7 @@ from jax import lax
 import bertgp_jax
 from bertgp_jax import Algorithm, InputWarning
 from bertgp_jax.evolution.counting import simulated, simulations_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests.own import packing
 
 

@@ -13,11 +13,12 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax import InputError, InputWarning, Result, Sweep
-from bertgp_jax.runs import folder, plugins
-from bertgp_jax.runs.bytecode import code_digest
-from bertgp_jax.runs.plugin_code import code_of
+from bertgp_jax.runs.config import plugins
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.runner import setups_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.bytecode import code_digest
+from bertgp_jax.runs.store.plugin_code import code_of
 from bertgp_jax.sweeps import jobs, store
 from bertgp_jax.sweeps.plan import cells_of
 from tests.own import packing

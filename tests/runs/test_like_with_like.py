@@ -13,8 +13,8 @@ import bertgp_jax
 from bertgp_jax import InputError, InputWarning, Sweep, Terminal
 from bertgp_jax.backend import clock
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.tables.columns import frame_of, schema_of
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.domains.tables.data.columns import frame_of, schema_of
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.sweeps import store
 from tests.golden.cases import SAMPLES
 from tests.own import packing

@@ -10,11 +10,11 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.jobshop.language import language_of
+from bertgp_jax.domains.jobshop.terminals.language import language_of
 from bertgp_jax.genomes.expression import nodes
 from bertgp_jax.genomes.tree.dimensions import clashes
 from bertgp_jax.methods.ensembles import summed
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests.golden import cases
 
 COEVOLUTION = {"ensemble.method": "coevolution", "ensemble.members": 2}

@@ -11,8 +11,8 @@ import bertgp_jax
 from bertgp_jax import InputError, InputWarning, Result
 from bertgp_jax.cli.main import main
 from bertgp_jax.evolution.types import Population
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.engine import evaluator_for
-from bertgp_jax.runs.setup import resolve
 
 
 class Targets(bertgp_jax.Simulation):

@@ -183,7 +183,7 @@ def test_a_run_begun_with_an_own_algorithm_does_not_resume_without_it(stock, tmp
     """With the first release's way to pass one."""
     from bertgp_jax.runs.build import build_algorithm
 
-    from bertgp_jax.runs.setup import resolve
+    from bertgp_jax.runs.config.setup import resolve
 
     own = build_algorithm(resolve(packing()))
     begun = bertgp.run(packing(generations=1), tmp_path, algorithm=own, progress=False)

@@ -16,9 +16,10 @@ from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.cli.main import main
-from bertgp_jax.runs import evolve, paths
+from bertgp_jax.runs import batching as paths
+from bertgp_jax.runs import evolve
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.run import Run
-from bertgp_jax.runs.setup import resolve
 from tests import host_threads
 from tests.golden import cases
 from tests.own import EXAMPLES, SMALL, packing

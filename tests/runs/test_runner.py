@@ -18,8 +18,8 @@ from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
 from bertgp_jax.io.locks import locked
 from bertgp_jax.methods.encoder import ranker_of
-from bertgp_jax.runs import checkpoint
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.runs.store import checkpoint
 from bertgp_jax.sweeps import store
 from tests.reference import words
 

@@ -8,8 +8,8 @@ import pytest
 import bertgp_jax
 from bertgp_jax import Result
 from bertgp_jax.runs.attention import champion_attention
-from bertgp_jax.runs.folder import Record
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.runs.store.folder import Record
 from bertgp_jax.sweeps.config import get_sweep
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -13,8 +13,8 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError, InputWarning, Sweep
 from bertgp_jax.cli.main import main
-from bertgp_jax.runs import plugins
-from bertgp_jax.runs.config import flatten
+from bertgp_jax.runs.config import plugins
+from bertgp_jax.runs.config.loading import flatten
 from bertgp_jax.sweeps import store, testing
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.finished import read_sweep
@@ -212,7 +212,7 @@ def test_the_standard_grid_has_folders_that_name_what_it_varies():
         3,
         (1.5, 1.5),
     )
-    task = bertgp_jax.runs.setup.resolve(cells[0].config()).task
+    task = bertgp_jax.runs.config.setup.resolve(cells[0].config()).task
     assert len({*map(task.read, plan.rules.values())}) == 13
 
 

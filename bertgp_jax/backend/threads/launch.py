@@ -1,7 +1,7 @@
 """Compiles a kernel with NVRTC, and embeds it in the XLA program that is being traced.
 
 The launch is a custom call that is internal to XLA, and may change. So a run checks it before it
-relies on it; see `runs/paths.py`.
+relies on it; see `runs/batching.py`.
 """
 
 import functools

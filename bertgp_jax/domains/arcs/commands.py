@@ -14,8 +14,8 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import infix
 from bertgp_jax.io.outputs import is_stream, write_together
 from bertgp_jax.reports.tables import aligned
-from bertgp_jax.runs.config import checked
-from bertgp_jax.runs.protection import check_output
+from bertgp_jax.runs.config.loading import checked
+from bertgp_jax.runs.store.protection import check_output
 
 _FLEET = ("arcs.depot", "arcs.vehicles", "arcs.capacity", "arcs.rows")
 

@@ -21,7 +21,7 @@ from bertgp_jax.domains.control.teacher import KEPT, SPLITS, Shown, Teacher, dem
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.export import exported
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.runs.plugins import of_kind
+from bertgp_jax.runs.config.plugins import of_kind
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Rule, Simulation
 

@@ -8,19 +8,20 @@ from typing import Any
 
 from bertgp_jax.cli.commands import READING, Commands, Outcome
 from bertgp_jax.cli.rules import config_of, given_rules, has_rules, inputs_of
-from bertgp_jax.domains.jobshop import planning, profiles
 from bertgp_jax.domains.jobshop.formats.mappings import load_mapping, mapping_text
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.domains.jobshop.gantt import check_gantt_path
-from bertgp_jax.domains.jobshop.language import ROLES
-from bertgp_jax.domains.jobshop.shop_schedule import ShopSchedule, check_schedule_path
-from bertgp_jax.domains.jobshop.task import JobShop, ShopFiles
+from bertgp_jax.domains.jobshop.planning import planner as planning
+from bertgp_jax.domains.jobshop.planning.gantt import check_gantt_path
+from bertgp_jax.domains.jobshop.planning.shop_schedule import ShopSchedule, check_schedule_path
+from bertgp_jax.domains.jobshop.terminals.language import ROLES
+from bertgp_jax.domains.jobshop.training import profiles
+from bertgp_jax.domains.jobshop.training.task import JobShop, ShopFiles
 from bertgp_jax.errors import InputError, counted, warn
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import aligned
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.protection import check_output
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.protection import check_output
 
 _LATE_SHOWN = 20
 _COMPARED = 20_000

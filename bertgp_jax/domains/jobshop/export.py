@@ -4,11 +4,11 @@ import json
 
 from ml_collections import ConfigDict
 
-from bertgp_jax.domains.jobshop.language import ROLES, language_of
-from bertgp_jax.domains.jobshop.sources import load_scenario
+from bertgp_jax.domains.jobshop.terminals.language import ROLES, language_of
+from bertgp_jax.domains.jobshop.training.sources import load_scenario
 from bertgp_jax.genomes.export import exported
 from bertgp_jax.io.files import json_text
-from bertgp_jax.runs.config import checked
+from bertgp_jax.runs.config.loading import checked
 
 _TEMPLATES = {x: f"domains/jobshop/templates/{x}.txt" for x in ("python", "sympy", "latex")}
 

@@ -14,8 +14,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bertgp_jax.backend.lanes import ranks
-from bertgp_jax.domains.jobshop.checks import MAX_TIME, check_arrays, check_instance
-from bertgp_jax.domains.jobshop.floor import Floor, Site
+from bertgp_jax.domains.jobshop.model.checks import MAX_TIME, check_arrays, check_instance
+from bertgp_jax.domains.jobshop.model.floor import Floor, Site
 from bertgp_jax.errors import InputError
 
 MAX_CELLS = 50_000_000

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.cli.commands import READING, Commands, Outcome, add_flags
-from bertgp_jax.domains.tables import doubts, scores, stored_runs
-from bertgp_jax.domains.tables.columns import Frame, printable
-from bertgp_jax.domains.tables.examples import Target
+from bertgp_jax.domains.tables import stored_runs
+from bertgp_jax.domains.tables.data import doubts
+from bertgp_jax.domains.tables.data.columns import Frame, printable
+from bertgp_jax.domains.tables.data.examples import Target
+from bertgp_jax.domains.tables.data.reading import Data, read_data
 from bertgp_jax.domains.tables.fit import FitSettings, RuleSettings, TreeSettings
-from bertgp_jax.domains.tables.model import Model
-from bertgp_jax.domains.tables.reading import Data, read_data
-from bertgp_jax.domains.tables.store import load_model, save_front, target_of
+from bertgp_jax.domains.tables.models import scores
+from bertgp_jax.domains.tables.models.model import Model
+from bertgp_jax.domains.tables.models.store import load_model, save_front, target_of
 from bertgp_jax.errors import InputError, questions, tell
 from bertgp_jax.io.files import csv_text, split_part
 from bertgp_jax.io.outputs import is_stream, write_atomically
 from bertgp_jax.io.tables import heading
-from bertgp_jax.runs.config import with_overrides
-from bertgp_jax.runs.protection import check_output
+from bertgp_jax.runs.config.loading import with_overrides
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.runner import search
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.store.protection import check_output
 from bertgp_jax.settings import fields
 
 _TARGET = ("table.target", "table.task", "table.held_out")

@@ -6,22 +6,22 @@ from typing import Any, Literal
 
 from ml_collections import ConfigDict
 
-from bertgp_jax.domains.tables import embeddings
-from bertgp_jax.domains.tables.columns import Frame
-from bertgp_jax.domains.tables.examples import Target, examples_of
-from bertgp_jax.domains.tables.formulas import FUNCTIONS, Formulas
-from bertgp_jax.domains.tables.general_trees import GeneralTrees
-from bertgp_jax.domains.tables.model import Front
-from bertgp_jax.domains.tables.rule_lists import RuleLists
+from bertgp_jax.domains.tables.data.columns import Frame
+from bertgp_jax.domains.tables.data.examples import Target, examples_of
+from bertgp_jax.domains.tables.embeddings import task as embeddings
+from bertgp_jax.domains.tables.formulas.shape import Shape
+from bertgp_jax.domains.tables.formulas.task import FUNCTIONS, Formulas
+from bertgp_jax.domains.tables.models.model import Front
 from bertgp_jax.domains.tables.search import FrontSearch
-from bertgp_jax.domains.tables.shape import Shape
+from bertgp_jax.domains.tables.trees.general_trees import GeneralTrees
+from bertgp_jax.domains.tables.trees.rule_lists import RuleLists
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import MAX_DEPTH
 from bertgp_jax.genomes.parsing import FUNCTION_ALIASES
 from bertgp_jax.methods.grammar import UsersGrammar
-from bertgp_jax.runs.config import with_overrides
+from bertgp_jax.runs.config.loading import with_overrides
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.runner import search
-from bertgp_jax.runs.setup import resolve
 from bertgp_jax.settings import Settings, Texts, check, converted, fields, setting
 
 _Control = Literal["nsga2", "spea2", "tarpeian", "lexicographic", "double_tournament", "none"]

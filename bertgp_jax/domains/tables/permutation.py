@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bertgp_jax.domains.tables.scores import held_out_split
+from bertgp_jax.domains.tables.models.scores import held_out_split
 from bertgp_jax.errors import InputError, warn
-from bertgp_jax.runs.recipe import Recipe, SearchMethod
+from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
 

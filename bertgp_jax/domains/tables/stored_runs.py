@@ -7,16 +7,16 @@ from typing import Any
 from bertgp_jax.cli import rules
 from bertgp_jax.cli.commands import Command, Outcome
 from bertgp_jax.cli.configs import run_of
-from bertgp_jax.domains.tables.store import IN_FOLDER, load_model
+from bertgp_jax.domains.tables.models.store import IN_FOLDER, load_model
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.export import exported
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.io.files import split_part
-from bertgp_jax.runs import folder
-from bertgp_jax.runs.config import flatten, with_overrides
-from bertgp_jax.runs.rule_files import read_rules
+from bertgp_jax.runs.config.loading import flatten, with_overrides
+from bertgp_jax.runs.store import folder
+from bertgp_jax.runs.store.rule_files import read_rules
 
 _OF_THE_TEST = ("files.digest", "seed", "table.held_out")
 """With the columns, these decide which rows were held out."""

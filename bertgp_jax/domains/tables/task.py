@@ -11,10 +11,10 @@ import numpy as np
 import scipy  # its subpackages load when they are used
 from ml_collections import ConfigDict
 
-from bertgp_jax.domains.tables import scores
-from bertgp_jax.domains.tables.examples import Examples, Target, examples_of
-from bertgp_jax.domains.tables.model import Model, renamed, values_on
-from bertgp_jax.domains.tables.training_table import read_training_table
+from bertgp_jax.domains.tables.data.examples import Examples, Target, examples_of
+from bertgp_jax.domains.tables.data.training_table import read_training_table
+from bertgp_jax.domains.tables.models import scores
+from bertgp_jax.domains.tables.models.model import Model, renamed, values_on
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.genomes.expression import Expression, Rules

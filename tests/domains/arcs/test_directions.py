@@ -11,7 +11,7 @@ import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
 from bertgp_jax.domains.arcs.reading import read_day, read_network
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 
 FLEET = {"arcs.depot": "a", "arcs.vehicles": 1, "arcs.capacity": 9}
 HEADER = "from,to,cost,demand"

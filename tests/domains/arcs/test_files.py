@@ -10,7 +10,7 @@ import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
 from bertgp_jax.domains.arcs.reading import read_day, read_network
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.plan import cells_of
 from tests.own import EXAMPLES

@@ -13,7 +13,7 @@ from bertgp_jax.domains.arcs.network import Network, Street
 from bertgp_jax.domains.arcs.routes import drive
 from bertgp_jax.domains.arcs.simulator import Simulator
 from bertgp_jax.domains.arcs.task import Day
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests import arcs_reference
 
 TASK = resolve(bertgp_jax.get_config("gp:arcs")).task

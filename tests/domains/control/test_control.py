@@ -13,7 +13,7 @@ from bertgp_jax.analysis.choice import offers
 from bertgp_jax.cli.main import main
 from bertgp_jax.domains.control import explanation
 from bertgp_jax.domains.control.classic import ENVIRONMENTS
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.surrogates.phenotypes import phenotypes
 from bertgp_jax.tasks import evaluator as held
 

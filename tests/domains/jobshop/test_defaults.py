@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 import bertgp_jax
-from bertgp_jax.domains.jobshop import profiles
 from bertgp_jax.domains.jobshop.formats.mappings import load_mapping, mapping_text
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.domains.jobshop.sources import load_scenario, usual_objective
-from bertgp_jax.domains.jobshop.task import JobShop
+from bertgp_jax.domains.jobshop.training import profiles
+from bertgp_jax.domains.jobshop.training.sources import load_scenario, usual_objective
+from bertgp_jax.domains.jobshop.training.task import JobShop
 from bertgp_jax.errors import InputError
-from bertgp_jax.runs.config import checked
+from bertgp_jax.runs.config.loading import checked
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertgp_jax.errors.InputWarning")
 

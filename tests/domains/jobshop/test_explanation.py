@@ -1,6 +1,6 @@
 import random
 
-from bertgp_jax.domains.jobshop.explanation import reasons
+from bertgp_jax.domains.jobshop.training.explanation import reasons
 from tests import reference
 from tests.shops import LANGUAGE
 

@@ -8,15 +8,15 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax.backend import runtime
-from bertgp_jax.domains.jobshop.decisions import sample_decisions
-from bertgp_jax.domains.jobshop.dispatching import dispatched
-from bertgp_jax.domains.jobshop.due_dates import needs_due_dates
-from bertgp_jax.domains.jobshop.extended import EXTENDED
 from bertgp_jax.domains.jobshop.instance import from_jobs, host_instance
-from bertgp_jax.domains.jobshop.language import language_of
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.planning.dispatching import dispatched
+from bertgp_jax.domains.jobshop.simulation.decisions import sample_decisions
+from bertgp_jax.domains.jobshop.terminals.due_dates import needs_due_dates
+from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED
+from bertgp_jax.domains.jobshop.terminals.language import language_of
 from bertgp_jax.genomes.tree import Trees
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 from tests import floor_reference, reference
 
 LANGUAGE = language_of(None)

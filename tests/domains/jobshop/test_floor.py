@@ -12,15 +12,17 @@ import bertgp_jax
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.sharding import Sharded
-from bertgp_jax.domains.jobshop import annealing, explanation, given
-from bertgp_jax.domains.jobshop.dispatching import dispatched
-from bertgp_jax.domains.jobshop.feasibility import violations
-from bertgp_jax.domains.jobshop.floor import Site
 from bertgp_jax.domains.jobshop.instance import Job, host_instance
-from bertgp_jax.domains.jobshop.language import language_of
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
-from bertgp_jax.domains.jobshop.pauses import Pause, Pauses
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.domains.jobshop.model import given
+from bertgp_jax.domains.jobshop.model.floor import Site
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.model.pauses import Pause, Pauses
+from bertgp_jax.domains.jobshop.planning import annealing
+from bertgp_jax.domains.jobshop.planning.dispatching import dispatched
+from bertgp_jax.domains.jobshop.planning.feasibility import violations
+from bertgp_jax.domains.jobshop.terminals.language import language_of
+from bertgp_jax.domains.jobshop.training import explanation
+from bertgp_jax.runs.config.setup import resolve
 from tests import floor_reference, reference
 from tests.own import EXAMPLES
 

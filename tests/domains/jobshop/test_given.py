@@ -6,13 +6,13 @@ import pytest
 
 from bertgp_jax import InputError, Objective, Terminal
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.domains.jobshop import given
-from bertgp_jax.domains.jobshop.due_dates import needs_due_dates
-from bertgp_jax.domains.jobshop.feasibility import violations
 from bertgp_jax.domains.jobshop.instance import Job
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
-from bertgp_jax.domains.jobshop.scenarios import custom_shop
-from bertgp_jax.domains.jobshop.terminals import TERMINALS
+from bertgp_jax.domains.jobshop.model import given
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.model.scenarios import custom_shop
+from bertgp_jax.domains.jobshop.planning.feasibility import violations
+from bertgp_jax.domains.jobshop.terminals.basic import TERMINALS
+from bertgp_jax.domains.jobshop.terminals.due_dates import needs_due_dates
 from tests import reference
 from tests.shops import on_test_set
 

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from bertgp_jax import get_config
-from bertgp_jax.domains.jobshop.given import fixed_sets
-from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.domains.jobshop.model.given import fixed_sets
+from bertgp_jax.domains.jobshop.terminals.look_ahead import LOOK_AHEAD
+from bertgp_jax.runs.config.setup import resolve
 from tests import reference
 from tests.shops import on_test_set
 

@@ -9,8 +9,8 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax import Function, InputError, Terminal
-from bertgp_jax.domains.jobshop.given import fixed_sets
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.domains.jobshop.model.given import fixed_sets
+from bertgp_jax.runs.config.setup import resolve
 from tests import reference
 from tests.shops import task_of
 

@@ -14,16 +14,16 @@ from bertgp_jax.backend import cache, runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
-from bertgp_jax.domains.jobshop.feasibility import violations
 from bertgp_jax.domains.jobshop.instance import Job, host_instance
-from bertgp_jax.domains.jobshop.language import language_of
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.planning.feasibility import violations
 from bertgp_jax.domains.jobshop.rollouts import futures, mistakes, replay
 from bertgp_jax.domains.jobshop.rollouts.checked_threads import CheckedThreads
 from bertgp_jax.domains.jobshop.rollouts.job_table import table_of
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.rollouts.weighing import Weighed
-from bertgp_jax.runs import paths
+from bertgp_jax.domains.jobshop.terminals.language import language_of
+from bertgp_jax.runs import batching as paths
 from tests import floor_reference, host_threads, reference
 
 LANGUAGE, PAIR = language_of(None), ("(+ PT (+ EA INC))", "(+ PT HARM)")

@@ -8,8 +8,8 @@ import pytest
 
 from bertgp_jax import get_config
 from bertgp_jax.backend.streams import held_out_keys
-from bertgp_jax.domains.jobshop.scenarios import SCENARIOS
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.domains.jobshop.model.scenarios import SCENARIOS
+from bertgp_jax.runs.config.setup import resolve
 from tests.shops import on_test_set
 
 

@@ -8,11 +8,11 @@ import pytest
 from bertgp_jax import Terminal, get_config
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
-from bertgp_jax.domains.jobshop.look_ahead import LOOK_AHEAD
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
-from bertgp_jax.domains.jobshop.problem import measure
-from bertgp_jax.domains.jobshop.scenarios import SCENARIOS
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.model.scenarios import SCENARIOS
+from bertgp_jax.domains.jobshop.simulation.population import measure
+from bertgp_jax.domains.jobshop.terminals.look_ahead import LOOK_AHEAD
+from bertgp_jax.runs.config.setup import resolve
 from tests import reference
 from tests.shops import LANGUAGE, TREES, parse
 

@@ -9,11 +9,11 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.domains.jobshop import objectives
 from bertgp_jax.domains.jobshop.instance import Job, from_arrays, from_jobs
-from bertgp_jax.domains.jobshop.problem import run_pair
-from bertgp_jax.domains.jobshop.schedule import RECORD_SCHEDULE, together
-from bertgp_jax.domains.jobshop.simulator import Layout
+from bertgp_jax.domains.jobshop.model import objectives
+from bertgp_jax.domains.jobshop.model.schedule import RECORD_SCHEDULE, together
+from bertgp_jax.domains.jobshop.simulation.population import run_pair
+from bertgp_jax.domains.jobshop.simulation.simulator import Layout
 from tests import reference
 from tests.shops import LANGUAGE, TREES, parse
 

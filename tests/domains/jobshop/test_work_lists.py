@@ -10,13 +10,13 @@ import pytest
 from bertgp_jax import Terminal, get_config
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.domains.jobshop.gantt import chart, gantt_file
-from bertgp_jax.domains.jobshop.language import language_of
-from bertgp_jax.domains.jobshop.named_rules import NAMED_RULES, RIVALS
-from bertgp_jax.domains.jobshop.rule_keys import MEANINGS, keys_of
-from bertgp_jax.domains.jobshop.shop_schedule import ShopSchedule
-from bertgp_jax.domains.jobshop.work_lists import WorkLists
-from bertgp_jax.domains.jobshop.workbook import workbook
+from bertgp_jax.domains.jobshop.planning.gantt import chart, gantt_file
+from bertgp_jax.domains.jobshop.planning.rule_keys import MEANINGS, keys_of
+from bertgp_jax.domains.jobshop.planning.shop_schedule import ShopSchedule
+from bertgp_jax.domains.jobshop.planning.work_lists import WorkLists
+from bertgp_jax.domains.jobshop.planning.workbook import workbook
+from bertgp_jax.domains.jobshop.terminals.language import language_of
+from bertgp_jax.domains.jobshop.terminals.named_rules import NAMED_RULES, RIVALS
 from bertgp_jax.reports.wording import amount, rounded, shortened
 
 MONDAY = {"start": "2026-06-01 08:00", "shifts": "Mon-Fri 08:00-16:00", "unit": "hours"}

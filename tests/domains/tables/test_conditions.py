@@ -12,15 +12,15 @@ from scipy.special import entr, rel_entr
 
 import bertgp_jax
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.domains.tables import embedding_problem
-from bertgp_jax.domains.tables.columns import frame_of
-from bertgp_jax.domains.tables.examples import Target, class_target, examples_of
+from bertgp_jax.domains.tables.data.columns import frame_of
+from bertgp_jax.domains.tables.data.examples import Target, class_target, examples_of
+from bertgp_jax.domains.tables.embeddings import problem as embedding_problem
 from bertgp_jax.domains.tables.fit import EmbeddingSettings, TreeSettings
-from bertgp_jax.domains.tables.model import Front
-from bertgp_jax.domains.tables.store import save_front
+from bertgp_jax.domains.tables.models.model import Front
+from bertgp_jax.domains.tables.models.store import save_front
 from bertgp_jax.estimators import EvolvedTreeClassifier, RuleClassifier, SymbolicEmbedding
 from bertgp_jax.evolution.types import Population
-from bertgp_jax.runs.setup import resolve
+from bertgp_jax.runs.config.setup import resolve
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(0, 10, (200, 3)).round(1), columns=[*"abc"])

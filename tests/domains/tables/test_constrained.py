@@ -8,9 +8,10 @@ import pytest
 from bertgp_jax import InputError, InputWarning
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.indexing import index
-from bertgp_jax.domains.tables import poles, risk, units
-from bertgp_jax.domains.tables.fitting import SQUARES
-from bertgp_jax.domains.tables.formula_problem import formulas, padded_rows
+from bertgp_jax.domains.tables.data import units
+from bertgp_jax.domains.tables.formulas import poles, risk
+from bertgp_jax.domains.tables.formulas.fitting import SQUARES
+from bertgp_jax.domains.tables.formulas.problem import formulas, padded_rows
 from bertgp_jax.estimators import SymbolicClassifier, SymbolicFeatures, SymbolicRegressor
 from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import Primitives

@@ -16,12 +16,12 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.tables import units
-from bertgp_jax.domains.tables.columns import MAX_INPUTS, frame_of
-from bertgp_jax.domains.tables.examples import Target, examples_of
-from bertgp_jax.domains.tables.model import Front, Model
-from bertgp_jax.domains.tables.store import save_front
-from bertgp_jax.domains.tables.training_table import read_training_table
+from bertgp_jax.domains.tables.data import units
+from bertgp_jax.domains.tables.data.columns import MAX_INPUTS, frame_of
+from bertgp_jax.domains.tables.data.examples import Target, examples_of
+from bertgp_jax.domains.tables.data.training_table import read_training_table
+from bertgp_jax.domains.tables.models.model import Front, Model
+from bertgp_jax.domains.tables.models.store import save_front
 from bertgp_jax.genomes.expression import Expression
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.parsing import read

@@ -13,10 +13,10 @@ import sympy
 import bertgp_jax
 from bertgp_jax import InputError
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.tables.columns import Column, Schema, frame_of, schema_of
-from bertgp_jax.domains.tables.examples import class_target
-from bertgp_jax.domains.tables.finishing import Finisher
-from bertgp_jax.domains.tables.model import Model, values_on
+from bertgp_jax.domains.tables.data.columns import Column, Schema, frame_of, schema_of
+from bertgp_jax.domains.tables.data.examples import class_target
+from bertgp_jax.domains.tables.formulas.finishing import Finisher
+from bertgp_jax.domains.tables.models.model import Model, values_on
 from bertgp_jax.genomes.expression import infix
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.parsing import read

@@ -5,11 +5,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.metrics import f1_score, log_loss
 
-from bertgp_jax.domains.tables import scores
-from bertgp_jax.domains.tables import tree_problem as decision_trees
-from bertgp_jax.domains.tables.fitting import LOGISTIC, SQUARES
-from bertgp_jax.domains.tables.formula_problem import formulas, padded_rows
+from bertgp_jax.domains.tables.formulas.fitting import LOGISTIC, SQUARES
+from bertgp_jax.domains.tables.formulas.problem import formulas, padded_rows
+from bertgp_jax.domains.tables.models import scores
 from bertgp_jax.domains.tables.permutation import scaled
+from bertgp_jax.domains.tables.trees import tree_problem as decision_trees
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.parsing import read
 from bertgp_jax.genomes.primitives import Primitives

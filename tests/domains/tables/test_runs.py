@@ -12,10 +12,10 @@ import pytest
 import bertgp_jax
 from bertgp_jax import InputError, Result
 from bertgp_jax.cli.main import main
-from bertgp_jax.domains.tables.columns import frame_of
-from bertgp_jax.domains.tables.examples import class_target, examples_of
+from bertgp_jax.domains.tables.data.columns import frame_of
+from bertgp_jax.domains.tables.data.examples import class_target, examples_of
+from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.runner import search
-from bertgp_jax.runs.setup import resolve
 
 SMALL = {"population_size": 30, "elites": 10, "generations": 12, "trees.max_nodes": 16}
 FORMULA = {"trees.functions": "+,*", "table.target": "energy", "table.ignore": "kind"}

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from bertgp_jax.domains.jobshop.floor import Site, merged
 from bertgp_jax.domains.jobshop.formats.calendar import ALWAYS, Clock
 from bertgp_jax.domains.jobshop.formats.downtime import read_downtime
 from bertgp_jax.domains.jobshop.formats.pair_times import read_changeovers, read_transport
@@ -12,6 +11,7 @@ from bertgp_jax.domains.jobshop.formats.progress import Step
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.formats.working_time import pauses_of, working_time
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
+from bertgp_jax.domains.jobshop.model.floor import Site, merged
 from bertgp_jax.errors import InputError, warn
 from bertgp_jax.io.cells import likeness, natural_order
 from bertgp_jax.io.durations import UNITS

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bertgp_jax.domains.jobshop.floor import Site
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
+from bertgp_jax.domains.jobshop.model.floor import Site
 from bertgp_jax.errors import InputError, tell
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bertgp_jax.domains.jobshop.feasibility import Placement
 from bertgp_jax.domains.jobshop.formats.shop import Shop
+from bertgp_jax.domains.jobshop.planning.feasibility import Placement
 from bertgp_jax.io.durations import UNITS
 
 Time = float | dt.datetime

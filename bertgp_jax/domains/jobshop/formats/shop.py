@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bertgp_jax.domains.jobshop.floor import Site
 from bertgp_jax.domains.jobshop.formats.calendar import Clock, Downtime, Shift
 from bertgp_jax.domains.jobshop.formats.mappings import LISTS, load_mapping
 from bertgp_jax.domains.jobshop.instance import Job
+from bertgp_jax.domains.jobshop.model.floor import Site
 from bertgp_jax.errors import ask, unknown, warn
 from bertgp_jax.io import cells, durations
 from bertgp_jax.io.dates import ORDERS

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bertgp_jax.domains.jobshop.floor import Period, merged
 from bertgp_jax.domains.jobshop.formats.calendar import DAY, Calendar, Clock, Shift
-from bertgp_jax.domains.jobshop.pauses import Pause, Pauses
+from bertgp_jax.domains.jobshop.model.floor import Period, merged
+from bertgp_jax.domains.jobshop.model.pauses import Pause, Pauses
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.durations import UNITS
 

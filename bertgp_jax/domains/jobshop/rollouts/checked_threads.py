@@ -15,7 +15,7 @@ from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.domains.jobshop.rollouts.weighing import Weighed
 from bertgp_jax.errors import warn
-from bertgp_jax.runs.paths import Trial, remembered_trial
+from bertgp_jax.runs.batching import Trial, remembered_trial
 
 Steps = Callable[..., tuple[Any, ...]]
 """A program that takes some events. Its second result is their `Weighed` decisions."""

@@ -12,19 +12,19 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend.batching import capacity, rows
-from bertgp_jax.domains.jobshop.due_dates import objectives_of
-from bertgp_jax.domains.jobshop.floor import Period, Site, merged
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job, host_instance
-from bertgp_jax.domains.jobshop.language import language_of
+from bertgp_jax.domains.jobshop.model.floor import Period, Site, merged
 from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_history
 from bertgp_jax.domains.jobshop.rollouts.replay import ROOM, Progress, Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.rollouts.weighing import Weighed
-from bertgp_jax.domains.jobshop.sources import usual_objective
+from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
+from bertgp_jax.domains.jobshop.terminals.language import language_of
+from bertgp_jax.domains.jobshop.training.sources import usual_objective
 from bertgp_jax.errors import InputError, looked_up, unknown
 from bertgp_jax.io.cells import likeness
-from bertgp_jax.runs.config import checked
+from bertgp_jax.runs.config.loading import checked
 
 
 @dataclasses.dataclass(frozen=True)

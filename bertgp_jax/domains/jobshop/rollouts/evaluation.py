@@ -12,7 +12,7 @@ import numpy as np
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
-from bertgp_jax.domains.jobshop.objectives import Objective
+from bertgp_jax.domains.jobshop.model.objectives import Objective
 from bertgp_jax.domains.jobshop.rollouts import mistakes
 from bertgp_jax.domains.jobshop.rollouts.futures import scenario_past
 from bertgp_jax.domains.jobshop.rollouts.replay import Replayer

@@ -14,8 +14,8 @@ from jax import Array, lax
 from bertgp_jax.backend import runtime, streams
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
+from bertgp_jax.domains.jobshop.model.scenarios import Scenario
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable, table_of
-from bertgp_jax.domains.jobshop.scenarios import Scenario
 
 HORIZON = 12
 """The jobs of one future."""

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from bertgp_jax.domains.jobshop.floor import Floor
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance
-from bertgp_jax.domains.jobshop.pauses import PauseArrays
+from bertgp_jax.domains.jobshop.model.floor import Floor
+from bertgp_jax.domains.jobshop.model.pauses import PauseArrays
 from bertgp_jax.errors import InputError
 
 

@@ -3,11 +3,11 @@
 import dataclasses
 from pathlib import Path
 
-from bertgp_jax.domains.jobshop.floor import Site
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.sheets import with_floor_of
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.domains.jobshop.instance import Job, host_instance
+from bertgp_jax.domains.jobshop.model.floor import Site
 from bertgp_jax.domains.jobshop.rollouts.futures import HORIZON, Past, past_of
 from bertgp_jax.domains.jobshop.rollouts.job_table import table_of
 from bertgp_jax.errors import InputError

@@ -11,11 +11,11 @@ from jax import Array
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.indexing import index, put, take
-from bertgp_jax.domains.jobshop.floor import Floor
-from bertgp_jax.domains.jobshop.floor_simulator import State
 from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.domains.jobshop.model.floor import Floor
 from bertgp_jax.domains.jobshop.rollouts.futures import HORIZON
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable
+from bertgp_jax.domains.jobshop.simulation.floor_simulator import State
 
 
 class Present(NamedTuple):

@@ -14,17 +14,18 @@ from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import capacity, rows
 from bertgp_jax.backend.indexing import put, take
 from bertgp_jax.backend.programs import Program
-from bertgp_jax.domains.jobshop import floor_simulator, objectives
-from bertgp_jax.domains.jobshop.floor import Floor
-from bertgp_jax.domains.jobshop.floor_simulator import State
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance
+from bertgp_jax.domains.jobshop.model import objectives
+from bertgp_jax.domains.jobshop.model.floor import Floor
+from bertgp_jax.domains.jobshop.model.schedule import RECORD_SCHEDULE, Schedule, together
 from bertgp_jax.domains.jobshop.rollouts.checked_threads import CheckedThreads
 from bertgp_jax.domains.jobshop.rollouts.futures import Past
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable, table_of
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.rollouts.weighing import WATCHED, Weighed
-from bertgp_jax.domains.jobshop.schedule import RECORD_SCHEDULE, Schedule, together
-from bertgp_jax.domains.jobshop.simulator import Layout
+from bertgp_jax.domains.jobshop.simulation import floor_simulator
+from bertgp_jax.domains.jobshop.simulation.floor_simulator import State
+from bertgp_jax.domains.jobshop.simulation.simulator import Layout
 from bertgp_jax.errors import InputError
 
 MAX_ROLLOUTS = 4096

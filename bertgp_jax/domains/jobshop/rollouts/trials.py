@@ -17,13 +17,10 @@ from jax import Array, lax
 from bertgp_jax.backend import lanes
 from bertgp_jax.backend.indexing import index, put, take
 from bertgp_jax.backend.threads import launch
-from bertgp_jax.domains.jobshop import objectives, simulator
 from bertgp_jax.domains.jobshop.candidates import Candidates
-from bertgp_jax.domains.jobshop.floor import Floor
-from bertgp_jax.domains.jobshop.floor_simulator import State, step
 from bertgp_jax.domains.jobshop.instance import Instance
-from bertgp_jax.domains.jobshop.language import Language
-from bertgp_jax.domains.jobshop.least_times import with_least_times
+from bertgp_jax.domains.jobshop.model import objectives
+from bertgp_jax.domains.jobshop.model.floor import Floor
 from bertgp_jax.domains.jobshop.rollouts import futures
 from bertgp_jax.domains.jobshop.rollouts.futures import Futures, Past
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable
@@ -36,7 +33,11 @@ from bertgp_jax.domains.jobshop.rollouts.weighing import (
     opened,
     summed_up,
 )
-from bertgp_jax.domains.jobshop.simulator import Event, Layout
+from bertgp_jax.domains.jobshop.simulation import simulator
+from bertgp_jax.domains.jobshop.simulation.floor_simulator import State, step
+from bertgp_jax.domains.jobshop.simulation.least_times import with_least_times
+from bertgp_jax.domains.jobshop.simulation.simulator import Event, Layout
+from bertgp_jax.domains.jobshop.terminals.language import Language
 from bertgp_jax.genomes.expression import Expression, Rules
 
 FREE = lanes.LAST

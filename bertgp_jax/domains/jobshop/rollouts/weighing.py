@@ -7,10 +7,10 @@ from jax import Array
 
 from bertgp_jax.backend import lanes
 from bertgp_jax.backend.indexing import index, take
-from bertgp_jax.domains.jobshop.floor_simulator import State
 from bertgp_jax.domains.jobshop.instance import Instance
-from bertgp_jax.domains.jobshop.language import Language
-from bertgp_jax.domains.jobshop.simulator import Decision, Event
+from bertgp_jax.domains.jobshop.simulation.floor_simulator import State
+from bertgp_jax.domains.jobshop.simulation.simulator import Decision, Event
+from bertgp_jax.domains.jobshop.terminals.language import Language
 
 ROUTING, SEQUENCING = range(2)
 WATCHED = 16

@@ -7,9 +7,9 @@ import sympy
 
 import bertgp_jax
 from bertgp_jax import Function, InputError, Terminal
-from bertgp_jax.domains.jobshop.dispatching import dispatched
 from bertgp_jax.domains.jobshop.instance import host_instance
-from bertgp_jax.domains.jobshop.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
+from bertgp_jax.domains.jobshop.planning.dispatching import dispatched
 from tests import reference
 from tests.shops import LANGUAGE
 

@@ -12,7 +12,7 @@ from bertgp_jax.domains.jobshop.formats.mappings import mapping_text
 from bertgp_jax.domains.jobshop.formats.reading import read_shop, read_shops
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import InputError
-from bertgp_jax.runs.config import checked
+from bertgp_jax.runs.config.loading import checked
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertgp_jax.errors.InputWarning")
 

@@ -1,0 +1,1 @@
+"""What describes a shop beside its instance: floors, scenarios, schedules and objectives."""

@@ -1,0 +1,274 @@
+"""Simulated annealing on a plan: one chain, as one compiled loop.
+
+A plan is an order of all operations, each named by its job, and a choice of machine for each.
+Decoding starts every operation as early as that allows, so every plan is feasible. Most moves take
+an operation from the chain of waits that ends in a costly job, for no other can help at once.
+
+Axes: `N` operations, `J` jobs, `M` machines.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from bertgp_jax.backend.indexing import index, put, take
+from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.domains.jobshop.model import floor_clock
+from bertgp_jax.domains.jobshop.model.floor import Floor
+from bertgp_jax.domains.jobshop.model.objectives import FinishedJob, Objective
+from bertgp_jax.domains.jobshop.terminals.floor import changeover
+
+CRITICAL, REROUTE, WHOLE_JOB = 0.6, 0.35, 0.1
+"""The chances that a move takes an operation that matters, reroutes it, or shifts its whole job."""
+WORK, FLOW = 0.3, 0.1
+"""The weights of a machine's mean work and of the mean completion, which slope a flat objective."""
+
+
+class Plan(NamedTuple):
+    order: Array  # [N] jobs; a job's kth entry is its kth operation
+    choice: Array  # [N] a column of the candidates; beyond them, whichever would end first
+
+
+class Decoded(NamedTuple):
+    """By operation, but for the completions."""
+
+    machine: Array
+    start: Array
+    end: Array
+    position: Array  # in the order
+    blocker: Array  # the operation that it waited for, or itself
+    completion: Array  # [J] on the clock
+    work: Array
+
+
+class Chain(NamedTuple):
+    plan: Plan
+    best: Plan
+    cost: Array  # of the best
+    seed: Array
+
+
+class Stage(NamedTuple):
+    """What all chains share for a number of steps."""
+
+    instance: Instance
+    steps: Any
+    temperature: Any
+    slope: Any  # the objective's rise for a unit of delay
+    fixed: Any  # the first entries, whose operations are under way
+
+
+def decode(instance: Instance, plan: Plan) -> Decoded:
+    floor, count, machines = instance.floor, len(plan.order), instance.machine_count
+    pauses = floor_clock.pauses_of(instance)
+
+    def place(position: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        done, following, free, latest, closure = carry
+        job = take(plan.order, position)
+        operation, ready = take(following, job), take(done.completion, job)
+        is_first, before = operation == take(instance.first_operation, job), operation - 1
+        choice, columns = take(plan.choice, operation), take(instance.candidates, operation)
+        travels_on_clock = pauses is not None and floor is not None and floor.move.size > 0
+        left = _end_on_clock(instance, done, before) if travels_on_clock else ready
+
+        def on(column: Array) -> tuple[Array, ...]:
+            machine, time = (
+                take(x, operation, column) for x in (instance.machines, instance.times)
+            )
+            arrival, number = ready, index(0)
+            if floor is not None:
+                move = take(floor.move, before) if floor.move.size else 0
+                delay = move + take(floor.transport, take(done.machine, before), machine)
+                delay = jnp.where(is_first, 0, delay)
+                if pauses and travels_on_clock:
+                    arrival = floor_clock.arrival(pauses, ready, left, delay)
+                else:
+                    arrival += delay
+                last = take(latest, machine)
+                time += changeover(
+                    floor, machine, (last < count) * take(floor.family, last), operation
+                )
+            start = jnp.maximum(arrival, take(free, machine))
+            end = start + time
+            if floor is not None and floor.closures.shape[1] > 1:
+                number, start, end = _paused(floor, machine, take(closure, machine), start, time)
+            return end, start, machine, time, arrival, number
+
+        def sooner(column: Array, best: tuple[Array, ...]) -> tuple[Array, ...]:
+            own = on(column)
+            return tuple(jnp.where(own[0] < best[0], a, b) for a, b in zip(own, best, strict=True))
+
+        is_free = choice >= columns
+        first = on(jnp.where(is_free, 0, choice))
+        end, start, machine, time, arrival, number = lax.fori_loop(
+            index(1), is_free * columns, sooner, first
+        )
+        waited = jnp.where(is_first, operation, before)
+        blocker = jnp.where(
+            (start > arrival) & (take(latest, machine) < count), take(latest, machine), waited
+        )
+        facts = machine, start, end, position, blocker
+        own = (put(a, b, operation) for a, b in zip(done, facts, strict=False))
+        done = Decoded(*own, put(done.completion, end, job), done.work + time)  # type: ignore[call-arg]
+        by_machine = (
+            put(a, b, machine) for a, b in zip(carry[2:], (end, operation, number), strict=True)
+        )
+        return done, put(following, operation + 1, job), *by_machine
+
+    numbers, times, none = (
+        jnp.zeros(count, jnp.uint32),
+        jnp.zeros(count),
+        jnp.zeros(machines, jnp.uint32),
+    )
+    blank = Decoded(numbers, times, times, numbers, numbers, instance.release, jnp.zeros(()))
+    start = blank, instance.first_operation, jnp.zeros(machines), none + count, none
+    done = lax.fori_loop(index(0), index(count), place, start)[0]
+    if pauses:
+        done = done._replace(completion=_end_on_clock(instance, done, _last(instance)))
+    if floor is not None and floor.move.size:
+        return done._replace(completion=done.completion + take(floor.move, _last(instance)))
+    return done
+
+
+def jobs_on_clock(instance: Instance) -> FinishedJob:
+    """`[J]` The jobs as objectives see them, complete at their release until a plan says when."""
+    jobs = jnp.arange(len(instance.release), dtype=jnp.uint32)
+    release, due = floor_clock.release_and_due(instance, jobs)
+    return FinishedJob(release, release, due, instance.weight)
+
+
+def job_costs(objective: Objective, jobs: FinishedJob, completion: Array) -> Array:
+    return jax.vmap(objective.cost)(jobs._replace(completion=completion)).astype(float)
+
+
+def anneal(objective: Objective, chain: Chain, stage: Stage) -> Chain:
+    instance, jobs = stage.instance, jobs_on_clock(stage.instance)
+
+    def judged(plan: Plan) -> tuple[Array, Array, tuple[Array, ...]]:
+        """Its energy and cost, and what a move needs to know of it."""
+        done = decode(instance, plan)
+        costs = job_costs(objective, jobs, done.completion)
+        cost = getattr(costs, objective.reduce)()
+        matters = costs == cost if objective.reduce == "max" else costs > 0
+        slope = WORK * done.work / instance.machine_count + FLOW * done.completion.mean()
+        return cost + stage.slope * slope, cost, (done.position, done.blocker, matters)
+
+    def step(_: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        (plan, best, least, seed), energy, known = carry
+        seed, draws = _uniforms(seed, 8)
+        trial = _moved(stage, plan, draws, *known)
+        own, cost, found = judged(trial)
+        is_taken = own < energy - stage.temperature * jnp.log(draws[7])
+        plan, energy, known = _either(is_taken, (trial, own, found), (plan, energy, known))
+        best, least = _either(cost < least, (trial, cost), (best, least))
+        return Chain(plan, best, least, seed), energy, known
+
+    energy, _, known = judged(chain.plan)
+    return lax.fori_loop(index(0), stage.steps, step, (chain, energy, known))[0]
+
+
+def _moved(
+    stage: Stage, plan: Plan, draws: list[Array], position: Array, blocker: Array, matters: Array
+) -> Plan:
+    instance, count = stage.instance, len(plan.order)
+    is_critical = draws[0] < CRITICAL
+    operation = _on_a_chain(instance, blocker, matters, draws[1], draws[2], is_critical)
+    job, at = take(instance.job, operation), take(position, operation).astype(jnp.int32)
+    columns, waited = take(instance.candidates, operation), take(blocker, operation)
+    reroutes, whole = (draws[3] < REROUTE) & (columns > 1), draws[3] > 1 - WHOLE_JOB
+    # Short and long shifts are equally likely on a scale of logarithms.
+    reach = jnp.exp(draws[4] * np.log(count / 2 + 1)).astype(jnp.int32)
+    shift = jnp.where(draws[5] < 0.5 + 0.2 * is_critical, -reach, reach)
+    passes = (
+        is_critical & ~reroutes & ~whole & (take(instance.job, waited) != job) & (draws[6] < 0.5)
+    )
+    shift = jnp.where(passes, take(position, waited).astype(jnp.int32) - at, shift)
+    column = jnp.where(reroutes, index(draws[6] * (columns + 1)), take(plan.choice, operation))
+    first = jnp.where(whole, take(instance.first_operation, job), operation)
+    others = whole * take(instance.operations_after, first)
+    place, low = jnp.arange(count, dtype=jnp.int32), stage.fixed.astype(jnp.int32)
+
+    def move(k: Array, order: Array) -> Array:
+        """The entries go in the order in which none disturbs one that is yet to move."""
+        source = take(position, first + jnp.where(shift < 0, k, others - k)).astype(jnp.int32)
+        target = jnp.where(source < low, source, jnp.clip(source + shift, low, count - 1))
+        later, earlier = jnp.append(order[1:], job), jnp.append(job, order[:-1])
+        order = jnp.where(
+            (source <= place) & (place < target),
+            later,
+            jnp.where((target < place) & (place <= source), earlier, order),
+        )
+        return jnp.where(place == target, job, order)
+
+    order = lax.fori_loop(index(0), others + 1, move, plan.order)
+    return Plan(order, jnp.where(place == operation.astype(jnp.int32), column, plan.choice))
+
+
+def _on_a_chain(
+    instance: Instance, blocker: Array, matters: Array, which: Array, where: Array, wanted: Array
+) -> Array:
+    """A random operation; if `wanted`, of those that a random costly job has waited for."""
+    skips = index(which * matters.sum(dtype=jnp.int32))
+
+    def seek(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return carry[0] + 1, carry[1] + take(matters, carry[0])
+
+    job = lax.while_loop(
+        lambda c: wanted & (c[1] <= skips) & (c[0] < len(matters)), seek, (index(0), index(0))
+    )[0]
+    first = take(instance.first_operation, job - 1)
+    last = first + take(instance.operations_after, first)
+
+    def back(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return take(blocker, carry[0]), carry[1] + 1
+
+    length = lax.while_loop(
+        lambda c: wanted & (take(blocker, c[0]) != c[0]), back, (last, index(1))
+    )[1]
+    found = lax.fori_loop(index(0), index(where * length), lambda _, at: take(blocker, at), last)
+    return jnp.where(wanted, found, index(where * len(blocker)))
+
+
+def _paused(
+    floor: Floor, machine: Array, number: Array, start: Array, time: Array
+) -> tuple[Array, Array, Array]:
+    """The first closure still to come, and the start and end that the closures allow."""
+
+    def edge(number: Array, side: int) -> Array:
+        return take(floor.closures, machine, number, side)
+
+    def wait(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return carry[0] + 1, jnp.maximum(carry[1], edge(carry[0], 1))
+
+    def pause(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return carry[0] + 1, carry[1] + (edge(carry[0], 1) - edge(carry[0], 0))
+
+    number, start = lax.while_loop(lambda c: edge(c[0], 0) <= c[1], wait, (number, start))
+    number, end = lax.while_loop(lambda c: edge(c[0], 0) < c[1], pause, (number, start + time))
+    return number, start, end
+
+
+def _end_on_clock(instance: Instance, done: Decoded, operation: Array) -> Array:
+    pauses = floor_clock.pauses_of(instance)
+    start, end = take(done.start, operation), take(done.end, operation)
+    return floor_clock.on_clock(pauses, end, end > start) if pauses else end
+
+
+def _last(instance: Instance) -> Array:
+    return instance.first_operation + take(instance.operations_after, instance.first_operation)
+
+
+def _uniforms(seed: Array, count: int) -> tuple[Array, list[Array]]:
+    """In (0, 1), by Knuth's linear congruence: a step is too short to afford JAX's generator."""
+    draws = []
+    for _ in range(count):
+        seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        draws.append(((seed >> np.uint64(33)).astype(jnp.int32) + 0.5) * 2.0**-31)
+    return seed, draws
+
+
+def _either(condition: Array, first: Any, second: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)

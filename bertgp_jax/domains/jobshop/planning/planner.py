@@ -1,0 +1,166 @@
+"""Puts a given pair of rules to work: on one shop, or in another program."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from bertgp_jax.backend import fast_path, runtime
+from bertgp_jax.domains.jobshop.formats.mappings import TABLES
+from bertgp_jax.domains.jobshop.formats.reading import read_shop
+from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
+from bertgp_jax.domains.jobshop.formats.working_time import MAX_YEARS
+from bertgp_jax.domains.jobshop.instance import host_instance
+from bertgp_jax.domains.jobshop.model.schedule import Schedule
+from bertgp_jax.domains.jobshop.planning.dispatching import dispatched
+from bertgp_jax.domains.jobshop.planning.feasibility import Placement, violations
+from bertgp_jax.domains.jobshop.planning.improvement import Budget, improved
+from bertgp_jax.domains.jobshop.planning.rule_keys import keys_of
+from bertgp_jax.domains.jobshop.planning.shop_schedule import ShopSchedule
+from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_with_history
+from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
+from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
+from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
+from bertgp_jax.domains.jobshop.terminals.language import ROLES, language_of
+from bertgp_jax.domains.jobshop.terminals.named_rules import named_pairs
+from bertgp_jax.domains.jobshop.training.sources import usual_objective
+from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.io.progress import progress
+from bertgp_jax.runs.config.loading import checked
+from bertgp_jax.runs.store.protection import files_of
+from bertgp_jax.tasks import relative
+
+
+def schedule(
+    path: str | Path,
+    routing: str | None = None,
+    sequencing: str | None = None,
+    *,
+    config: ConfigDict | None = None,
+    objective: str | None = None,
+    improve: float | None = None,
+    steps: int | None = None,
+    rollouts: int = 0,
+    **options: Any,
+) -> ShopSchedule:
+    """Schedules the shop in a file with two rules, in float64.
+
+    Args:
+        path: An orders table or a benchmark instance.
+        routing: A rule's name or its text, as is `sequencing`. Without both, the best named pair.
+        config: Needed only for its plug-ins, its seed, and its `files` options.
+        objective: By default the total tardiness, weighted by any weights; or the makespan.
+        improve: Seconds in which to search for a better plan.
+        steps: The same as steps for each core, which makes the search repeatable.
+        rollouts: Replay the orders as they are released, and try each decision on this many
+            futures. They are drawn from the past orders in the file `history`.
+        options: How to read the file, such as `unit="hours"`: the keys of `config.files`.
+    """
+    config = checked(config, {f"files.{key}": value for key, value in options.items()})
+    config.objective = objective or config.objective
+    if (routing is None) != (sequencing is None):
+        raise InputError("give both a routing and a sequencing rule, or neither")
+    if not 0 <= (improve or 0) <= 1e6 or not 0 <= (steps or 0) <= 1e12:
+        raise InputError("--improve takes 0 to 1,000,000 seconds, and --steps 0 to 10¹²")
+    if rollouts and (improve or steps or not config.files.history):
+        raise InputError(
+            "--rollouts needs past orders as --history, and knows no order before its release; "
+            "--improve and --steps know the whole book, so give those alone"
+        )
+    texts = None if routing is None or sequencing is None else (routing, sequencing)
+    if texts:
+        language_of(config).read_pair(texts)  # a bad rule fails before a long read
+    reading, history = Options.among(config.files), None
+    if rollouts:
+        shop, history = read_with_history(path, config.files.history, reading)
+    else:
+        shop = read_shop(path, reading)
+    budget = Budget(improve, steps, config.seed)
+    plan = schedule_shop(config, shop, texts, budget, history, rollouts)
+    return dataclasses.replace(
+        plan, inputs=(path, *files_of(config), *(vars(reading)[x] for x in TABLES))
+    )
+
+
+def schedule_shop(
+    config: ConfigDict,
+    shop: Shop,
+    texts: Sequence[str] | None,
+    budget: Budget | None = None,
+    history: Shop | None = None,
+    futures: int = 0,
+) -> ShopSchedule:
+    language, dated = language_of(config, shop.site.terminals), shop.has_due_dates
+    objectives = objectives_of(config, dated)
+    usual = usual_objective([shop], Options.among(config.files).weigh)
+    aim = (config.objective or usual).removeprefix(relative.PREFIX)
+    looked_up("objective for this shop:", [aim], objectives)
+    instance, every = (
+        host_instance(shop.jobs, len(shop.machines), shop.site),
+        [*objectives.values()],
+    )
+    fast_path.warn_if_lost()
+
+    def checked_plan(plan: Schedule, values: np.ndarray, **facts: Any) -> ShopSchedule:
+        placements, turns = _feasible(shop, plan)
+        by_name = dict(zip(objectives, values.tolist(), strict=True))
+        return ShopSchedule(
+            objectives=by_name,
+            shop=shop,
+            placements=placements,
+            turns=turns,
+            objective=aim,
+            **facts,
+        )
+
+    at, flow = ([*objectives].index(name) for name in (aim, "mean_flowtime"))
+    if history:  # even the choice of a named pair must not rest on the book's later orders
+        past = past_for(history, shop)
+        texts = texts or _best_named(config, history, aim)
+    pairs = {"": texts} if texts else _named(shop)
+    rules = [language.read_pair(each, dated) for each in pairs.values()]
+    found = dict(zip(pairs, dispatched(language, every, rules, instance), strict=True))
+    name = min(found, key=lambda name: (found[name][1][at], found[name][1][flow]))
+    facts: dict[str, Any] = dict(zip(ROLES, pairs[name], strict=True))
+    facts["named_rules"] = {k: values[at].item() for k, (_, values) in found.items() if k}
+    facts["rule_keys"] = keys_of(language, pairs[name])
+    if history:
+        rollouts = Rollouts(
+            language, rules[0], objectives[aim], futures, in_threads=config.batching == "threads"
+        )
+        with progress("rollouts", 0, len(shop.jobs), "order", show=True) as advance:
+            replayer = Replayer(rollouts, past, len(shop.machines), every)
+            replayed = replayer.replay(instance, config.seed, lambda jobs: advance(jobs, ""))
+        facts |= {"dispatched": found[name][1][at].item(), "futures": futures}
+        return checked_plan(*replayed[:2], **facts)
+    if not budget or not (budget.seconds or budget.steps):
+        return checked_plan(*found[name], **facts)
+    with runtime.float64():
+        better = improved(instance, found[name][0], every, objectives[aim], budget)
+    facts |= {"dispatched": found[name][1][at].item(), "steps": better.steps}
+    best = better[:2] if better.values[at] < facts["dispatched"] else found[name]
+    return checked_plan(*best, **facts, interrupted=better.interrupted)
+
+
+def _feasible(shop: Shop, plan: Schedule) -> tuple[list[Placement], list[int]]:
+    """The plan's placements and turns, once they have been checked."""
+    placements, turns = [*zip(*(x.tolist() for x in plan[:3]), strict=True)], plan.turn.tolist()
+    for violation in violations(shop.jobs, placements, shop.site, turns):
+        raise RuntimeError(f"the simulator made an infeasible schedule: {violation}")
+    clock = shop.clock
+    if clock and clock.calendar and plan.end.max() > clock.worked(clock.calendar.closes[-1]):
+        raise InputError(f"the plan lasts over {MAX_YEARS} years; check the unit of its times")
+    return placements, turns
+
+
+def _best_named(config: ConfigDict, shop: Shop, objective: str) -> tuple[str, str]:
+    best = schedule_shop(checked(config, {"objective": objective}), shop, None)
+    return best.routing, best.sequencing
+
+
+def _named(shop: Shop) -> dict[str, Any]:
+    weighted = len({job.weight for job in shop.jobs}) > 1
+    return named_pairs(shop.has_due_dates, weighted, "SET" in shop.site.terminals)

@@ -1,0 +1,1 @@
+"""The event simulator, and how rules and whole populations are run in it."""

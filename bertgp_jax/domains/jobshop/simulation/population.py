@@ -1,0 +1,139 @@
+"""Runs genomes in the simulator: a pair of rules on one shop, and a population on several.
+
+Axes: `P` genomes, `I` instances, `M` objectives.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bertgp_jax.backend.batching import is_vectorised, rows
+from bertgp_jax.backend.threads import launch
+from bertgp_jax.domains.jobshop.instance import Instance
+from bertgp_jax.domains.jobshop.model import objectives as measures
+from bertgp_jax.domains.jobshop.simulation.floor_simulator import simulate
+from bertgp_jax.domains.jobshop.simulation.least_times import with_least_times
+from bertgp_jax.domains.jobshop.simulation.simulator import Layout, Observer, Priority
+from bertgp_jax.domains.jobshop.terminals.language import Language
+from bertgp_jax.evolution.types import Genomes
+from bertgp_jax.genomes.representation import Representation
+
+Program = Any
+BOUNDED_QUEUE = 32
+"""On an accelerator a queue holds this many; the few runs that need more are repeated."""
+
+
+def run_pair(
+    language: Language,
+    genome: Representation,
+    programs: Sequence[Program],
+    instance: Instance,
+    observer: Observer,
+    layout: Layout = Layout(),
+) -> tuple[Any, Array]:
+    """`simulate` with the routing and the sequencing program that `genome` has assembled."""
+    own = language.only(genome.primitives.terminals)
+    instance = with_least_times(instance) if own.needs_least_times else instance
+
+    def priority(program: Program) -> Priority:
+        return lambda candidates: genome.execute(
+            program, own.features(candidates), layout.branchless
+        )
+
+    return simulate(instance, priority(programs[0]), priority(programs[1]), observer, layout)
+
+
+def measure(
+    language: Language,
+    objectives: Sequence[measures.Objective],
+    genome: Representation,
+    genomes: Genomes,
+    instances: Instance,
+    queue_limit: int | None = None,
+    batching: str = "map",
+) -> Array:
+    """`[P, I, M]` A genome that lets a queue pass `queue_limit`, or cannot run, scores +inf."""
+
+    def run(layout: Layout, pair: list[Program], instance: Instance) -> tuple[Array, Array]:
+        observer = measures.tally(objectives)
+        totals, overflow = run_pair(language, genome, pair, instance, observer, layout)
+        return jnp.where(overflow, jnp.inf, measures.values(objectives, totals, instance)), overflow
+
+    if language.only(genome.primitives.terminals).needs_least_times:
+        instances = jax.vmap(with_least_times)(instances)  # once for all the genomes
+    if batching == "threads":
+        programs = launch.for_each(genome.assemble, genomes)
+        values = _in_threads(run, programs, instances, queue_limit)
+    elif is_vectorised(batching):
+        values = _side_by_side(run, jax.vmap(genome.assemble)(genomes), instances, queue_limit)
+    else:
+        programs = lax.map(genome.assemble, genomes)
+        alone = functools.partial(run, Layout(queue_limit))
+        values = _in_turn(alone, programs, instances, genome.originals(genomes), len(objectives))
+    return jnp.where(genome.runnable(genomes)[:, None, None], values, jnp.inf)
+
+
+def _in_turn(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    originals: Array,
+    objectives: int,
+) -> Array:
+    """The CPU's way. A copy of an earlier individual takes its result."""
+    is_original = originals == jnp.arange(len(originals))
+
+    # Instances are the outer loop, because taking one from the batch copies it.
+    def on(instance: Instance) -> Array:
+        def one(entry: tuple[Array, list[Program]]) -> Array:
+            needed, pair = entry
+            return lax.cond(needed, lambda: run(pair, instance)[0], lambda: jnp.zeros(objectives))
+
+        return lax.map(one, (is_original, programs))
+
+    return lax.map(on, instances).swapaxes(0, 1)[originals]
+
+
+def _side_by_side(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    queue_limit: int | None,
+) -> Array:
+    """Under `vmap`: all with bounded queues, then those that overflowed, exactly."""
+
+    def run_all(capacity: int | None, pairs: list[Program]) -> tuple[Array, Array]:
+        layout = Layout(capacity, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
+        one = functools.partial(run, layout)
+        return jax.vmap(jax.vmap(one, (None, 0)), (0, None))(pairs, instances)
+
+    def repeat(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        values, pending = carry
+        chosen = jnp.argsort(~pending)[: -(-len(pending) // 4)]
+        chosen = jnp.where(pending[chosen], chosen, chosen[0])
+        again, _ = run_all(queue_limit, rows(programs, chosen))
+        return values.at[chosen].set(again), pending.at[chosen].set(False)
+
+    values, overflow = run_all(min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE), programs)
+    return lax.while_loop(lambda carry: carry[1].any(), repeat, (values, overflow.any(axis=1)))[0]
+
+
+def _in_threads(
+    run: Callable[..., tuple[Array, Array]],
+    programs: list[Program],
+    instances: Instance,
+    queue_limit: int | None,
+) -> Array:
+    """The same with a GPU thread for each simulation. Short queues keep a thread's memory small."""
+    bounded = Layout(min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE), 1, 1)
+    values, overflow = launch.for_all_pairs(functools.partial(run, bounded), programs, instances)
+
+    def repeat(pair: list[Program], instance: Instance, value: Array, needed: Array) -> Array:
+        roomy = bounded._replace(capacity=queue_limit)
+        return lax.cond(needed, lambda: run(roomy, pair, instance)[0], lambda: value)
+
+    return launch.for_all_pairs(repeat, programs, instances, values, overflow)

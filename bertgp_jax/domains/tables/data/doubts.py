@@ -1,0 +1,64 @@
+"""What a table's text columns leave in doubt, where a guess would change the model."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from bertgp_jax.domains.tables.data.columns import MAX_CATEGORIES, MISSING
+from bertgp_jax.domains.tables.data.reading import Data
+from bertgp_jax.errors import ask, flag
+from bertgp_jax.io.cells import first_lines, identifier, likeness
+
+_QUANTITY = re.compile(r"[-+]?[0-9][0-9.,]* ?([^\W\d_°][^\s\d]{0,9}[23]?|°[CF]?)")
+_FEW = 5
+"""So many amounts, such as `36 months` and `60 months`, do well as categories."""
+
+
+def ask_about_input(data: Data, name: str, missing: Collection[str]) -> None:
+    """Of a text column. One with a new value in most rows holds ids, and is left out unasked."""
+    lines, cells = _labels(data, name, missing), len(data.table.rows)
+    choices = f"{flag('nominal', name)} to take them as categories, or {flag('ignore', name)}"
+    amounts = {label: found[1] for label in lines if (found := _QUANTITY.fullmatch(label))}
+    unit, count = max(Counter(amounts.values()).items(), key=lambda x: x[1], default=("", 0))
+    if count > max(_FEW, len(lines) / 2):
+        first = next(label for label, own in amounts.items() if own == unit)
+        cause = f"the column {name!r} holds amounts such as {first!r}, which are read as text"
+        remedy = f"Take the unit out of the cells; or give {choices}"
+        ask(str(data.table.error(lines[first], f"{cause}. {remedy}")))
+    elif MAX_CATEGORIES < len(lines) <= cells / 2:
+        cause = (
+            f"the column {name!r} has {len(lines):,} values, more than the usual {MAX_CATEGORIES}"
+        )
+        ask(str(data.table.error(data.table.header_line, f"{cause}. Give {choices}")))
+    elif len(lines) <= MAX_CATEGORIES:
+        ask_about_spellings(data, name, missing)
+
+
+def ask_about_classes(data: Data, name: str, missing: Collection[str]) -> None:
+    """Of a target of text. `NA` is a class like any other, as North America or Namibia."""
+    for label, line in _labels(data, name, missing).items():
+        if label.casefold() in MISSING - {"na"}:
+            remedy = f"{flag('missing', label)} to leave its rows out, or {flag('nominal', name)}"
+            cause = f"is {label!r} a class of {name!r}? Give {remedy} to keep it"
+            ask(str(data.table.error(line, cause)))
+    ask_about_spellings(data, name, missing)
+
+
+def ask_about_spellings(
+    data: Data, name: str, missing: Collection[str], known: Iterable[str] = ()
+) -> None:
+    """`Red` and `red` are likely one value, but `AA` and `Aa` may be two. `known` are a model's."""
+    lines, known = _labels(data, name, missing), {*known}
+    first = {likeness(label): label for label in sorted(known)}
+    for label, line in lines.items():
+        if label not in known and (other := first.setdefault(likeness(label), label)) != label:
+            origin = "of the model" if other in known else f"of line {lines[other]}"
+            cause = f"{label!r:.60} in column {name!r} is nearly the {other!r:.60} {origin}"
+            remedy = f"Spell them alike, or give {flag('nominal', name)} to keep them apart"
+            ask(str(data.table.error(line, f"{cause}. {remedy}")))
+
+
+def _labels(data: Data, name: str, missing: Collection[str]) -> dict[str, int]:
+    """The column's distinct values, each with its first line."""
+    distinct = first_lines(data.cells(name, missing))
+    return first_lines((line, identifier(cell)) for cell, line in distinct.items())

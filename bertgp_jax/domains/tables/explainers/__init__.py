@@ -1,0 +1,1 @@
+"""Explanations of other people's models."""

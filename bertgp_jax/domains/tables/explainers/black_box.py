@@ -1,0 +1,48 @@
+"""Asks any `predict` function, in the kind of table that it is used to."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bertgp_jax.domains.tables.data.columns import Frame, frame_of
+from bertgp_jax.errors import InputError
+from bertgp_jax.io.cells import identifier
+
+PredictFn = Callable[[Any], Any]
+
+
+def row_of(x: Any, frame: Frame) -> list[Any]:
+    """From a dict, a series or a frame of one row, by name; or from values in order."""
+    if frame.named and hasattr(x, "keys"):
+        if absent := [name for name in frame.names if name not in x]:
+            raise InputError(f"x lacks the column {absent[0]!r}")
+        x = [np.asarray(x[name], object).ravel() for name in frame.names]
+    cells = np.array(x, object).ravel().tolist()
+    if len(cells) != len(frame.names):
+        raise InputError(f"x must be one row of {len(frame.names)} values, not {len(cells)}")
+    return [column.tolist()[0] for column in frame_of([cells]).values]
+
+
+def like(original: Any, frame: Frame) -> Any:
+    """The frame as the kind of table that `predict` is used to."""
+    if not hasattr(original, "columns"):
+        return np.stack(frame.values, axis=1)
+    columns = {}
+    for name, values in zip(original.columns, frame.values, strict=True):
+        own = original[name]
+        if values.dtype == object and hasattr(own, "iloc"):  # the cell itself, in its own dtype
+            at = np.flatnonzero(frame_of(original[[name]]).values[0] == identifier(values[0]))
+            if len(at):
+                values = own.iloc[np.full(len(values), at[0])].array
+        columns[name] = values
+    return type(original)(columns)
+
+
+def answers_of(predict: PredictFn, rows: Any, count: int) -> np.ndarray:
+    answers = np.asarray(predict(rows))
+    if answers.ndim not in (1, 2) or len(answers) != count or not answers.size:
+        raise InputError(f"predict gave the shape {answers.shape} for {count} rows")
+    if answers.dtype.kind == "f" and not np.isfinite(answers).all():
+        raise InputError("predict gave NaN or infinity")
+    return answers[:, 0] if answers.shape[1:] == (1,) else answers

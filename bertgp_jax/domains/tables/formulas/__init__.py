@@ -1,0 +1,1 @@
+"""Symbolic regression and classification: formulas for a number or for classes."""

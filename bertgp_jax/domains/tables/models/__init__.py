@@ -1,0 +1,1 @@
+"""Fitted models: their predictions, their text, their files and their exports."""

@@ -1,0 +1,1 @@
+"""Decision trees and lists of rules."""

@@ -1,0 +1,1 @@
+"""Configs: their keys, their plug-ins, and the task and recipe that they stand for."""
