@@ -38,11 +38,29 @@ class Trees(Representation):
     mutation_depth: int = setting(4, "the deepest subtree that mutation grows", 1, MAX_DEPTH)
 
     @classmethod
+    def over(cls, vocabulary: Vocabulary, **settings: Any) -> Self:
+        """Makes the trees over a vocabulary, ready to use, with no config.
+
+        Args:
+            vocabulary: The terminals and functions, and the number of trees in a genome.
+            **settings: Any of the class's settings, such as `max_nodes` or `constants`.
+                Unless it is given, `initial_depth` is cut to `max_depth`.
+
+        >>> trees = Trees.over(Vocabulary(Primitives(("x", "y"))), max_depth=3)
+        >>> trees.length, trees.initial_depth
+        (7, (1, 3))
+        """
+        trees = cls(**settings)
+        if "initial_depth" not in settings:
+            low, high = trees.initial_depth
+            trees.initial_depth = low, min(high, trees.max_depth)
+        trees.load(vocabulary)
+        return trees
+
+    @classmethod
     def with_room(cls, primitives: Primitives, roles: int, depth: int) -> Self:
         """For running trees of up to this depth, not for breeding them."""
-        trees = cls(max_depth=depth, initial_depth=(1, 1))
-        trees.load(Vocabulary(primitives, roles))
-        return trees
+        return cls.over(Vocabulary(primitives, roles), max_depth=depth, initial_depth=(1, 1))
 
     @classmethod
     def for_rules(
