@@ -14,11 +14,10 @@ from jax import Array
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend import runtime, streams
-from bertgp_jax.backend.batching import batched, is_vectorised, running_sum
+from bertgp_jax.backend.batching import batched, is_vectorised
 from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.errors import InputError, looked_up, warn
-from bertgp_jax.evolution.counting import simulated
 from bertgp_jax.evolution.types import Genomes, Problem
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.maths import RULE_FUNCTIONS
@@ -28,6 +27,7 @@ from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.held_out import held_out
+from bertgp_jax.tasks.rule_problem import mean_cost
 from bertgp_jax.tasks.task import SIZE, Task
 
 _TESTED = ("scenario", "files", "objective", "objectives", "reference", "test_instances")
@@ -138,24 +138,25 @@ class Simulation(Task):
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
         count, (objectives, is_relative) = self.config.instances, self._plain(self.minimised)
-        if is_relative.any():
-            rules = [self._relative_to]
-            trees = Trees.for_rules(self.primitives_for(rules), rules)
-            reference = jax.device_get(trees.encode(rules))
 
-        def sample(key: Array, setting: Any = ()) -> Any:
+        def draw(key: Array) -> Any:
             return self.batch(key, count)
 
-        def evaluate(genomes: Genomes, instances: Any) -> tuple[Array, Any]:
-            values = simulated(self.costs(genome, genomes, instances, objectives, training=True))
-            if is_relative.any():
-                pair = jax.tree.map(jnp.asarray, reference)
-                theirs = self.costs(trees, pair, instances, objectives, training=True)[0]
-                values /= relative.divisors(theirs, is_relative, jnp)
-            total = running_sum(values.swapaxes(0, 1))
-            return total / values.shape[1], values[..., 0] if per_case else ()
+        def costs(genomes: Genomes, instances: Any) -> Array:
+            return self.costs(genome, genomes, instances, objectives, training=True)
 
-        return Problem(sample, evaluate)
+        if not is_relative.any():
+            return mean_cost(draw, costs, per_case)
+        rules = [self._relative_to]
+        trees = Trees.for_rules(self.primitives_for(rules), rules)
+        reference = jax.device_get(trees.encode(rules))
+
+        def divisors(instances: Any) -> Array:
+            pair = jax.tree.map(jnp.asarray, reference)
+            theirs = self.costs(trees, pair, instances, objectives, training=True)[0]
+            return relative.divisors(theirs, is_relative, jnp)
+
+        return mean_cost(draw, costs, per_case, divisors)
 
     def measure(
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]

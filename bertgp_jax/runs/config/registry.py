@@ -1,11 +1,12 @@
 """Finds the packaged genomes, methods and tasks, and the ones that a config chooses.
 
 A module or folder directly in `genomes`, `methods` or `domains` lists its classes in `PLUGINS`,
-as a user's config lists its own in `config.plugins`. No other file names them.
+as a user's config lists its own in `config.plugins`. No other file names them. A folder that is
+also a library keeps the list in its `plugins.py`, so that importing it imports no application.
 """
 
 import functools
-import importlib
+import importlib.util
 import pkgutil
 from collections.abc import Iterable
 from types import ModuleType
@@ -29,8 +30,16 @@ def modules(package: str) -> list[ModuleType]:
 
 @functools.cache
 def packaged() -> tuple[Any, ...]:
+    """The plug-in classes that the package itself has."""
     found = (module for package in ("genomes", "methods", "domains") for module in modules(package))
-    return tuple(plugin for module in found for plugin in getattr(module, "PLUGINS", ()))
+    return tuple(plugin for module in found for plugin in _plugins_in(module))
+
+
+def _plugins_in(module: ModuleType) -> tuple[Any, ...]:
+    listing = f"{module.__name__}.plugins"
+    if hasattr(module, "__path__") and importlib.util.find_spec(listing):
+        module = importlib.import_module(listing)
+    return getattr(module, "PLUGINS", ())
 
 
 def classes(kind: type[S], plugins: Iterable[Any] = ()) -> list[type[S]]:

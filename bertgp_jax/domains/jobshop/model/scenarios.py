@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -47,6 +48,18 @@ class Scenario(NamedTuple):
     held_out: Callable[[str, Array], Instance] | None = None
     sizes: Mapping[str, int] = {}
     floor_terminals: tuple[str, ...] = ()
+
+    def training_set(self, key: Array, count: int) -> Instance:
+        """Draws the `count` instances of one generation, stacked on a first axis."""
+        if self.batch:
+            return self.batch(key, count)
+        return jax.vmap(self.sample)(jax.random.split(key, count))
+
+    def held_out_set(self, split: str, numbers: Array) -> Instance:
+        """The instances with these numbers in the `validation` or the `test` set, stacked."""
+        if self.held_out:
+            return self.held_out(split, numbers)
+        return jax.vmap(self.sample)(streams.held_out_keys(split, numbers))
 
 
 class NamedScenario(NamedTuple):

@@ -1,6 +1,6 @@
 """Samples the decisions that a pair of rules meets in the simulator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,41 @@ from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.simulation.population import run_pair
 from bertgp_jax.domains.jobshop.simulation.simulator import Decision, Event, Layout, Observer
 from bertgp_jax.domains.jobshop.terminals.language import Language
+from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.surrogates.phenotypes import Situations, sort_keys
 
 MAX_QUEUE = 16
 """Sequencing decisions with a longer queue are passed over."""
+RUNS = 4
+"""How many simulations decisions are sampled from. One light shop can have too few long queues."""
+
+
+def reference_situations(
+    key: Array,
+    sample: Callable[[Array], Instance],
+    language: Language,
+    terminals: Sequence[str],
+    reference: Rules,
+    count: int,
+) -> list[Situations]:
+    """Draws the decisions that phenotypes are taken on, from simulations of reference rules.
+
+    Args:
+        key: Draws the instances and the decisions.
+        sample: Draws one instance.
+        language: Has `terminals`, and those that the reference rules read.
+        terminals: Those of the evolved rules, in the order of the features.
+        reference: A routing and a sequencing rule. They also rank each decision's candidates.
+        count: The number of decisions of each role.
+    """
+    read = (name for rule in reference for name in rule.terminals)
+    language = language.only([*dict.fromkeys([*terminals, *read])])
+    trees = Trees.for_rules(language.primitives, [reference])
+    keys, genomes = jax.random.split(key, RUNS), trees.encode([reference])
+    drawn = sample_decisions(keys, sample, language, trees, genomes, count, min_queue=3)
+    return [each._replace(features=each.features[: len(terminals)]) for each in drawn]
 
 
 def sample_decisions(

@@ -27,6 +27,14 @@ BOUNDED_QUEUE = 32
 """On an accelerator a queue holds this many; the few runs that need more are repeated."""
 
 
+def priority_of(
+    language: Language, genome: Representation, program: Program, branchless: bool = False
+) -> Priority:
+    """The priority function of one rule that `genome` has assembled."""
+    own = language.only(genome.primitives.terminals)
+    return lambda candidates: genome.execute(program, own.features(candidates), branchless)
+
+
 def run_pair(
     language: Language,
     genome: Representation,
@@ -36,15 +44,10 @@ def run_pair(
     layout: Layout = Layout(),
 ) -> tuple[Any, Array]:
     """`simulate` with the routing and the sequencing program that `genome` has assembled."""
-    own = language.only(genome.primitives.terminals)
-    instance = with_least_times(instance) if own.needs_least_times else instance
-
-    def priority(program: Program) -> Priority:
-        return lambda candidates: genome.execute(
-            program, own.features(candidates), layout.branchless
-        )
-
-    return simulate(instance, priority(programs[0]), priority(programs[1]), observer, layout)
+    if language.only(genome.primitives.terminals).needs_least_times:
+        instance = with_least_times(instance)
+    routing, sequencing = (priority_of(language, genome, x, layout.branchless) for x in programs)
+    return simulate(instance, routing, sequencing, observer, layout)
 
 
 def measure(

@@ -1,13 +1,12 @@
 """Which terminals and objectives need due dates. Tracing tells, so it holds for plug-ins too."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from ml_collections import ConfigDict
 
 from bertgp_jax.domains.jobshop.candidates import in_a_tiny_shop
 from bertgp_jax.domains.jobshop.model.objectives import (
@@ -18,11 +17,11 @@ from bertgp_jax.domains.jobshop.model.objectives import (
 )
 from bertgp_jax.domains.jobshop.terminals.basic import Terminal
 from bertgp_jax.errors import InputError
-from bertgp_jax.runs.config.plugins import of_kind
 
 
 @functools.lru_cache(256)
 def needs_due_dates(part: Terminal | Objective) -> bool:
+    """Whether the value of a terminal or an objective depends on the jobs' due dates."""
     if isinstance(part, Objective):
         return _uses(lambda due: part.cost(FinishedJob(*jnp.ones(4))._replace(due=due[0])))
     return _uses(lambda due: part.value(in_a_tiny_shop(jnp.zeros(1), due=due)))
@@ -38,9 +37,11 @@ def _uses(function: Callable[[Array], Any]) -> bool:
     return bool(reached.intersection(map(id, program.outvars)))
 
 
-def objectives_of(config: ConfigDict, due_dates: bool) -> dict[str, Objective]:
-    """Every objective that has a meaning for the shop, the config's own too."""
-    known = {**OBJECTIVES, **of_kind(config.plugins, Objective)}
-    for name in (name for name, each in known.items() if each.reduce not in REDUCTIONS):
-        raise InputError(f"objective {name!r}: reduce must be one of {REDUCTIONS}")
+def objectives_of(plugins: Iterable[Any], due_dates: bool) -> dict[str, Objective]:
+    """The built-in objectives and those among `plugins` that have a meaning for a shop, by name."""
+    plugins = getattr(plugins, "plugins", plugins)
+    known = {**OBJECTIVES, **{each.name: each for each in plugins if type(each) is Objective}}
+    for name, objective in known.items():
+        if objective.reduce not in REDUCTIONS:
+            raise InputError(f"objective {name!r}: reduce must be one of {REDUCTIONS}")
     return {name: each for name, each in known.items() if due_dates or not needs_due_dates(each)}

@@ -1,20 +1,20 @@
-"""What a shop's rules are written in, with a config's own terminals and functions."""
+"""What a shop's rules are written in, with a user's own terminals and functions."""
 
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
-from ml_collections import ConfigDict
 
 from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.domains.jobshop.candidates import Candidates, in_a_tiny_shop
+from bertgp_jax.domains.jobshop.model.scenarios import Scenario
 from bertgp_jax.domains.jobshop.terminals.basic import ALIASES, TERMINALS, UNITS, Terminal
 from bertgp_jax.domains.jobshop.terminals.due_dates import needs_due_dates
-from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED
+from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED, IDLE
 from bertgp_jax.domains.jobshop.terminals.floor import FLOOR
 from bertgp_jax.domains.jobshop.terminals.look_ahead import LOOK_AHEAD
 from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, NAMED_RULES, RIVALS
@@ -23,12 +23,13 @@ from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.maths import RULE_FUNCTIONS
 from bertgp_jax.genomes.primitives import Function, Primitives
-from bertgp_jax.runs.config.plugins import of_kind
 
 ROLES = tuple(NAMED_RULES)
 _GROUPS = LOOK_AHEAD, FOR_NAMED_RULES, FLOOR, EXTENDED
 OPTIONAL = {name: terminal for group in _GROUPS for name, terminal in group.items()}
 """The terminals that would slow every decision. Any rule may read them; evolution, on request."""
+BUILT_IN = {**TERMINALS, **OPTIONAL}
+"""Every terminal of the package, by name."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Language:
         dropped = [terminal for group in groups for terminal in group.values()]
         return Language(tuple(x for x in self.terminals if x not in dropped), self.functions)
 
+    def needing_due_dates(self, names: Iterable[str], has_due_dates: bool) -> list[str]:
+        """The terminals among `names` that a shop cannot give, for lack of due dates."""
+        return [x for x in names if not has_due_dates and needs_due_dates(self.by_name[x])]
+
     def features(self, candidates: Candidates) -> list[Array]:
         """Each terminal's value: `[W]`, or a scalar where the candidates share it."""
         values = [jnp.asarray(terminal.value(candidates), float) for terminal in self.terminals]
@@ -92,16 +97,15 @@ class Language:
             hint = f"; {name} is not a {role} rule" if is_named else ""
             hint += f"; the named rules are {', '.join(own)}"
             raise InputError(f"{role} rule: {error}{hint * name.isalnum()}") from None
-        for name in rule.terminals:
-            if not due_dates and needs_due_dates(self.by_name[name]):
-                raise InputError(f"{role} rule: it reads {name}, but the shop has no due dates")
+        if dated := self.needing_due_dates(rule.terminals, due_dates):
+            raise InputError(f"{role} rule: it reads {dated[0]}, but the shop has no due dates")
         return rule
 
     def _rival(self, text: str) -> str:
         """The formula that the text names; or else the text."""
         if (name := text.upper().replace(" ", "")) not in RIVALS:
             return text
-        built_in = (*TERMINALS.values(), *OPTIONAL.values(), *RULE_FUNCTIONS.values())
+        built_in = (*BUILT_IN.values(), *RULE_FUNCTIONS.values())
         parts: tuple[Any, ...] = (*self.terminals, *self.functions)
         taken = {part.name.upper() for part in parts if part not in built_in}
         if taken & {*re.findall(r"\w+", name)}:
@@ -111,36 +115,75 @@ class Language:
         return RIVALS[name]
 
     def read_pair(self, texts: Sequence[str], due_dates: bool = True) -> Rules:
+        """Reads a routing and a sequencing rule."""
+        if isinstance(texts, str) or len(texts) != len(ROLES):
+            raise InputError(f"give a routing and a sequencing rule, not {texts!r:.80}")
         return tuple(self.read(role, x, due_dates) for role, x in zip(ROLES, texts, strict=True))
 
 
-def language_of(config: ConfigDict | None, floor: tuple[str, ...] = ()) -> Language:
-    """Every built-in terminal and function, and the config's own."""
-    plugins = config.plugins if config else ()
-    own = of_kind(plugins, Terminal)
-    for name, _, _, dimension, signs in own.values():
+def language_of(plugins: Iterable[Any] = (), floor: tuple[str, ...] = ()) -> Language:
+    """Makes the language of every built-in terminal and function, and of those among `plugins`.
+
+    Args:
+        plugins: The user's own parts. Only `Terminal`s and `Function`s matter here.
+        floor: The floor's terminals that have a meaning in the shop, which the named rule CT adds.
+    """
+    plugins = getattr(plugins, "plugins", plugins) or ()
+    own = {each.name: each for each in plugins if type(each) is Terminal}
+    for name, value, _, dimension, signs in own.values():
         if dimension is not None and (type(dimension) is not tuple or len(dimension) != len(UNITS)):
             raise InputError(f"terminal {name!r}: its dimension must be a tuple for {UNITS}")
         if type(signs) is not tuple or len(signs) != 2 or not all(map(_are_signs, signs)):
             raise InputError(f"terminal {name!r}: its signs must be two texts, as ('0+', '-0+')")
-    for name in (name for name, terminal in own.items() if _looks_across(terminal.value)):
-        raise InputError(
-            f"terminal {name!r} compares a decision's candidates, but sees only a few at a time. "
-            "Use c.over_candidates('min', lambda other: other.time), or c.over_queue"
-        )
-    functions = {**RULE_FUNCTIONS, **of_kind(plugins, Function)}
+        _check_terminal(f"terminal {name!r}", value)
+    functions = {**RULE_FUNCTIONS, **{f.name: f for f in plugins if type(f) is Function}}
     optional = {name: terminal for name, terminal in OPTIONAL.items() if name not in functions}
     terminals = {**TERMINALS, **optional, **own}
     floor = tuple(name for name in floor if name not in own)
     return Language(tuple(terminals.values()), tuple(functions.values()), floor)
 
 
-@functools.lru_cache(256)
-def _looks_across(value: Callable[[Candidates], Array]) -> bool:
+def default_terminals(
+    language: Language, scenario: Scenario, look_ahead: bool = False, extended: bool = False
+) -> tuple[str, ...]:
+    """The names of the terminals that evolved rules read unless the user chooses them.
+
+    They are the paper's, the user's own, and those of the floor, wherever they have a meaning.
+
+    Args:
+        language: Has the user's own terminals.
+        scenario: Says whether jobs have weights and due dates, and what the floor has.
+        look_ahead: Whether to add the terminals that look at a job's next operation.
+        extended: Whether to add the terminals that see the other jobs.
+    """
+    unused = [
+        FOR_NAMED_RULES,
+        {k: x for k, x in FLOOR.items() if k not in scenario.floor_terminals},
+    ]
+    if not look_ahead:
+        unused.append(LOOK_AHEAD)
+    unused.append({name: EXTENDED[name] for name in IDLE} if extended else EXTENDED)
+    if not scenario.weighted:
+        unused.append({"W": TERMINALS["W"], "WRISK": EXTENDED["WRISK"]})
+    names = language.without(*unused).by_name
+    undefined = language.needing_due_dates(names, scenario.due_dates)
+    return tuple(name for name in names if name not in undefined)
+
+
+def check_by_candidate(what: str, value: Callable[[Candidates], Array]) -> None:
+    """Refuses a terminal or a rule that lets one candidate's value depend on another's lane."""
     try:
-        return mixes_lanes(lambda times: value(in_a_tiny_shop(times)))
+        mixes = mixes_lanes(lambda times: value(in_a_tiny_shop(times)))
     except Exception:  # any other fault shows when it runs, on a real shop and with its traceback
-        return False
+        return
+    if mixes:
+        raise InputError(
+            f"{what} compares a decision's candidates, but sees only a few at a time. "
+            "Use c.over_candidates('min', lambda other: other.time), or c.over_queue"
+        )
+
+
+_check_terminal = functools.lru_cache(256)(check_by_candidate)
 
 
 def _are_signs(text: str) -> bool:

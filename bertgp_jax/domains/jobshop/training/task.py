@@ -20,13 +20,21 @@ from bertgp_jax.domains.jobshop.model.scenarios import SCENARIOS, NamedScenario
 from bertgp_jax.domains.jobshop.rollouts.evaluation import rolled_out
 from bertgp_jax.domains.jobshop.rollouts.replay import check_futures
 from bertgp_jax.domains.jobshop.simulation import population as problem
-from bertgp_jax.domains.jobshop.simulation.decisions import sample_decisions
+from bertgp_jax.domains.jobshop.simulation.decisions import (
+    RUNS,
+    reference_situations,
+    sample_decisions,
+)
 from bertgp_jax.domains.jobshop.terminals.basic import TERMINALS, UNITS, Terminal
-from bertgp_jax.domains.jobshop.terminals.due_dates import needs_due_dates, objectives_of
-from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED, IDLE
+from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
+from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED
 from bertgp_jax.domains.jobshop.terminals.floor import FLOOR
-from bertgp_jax.domains.jobshop.terminals.language import ROLES, Language, language_of
-from bertgp_jax.domains.jobshop.terminals.look_ahead import LOOK_AHEAD
+from bertgp_jax.domains.jobshop.terminals.language import (
+    ROLES,
+    Language,
+    default_terminals,
+    language_of,
+)
 from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, named_pairs
 from bertgp_jax.domains.jobshop.training import explanation, sources
 from bertgp_jax.errors import InputError
@@ -41,8 +49,6 @@ from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Simulation
 from bertgp_jax.tasks.task import RolledOut
 
-RUNS = 4
-"""That decisions are sampled from. One lightly loaded shop can have too few long queues."""
 DECISIONS = 200
 """How many of each role stand for the behaviour of given rules."""
 
@@ -147,15 +153,15 @@ class JobShop(Simulation):
     def load(self, config: ConfigDict) -> None:
         self.scenario, self.shops = scenario, _ = sources.load_scenario(config)
         self.sizes, self.test_instances = scenario.sizes, scenario.test_instances
-        self.language = language_of(config, scenario.floor_terminals)
+        self.language = language_of(config.plugins, scenario.floor_terminals)
         self.terminals, self.dimensions, self.signs = (
             {each.name: getattr(each, fact) for each in self.language.terminals}
             for fact in ("meaning", "dimension", "signs")
         )
-        self._objectives = objectives_of(config, scenario.due_dates)
+        self._objectives = objectives_of(config.plugins, scenario.due_dates)
         config.objective = config.objective or scenario.objective
         asked = relative.plain((config.objective, *config.objectives), [*self._objectives])
-        for name in objectives_of(config, True).keys() - self._objectives & {*asked}:
+        for name in objectives_of(config.plugins, True).keys() - self._objectives & {*asked}:
             raise InputError(f"{name} needs due dates, and the shop has none")
         self.objectives, self.baselines = tuple(self._objectives), self._named(asked[0])
         if config.scenario == sources.HISTORY and config.validation_instances is None:
@@ -184,10 +190,10 @@ class JobShop(Simulation):
         return self.scenario.sample(key)
 
     def batch(self, key: Array, count: int) -> Instance:
-        return (self.scenario.batch or super().batch)(key, count)
+        return self.scenario.training_set(key, count)
 
     def numbered(self, split: str, numbers: Array, wanted: Array | None = None) -> Instance:
-        shops = (self.scenario.held_out or super().numbered)(split, numbers)
+        shops = self.scenario.held_out_set(split, numbers)
         # A shop in which no job counts ends at once.
         counted = shops.counted if wanted is None else shops.counted & wanted[:, None]
         return dataclasses.replace(shops, counted=counted)
@@ -229,12 +235,9 @@ class JobShop(Simulation):
 
     def draw_situations(self, key: Array) -> list[Situations]:
         evolved, count = self.vocabulary.primitives.terminals, self.config.screening.situations
-        read = (name for rule in self._reference for name in rule.terminals)
-        language = self.language.only([*dict.fromkeys([*evolved, *read])])
-        trees = Trees.for_rules(language.primitives, [self._reference])
-        keys, genomes = jax.random.split(key, RUNS), trees.encode([self._reference])
-        drawn = sample_decisions(keys, self.sample, language, trees, genomes, count, min_queue=3)
-        return [each._replace(features=each.features[: len(evolved)]) for each in drawn]
+        return reference_situations(
+            key, self.sample, self.language, evolved, self._reference, count
+        )
 
     def decisions(self, rules: Rules, split: str) -> tuple[list[Decisions], int]:
         read = {name for rule in rules for name in rule.terminals}
@@ -312,18 +315,16 @@ class JobShop(Simulation):
         return record
 
     def _fill_terminals(self, trees: ConfigDict) -> None:
-        known, dated = self.language.by_name, self.scenario.due_dates
-        unknowable = [name for name in known if not dated and needs_due_dates(known[name])]
+        language, scenario = self.language, self.scenario
         if trees.terminals is None:
-            left_out = unknowable + ["W"] * (not self.scenario.weighted)
-            idle = {k: x for k, x in FLOOR.items() if k not in self.scenario.floor_terminals}
-            ahead = {} if trees.look_ahead else LOOK_AHEAD
-            needless = (*IDLE, *["WRISK"] * (not self.scenario.weighted))
-            others = {name: EXTENDED[name] for name in needless} if trees.extended else EXTENDED
-            usual = self.language.without(FOR_NAMED_RULES, ahead, idle, others)
-            trees.terminals = tuple(name for name in usual.by_name if name not in left_out)
-        for name in (name for name in unknowable if name in trees.terminals):
-            raise InputError(f"config.trees.terminals has {name}, but the shop has no due dates")
+            trees.terminals = default_terminals(
+                language, scenario, trees.look_ahead, trees.extended
+            )
+        chosen = [name for name in language.by_name if name in trees.terminals]
+        if dated := language.needing_due_dates(chosen, scenario.due_dates):
+            raise InputError(
+                f"config.trees.terminals has {dated[0]}, but the shop has no due dates"
+            )
 
     def _named(self, objective: str) -> dict[str, list[str]]:
         """The named rules that a result is shown beside."""

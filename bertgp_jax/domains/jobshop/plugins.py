@@ -1,0 +1,11 @@
+"""The classes that the job shop adds to every config."""
+
+from bertgp_jax.domains.jobshop.training.own_shop import OwnShop
+from bertgp_jax.domains.jobshop.training.task import (
+    JobShop,
+    ShopFiles,
+    ShopSituations,
+    ShopTerminals,
+)
+
+PLUGINS = (JobShop, ShopFiles, ShopSituations, ShopTerminals, OwnShop)

@@ -1,0 +1,284 @@
+"""The dynamic flexible job shop as a library: its scenarios, simulator and terminals.
+
+`problem` makes a scenario ready for a search, `simulate` runs two rules on one instance, and
+`evaluate` measures them on a scenario's test set. `TERMINALS` holds every built-in terminal by
+name. Nothing here reads a config or a file.
+
+>>> sorted(SCENARIOS)
+['HH', 'HL', 'LH', 'LL', 'custom', 'large']
+>>> TERMINALS["WIQ"].meaning
+'work in the queue'
+"""
+
+import functools
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from bertgp_jax.backend import runtime, streams
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.domains.jobshop.candidates import Candidates
+from bertgp_jax.domains.jobshop.instance import Instance, Job, from_jobs
+from bertgp_jax.domains.jobshop.model import objectives as measures
+from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES, Objective
+from bertgp_jax.domains.jobshop.model.scenarios import SCENARIOS, Scenario
+from bertgp_jax.domains.jobshop.model.schedule import RECORD_SCHEDULE, Schedule, together
+from bertgp_jax.domains.jobshop.simulation import floor_simulator, population
+from bertgp_jax.domains.jobshop.simulation.decisions import reference_situations
+from bertgp_jax.domains.jobshop.simulation.least_times import with_least_times
+from bertgp_jax.domains.jobshop.simulation.simulator import Layout, Priority
+from bertgp_jax.domains.jobshop.terminals.basic import Terminal
+from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
+from bertgp_jax.domains.jobshop.terminals.floor import FLOOR
+from bertgp_jax.domains.jobshop.terminals.language import (
+    BUILT_IN,
+    ROLES,
+    Language,
+    check_by_candidate,
+    default_terminals,
+    language_of,
+)
+from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.evolution.types import Genomes, Problem
+from bertgp_jax.genomes.maths import RULE_FUNCTIONS
+from bertgp_jax.genomes.primitives import ARITHMETIC, Function, Primitives
+from bertgp_jax.genomes.representation import Representation, Vocabulary
+from bertgp_jax.genomes.tree import Trees
+from bertgp_jax.tasks.rule_problem import RuleProblem, mean_cost
+
+__all__ = [
+    "OBJECTIVES",
+    "SCENARIOS",
+    "TERMINALS",
+    "Candidates",
+    "Instance",
+    "Job",
+    "Objective",
+    "Outcome",
+    "Scenario",
+    "Schedule",
+    "Terminal",
+    "evaluate",
+    "from_jobs",
+    "get_scenario",
+    "problem",
+    "simulate",
+]
+
+TERMINALS: Mapping[str, Terminal] = BUILT_IN
+"""Every built-in terminal by name. `TERMINALS["PT"].value` is also a priority function."""
+
+
+class Outcome(NamedTuple):
+    """The result of one simulation.
+
+    Attributes:
+        objectives: A scalar for each objective, by name.
+        schedule: `[N]` The machine, start and end of each of the instance's operations.
+    """
+
+    objectives: dict[str, Array]
+    schedule: Schedule
+
+
+def get_scenario(scenario: str | Scenario = "HH", **settings: Any) -> Scenario:
+    """Makes a built-in scenario, whose `sample(key)` draws an `Instance`.
+
+    Args:
+        scenario: A name in `SCENARIOS`. A `Scenario` is returned as it is.
+        settings: Such as `utilisation` or `jobs`; `custom` takes the most.
+
+    >>> shop = get_scenario("HH", jobs=20)
+    >>> jax.eval_shape(shop.sample, jax.random.key(0)).release.shape
+    (20,)
+    """
+    if isinstance(scenario, Scenario):
+        if settings:
+            raise InputError(f"only a named scenario takes {', '.join(settings)}")
+        return scenario
+    (make,) = looked_up("scenario", [scenario], SCENARIOS)
+    looked_up(f"setting of {scenario}:", settings, inspect.signature(make).parameters)
+    return make(**settings)
+
+
+def problem(
+    scenario: str | Scenario = "HH",
+    *,
+    objective: str | Objective | None = None,
+    instances: int = 2,
+    terminals: Sequence[str | Terminal] | None = None,
+    functions: Sequence[str | Function] = ARITHMETIC,
+    situations: int = 20,
+    reference: Sequence[str] = ("CT", "SPT"),
+    batching: str = "auto",
+    **settings: Any,
+) -> RuleProblem:
+    """Makes the problem of evolving a routing and a sequencing rule for a scenario.
+
+    The defaults are the paper's.
+
+    Args:
+        scenario: A name in `SCENARIOS`, or your own `Scenario`.
+        objective: What is minimised; by default the scenario's objective.
+        instances: How many new instances each generation is evaluated on.
+        terminals: What the rules may read: names in `TERMINALS`, and your own `Terminal`s.
+        functions: What the rules may apply: names, and your own `Function`s.
+        situations: How many decisions of each role a phenotype is taken on.
+        reference: The routing and the sequencing rule whose runs give those decisions.
+        batching: How a population is simulated: `map`, `vmap`, or `threads` on a GPU. `auto` is
+            `map` on a CPU and `vmap` elsewhere.
+        settings: For `get_scenario`.
+
+    >>> problem("HH", utilisation=0.8).vocabulary.primitives.terminals
+    ('NIQ', 'WIQ', 'MWT', 'PT', 'NPT', 'OWT', 'WKR', 'NOR', 'SLACK', 'TIS')
+    """
+    shop = get_scenario(scenario, **settings)
+    if instances < 1 or situations < 1:
+        raise InputError("instances and situations must each be at least 1")
+    looked_up("batching", [batching], dict.fromkeys(("auto", "map", "vmap", "threads")))
+    language = _language([*(terminals or ()), *functions], shop.floor_terminals)
+    aims = _objectives([objective or shop.objective], shop.due_dates)
+    names = default_terminals(language, shop) if terminals is None else _names(terminals)
+    evolved = looked_up("terminal", names, language.by_name)
+    if dated := language.needing_due_dates(names, shop.due_dates):
+        raise InputError(f"terminals has {dated[0]}, but the shop has no due dates")
+    chosen = looked_up("function", _names(functions), {f.name: f for f in language.functions})
+    dimensions = [terminal.dimension for terminal in evolved]
+    reference_rules = language.read_pair(reference, shop.due_dates)
+
+    def for_genome(genome: Representation) -> Problem:
+        def costs(genomes: Genomes, shops: Instance) -> Array:
+            limit = shop.queue_limit
+            return population.measure(language, aims, genome, genomes, shops, limit, batching)
+
+        count = min(instances, shop.sizes.get("train", instances))
+        return mean_cost(lambda key: shop.training_set(key, count), costs)
+
+    return RuleProblem(
+        Vocabulary(Primitives(names, chosen), len(ROLES), dimensions),
+        for_genome,
+        lambda key: reference_situations(
+            key, shop.sample, language, names, reference_rules, situations
+        ),
+    )
+
+
+def simulate(
+    instance: Instance,
+    routing: str | Priority,
+    sequencing: str | Priority,
+    *,
+    objectives: Sequence[str | Objective] = tuple(OBJECTIVES),
+    plugins: Sequence[Terminal | Function] = (),
+) -> Outcome:
+    """Simulates one instance under a routing and a sequencing rule.
+
+    It can be traced, so `jit` and `vmap` apply. Without `jit`, each call compiles.
+
+    Args:
+        instance: From a scenario's `sample`, or from `from_jobs`.
+        routing: Picks an operation's machine; the lowest score wins. A named rule such as `CT`, a
+            formula such as `PT + WIQ`, or a function that gives `Candidates` their `[W]` scores.
+        sequencing: Picks an idle machine's next operation, likewise.
+        objectives: What to measure; by default every built-in objective.
+        plugins: Your own terminals and functions that the formulas name.
+
+    >>> jobs = [Job([[(0, 5.0)]], due=9), Job([[(0, 2.0)]], due=1)]
+    >>> outcome = simulate(from_jobs(jobs), "CT", lambda candidates: candidates.time)
+    >>> outcome.schedule.start.tolist(), float(outcome.objectives["total_tardiness"])
+    ([2.0, 0.0], 1.0)
+    """
+    language = _language(plugins, () if instance.floor is None else tuple(FLOOR))
+    aims = _objectives(objectives, due_dates=True)
+    observer = together(RECORD_SCHEDULE, measures.tally(aims))
+
+    @jax.jit
+    def run(shop: Instance) -> Outcome:
+        route = _priority(language, "routing", routing)
+        pick = _priority(language, "sequencing", sequencing)
+        shop = with_least_times(shop)
+        (schedule, totals), _ = floor_simulator.simulate(shop, route, pick, observer, Layout())
+        values = measures.values(aims, totals, shop)
+        return Outcome(dict(zip(_names(aims), values, strict=True)), rows(schedule, slice(-1)))
+
+    return run(instance)
+
+
+def evaluate(
+    rules: Sequence[str],
+    scenario: str | Scenario = "HH",
+    *,
+    objective: str | Objective | None = None,
+    instances: int | None = None,
+    split: str = "test",
+    plugins: Sequence[Terminal | Function] = (),
+    **settings: Any,
+) -> np.ndarray:
+    """Measures two rules on a scenario's held-out instances, in float64.
+
+    The instances are those of `bertgp evaluate` and of a run's test.
+
+    Args:
+        rules: The routing and the sequencing rule, as `search.rules` gives them, or by name.
+        scenario: A name in `SCENARIOS`, or your own `Scenario`.
+        objective: What is measured; by default the scenario's objective.
+        instances: How many of the first instances to use; by default the whole set.
+        split: `test` or `validation`.
+        plugins: Your own terminals and functions that the rules name.
+        settings: For `get_scenario`.
+
+    Returns:
+        `[instances]` The objective on each instance.
+
+    >>> evaluate(("CT", "SPT"), "HH", instances=3, jobs=10).shape
+    (3,)
+    """
+    shop = get_scenario(scenario, **settings)
+    looked_up("split", [split], dict.fromkeys(streams.SPLITS))
+    count = shop.test_instances if instances is None else instances
+    count = min(count, shop.sizes.get(split, count))
+    if count < 1:
+        raise InputError(f"there must be at least one {split} instance")
+    language = _language(plugins, shop.floor_terminals)
+    aims = _objectives([objective or shop.objective], shop.due_dates)
+    pair = language.read_pair(rules, shop.due_dates)
+    trees = Trees.for_rules(language.for_rules([pair]).primitives, [pair])
+
+    def cost(number: Array) -> Array:
+        shops = shop.held_out_set(split, number[None])
+        return population.measure(language, aims, trees, trees.encode([pair]), shops)[0, 0, 0]
+
+    with runtime.float64(), runtime.compiling_for(runtime.host_devices()[0], one_thread=True):
+        return np.asarray(jax.jit(functools.partial(jax.lax.map, cost))(np.arange(count)))
+
+
+def _names(parts: Sequence[Any]) -> tuple[str, ...]:
+    return tuple(getattr(part, "name", part) for part in parts)
+
+
+def _language(parts: Sequence[str | Terminal | Function], floor: tuple[str, ...]) -> Language:
+    """The built-in language, with those of `parts` that are the caller's own."""
+    built_in: dict[str, Any] = {**TERMINALS, **RULE_FUNCTIONS}
+    own = [x for x in parts if isinstance(x, Terminal | Function) and x != built_in.get(x.name)]
+    for part in own:
+        if part.name in built_in:
+            raise InputError(f"the name {part.name!r} is taken")
+    return language_of(own, floor)
+
+
+def _objectives(given: Sequence[str | Objective], due_dates: bool) -> tuple[Objective, ...]:
+    return looked_up("objective for this shop:", _names(given), objectives_of(given, due_dates))
+
+
+def _priority(language: Language, role: str, rule: str | Priority) -> Priority:
+    if not isinstance(rule, str):
+        check_by_candidate(f"the {role} rule", rule)
+        return rule
+    rules = [(language.read(role, rule),)]
+    trees = Trees.for_rules(language.for_rules(rules).primitives, rules)
+    (program,) = trees.assemble(rows(trees.encode(rules), 0))
+    return population.priority_of(language, trees, program)
