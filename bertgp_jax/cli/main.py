@@ -1,7 +1,6 @@
 """Parses the command line, and turns a user's mistake into a short message and status 2."""
 
 import argparse
-import ast
 import atexit
 import contextlib
 import functools
@@ -13,12 +12,29 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.version import __version__
 
+COMMANDS = {
+    "run": "Evolve rules for a shop, a fleet, a controller or any other task, or resume that run.",
+    "evaluate": "Measure rules on a scenario's test set, or on files.",
+    "export": "Write rules, or a fitted model, as Python, SymPy, LaTeX, Graphviz or JSON.",
+    "explain": "Explain a run's rules, or any others, and offer shorter ones, in one HTML page.",
+    "sweep": "Run a grid of methods, scenarios, settings and seeds, or resume it.",
+    "report": "Write a sweep's tables, statistics and figures.",
+    "retest": "Test a sweep's rules on its other scenarios, or on new ones.",
+    "attention": "Draw what a run's encoder attends to in its champion.",
+    "doctor": "Describe this machine, check and time the ways to simulate, and say what to change.",
+    "route": "Route a fleet over a network of streets for one day, with a policy.",
+    "schedule": "Plan an order book or a benchmark instance, with two rules or the best named "
+    "ones.",
+    "fit": "Fit formulas, decision trees or rules to a table, from the smallest to the most "
+    "accurate.",
+    "predict": "Apply a model from `fit` to a table.",
+}
+"""What `bertgp --help` lists. The commands' own docstrings cannot be read without importing JAX."""
 _OVERRIDE, _NOTES = "--config.", 8
 
 
@@ -28,7 +44,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser(whole: bool = True) -> argparse.ArgumentParser:
-    """Unless it is `whole`, it knows only the commands' names."""
+    """Builds the parser. Unless it is `whole`, it has only `COMMANDS`, and imports no JAX."""
     about = "Evolves and applies job-shop scheduling rules, and fits readable models to tables."
     parser = _Parser(prog="bertgp", description=about)
     parser.add_argument("--version", action="version", version=f"bertgp {__version__}")
@@ -36,25 +52,13 @@ def build_parser(whole: bool = True) -> argparse.ArgumentParser:
         importlib.import_module("bertgp_jax.cli.flags").add_commands(parser)
         return parser
     names = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for name, summary in _summaries():
+    for name, summary in COMMANDS.items():
         names.add_parser(name, help=summary)
     return parser
 
 
-def _summaries() -> Iterator[tuple[str, str]]:
-    """Each command's name and docstring, from its source: importing that would import JAX."""
-    here = Path(__file__).parent
-    general = (here / f"{name}.py" for name in ("experiments", "rules", "doctor"))
-    for file in (*general, *sorted(here.parent.glob("domains/*/commands.py"))):
-        for node in ast.parse(file.read_bytes()).body:
-            match node:
-                case ast.FunctionDef(args=ast.arguments(args=[_, ast.arg("overrides")])):
-                    if summary := ast.get_docstring(node):
-                        yield node.name, summary
-
-
 def split_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
-    """Takes out the `--config.key=value` and `--config.key value` flags."""
+    """Separates `--config.key=value` and `--config.key value` from the other arguments."""
     rest, overrides, words = [], {}, iter(argv)
     for word in words:
         if not word.startswith(_OVERRIDE):

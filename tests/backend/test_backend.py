@@ -50,7 +50,7 @@ def test_help_names_every_command_without_importing_jax():
     code += "from bertgp_jax.cli.main import main; main(['--help'])"
     *lines, imported = python(code, XLA_FLAGS="--xla_dump_to=/o'brien").stdout.splitlines()
     whole = build_parser().format_help().splitlines()
-    assert imported == "False" and sorted(lines[1:]) == sorted(whole[1:])
+    assert imported == "False" and lines == whole
 
 
 @pytest.mark.parametrize("first", ["bertgp_jax, jax", "jax, bertgp_jax"])
