@@ -30,7 +30,7 @@ _FIGURE = re.compile(r"((curves|sizes)_[a-z]+|boxes|fronts|terminals)(_\d+)?\.(p
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Report:
-    """What `report` wrote to `folder`; `runs` and `summary` are its CSV files' rows."""
+    """The report that `report` wrote to `folder`. `runs` and `summary` are its CSV files' rows."""
 
     folder: Path
     reference: str
@@ -39,15 +39,6 @@ class Report:
     rankings: dict[str, Ranking]
     missing: list[Entry]
     text: str = dataclasses.field(default="", repr=False)  # the main table, for a terminal
-
-    @property
-    def table(self) -> comparison.Table:
-        """The main table in one piece, with whole labels."""
-        return comparison.main_table(self.summary, self.rankings.get("problems"))
-
-    @property
-    def legend(self) -> str:
-        return sections.legend(self.reference)
 
     @property
     def caveat(self) -> str:
@@ -79,8 +70,8 @@ def report(
         names: New names for axes, values, methods or rules, such as `{"shop.utilisation": "U"}`.
         rules: Further rows by label: a name or a text for each role, or a rule file.
         plugins: The sweeps or config files with the runs' own task or scenario, to test `rules`.
-        figures: Whether to draw them, which takes most of the time.
-        width: Theirs, in inches.
+        figures: Whether to draw the figures, which takes most of the time.
+        width: The figures' width in inches.
     """
     if not 2 <= width <= 20:
         raise InputError(f"a figure's width must lie in 2..20 inches, not {width}")
@@ -88,8 +79,8 @@ def report(
     as_run, missing = read_sweep(path)
     finished, extras = regrouped(as_run, methods, scenarios), store.read_extras(path)
     rows, columns = {run.method: run.method_axes for run in finished}, problems_of(finished)
-    for label in rows.keys() & {*rules, *extras.rules}:
-        raise InputError(f"{label!r} names both a method and a given rule")
+    if both := rows.keys() & {*rules, *extras.rules}:
+        raise InputError(f"{min(both)!r} names both a method and a given rule")
     given = {label: {"method": label} for label in (*extras.rules, *rules)}
     axes.check_names(names, [rows, columns, given])
     names = {**extras.names, **names}
@@ -149,13 +140,15 @@ def report(
 def _tested(
     tester: Tester, as_run: list[Finished], finished: list[Finished], stored: Given, asked: Given
 ) -> dict[tuple[str, str], float]:
-    """The given rules' test results, by their label and the problem's.
+    """Tests the given rules, and returns their results by their label and the problem's.
 
-    One of the sweep's own rules that cannot be tested leaves a gap; one that is asked for raises.
+    A `stored` rule that cannot be tested leaves a gap, and an `asked` one raises `InputError`.
     """
+    if not stored and not asked:
+        return {}
     values: dict[tuple[str, str], float] = {}
     cells: dict[str, list[Finished]] = {}
-    for run, moved in zip(as_run, finished, strict=True) if stored or asked else ():
+    for run, moved in zip(as_run, finished, strict=True):
         cells.setdefault(moved.problem, []).append(run)
     for problem, runs in cells.items():
         setup, texts = None, {}
@@ -205,7 +198,7 @@ def _pictures(
 def _provenance(
     runs: measures.Rows, missing: list[Entry], headings: Mapping[str, axes.Heading]
 ) -> list[Section]:
-    """What each method was made of, and which runs are missing."""
+    """Returns the sections on what each method was made of, and on which runs are missing."""
     made_of = dict.fromkeys((", ".join(headings[x["method"]]), x["made_of"]) for x in runs)
     seeds: dict[tuple[str, str], list[str]] = {}
     for entry in missing:

@@ -17,42 +17,44 @@ from bertgp_jax.runs.store.rule_files import FIRST_ROLES
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WithRules:
-    """`rules` has an s-expression for each role, and each is an attribute too: `result.routing`."""
+    """A base for results that hold rules.
+
+    `rules` has an s-expression for each role. Each is an attribute too, such as `result.routing`.
+    """
 
     rules: dict[str, str] = dataclasses.field(default_factory=dict)
-    # The first release had these two as fields, so they can still be given and replaced.
-    routing: str = dataclasses.field(default="", repr=False)
-    sequencing: str = dataclasses.field(default="", repr=False)
 
-    def __post_init__(self) -> None:
-        rules = self.rules | {role: text for role in FIRST_ROLES if (text := getattr(self, role))}
-        vars(self).update(rules, rules=rules)
+    def __getattr__(self, role: str) -> str:
+        if role not in vars(self).get("rules", ()):  # `self.rules` would recurse while unpickling
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {role!r}")
+        return self.rules[role]
 
     def summary(self) -> dict[str, Any]:
-        """For JSON: the rules by role, and the other fields."""
-        others = {k: v for k, v in vars(self).items() if k not in ("rules", *FIRST_ROLES)}
+        """Returns the fields for JSON, with each rule under the name of its role."""
+        others = {k: v for k, v in vars(self).items() if k != "rules"}
         return {"roles": [*self.rules], **self.rules, **others}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Result(WithRules):
-    """The run's champion, and how it tests.
+    """The result of a run: its best rules (the champion), their test results, and its cost.
 
     Attributes:
         test_objective: The champion's mean objective over the scenario's test set.
-        named_rules: The same for the task's baselines.
-        simulations: Those that training and selection used.
+        named_rules: The mean test objective of each of the task's baselines.
+        simulations: How many simulations training and selection used.
         seconds: The time taken, compilation and test included, summed over resumptions.
-        compile_seconds: The part of it that was spent compiling or loading programs.
-        history: The rows of metrics.csv, one for each generation. Their seconds leave that out.
-        methods: Those that made the search.
+        compile_seconds: The part of `seconds` that was spent compiling or loading programs.
+        history: The rows of metrics.csv, one for each generation. Their seconds exclude compiling.
+        methods: The names of the methods that made up the search.
         out_of_time: Whether the time limit ended the run, after `generations`.
-        stopped_early: Whether a method ended it, as on finding an exact formula.
-        unsimplified: The champion's rules by role, if it was then simplified.
-        members: An ensemble's, whose sum was the champion.
-        selected_terminals: Those that feature selection kept.
-        front: The rows of front.csv, from a Pareto search; `hypervolume` is theirs.
-        objectives: Those of a search on several. Each is a column of the front.
+        stopped_early: Whether a method ended the run, as on finding an exact formula.
+        unsimplified: The champion's rules by role before simplification, if there was any.
+        members: The rules of an ensemble's members, whose sum is the champion.
+        selected_terminals: The terminals that feature selection kept.
+        front: The rows of front.csv, from a Pareto search.
+        objectives: The objectives of a search on several. Each is a column of the front.
+        hypervolume: The hypervolume of the front.
     """
 
     scenario: str
@@ -78,25 +80,26 @@ class Result(WithRules):
 
     @property
     def nodes(self) -> int:
-        """In all the rules."""
+        """The number of nodes in all the rules."""
         return len(" ".join(self.rules.values()).split())
 
     def completes(self, generations: int) -> bool:
-        """Whether it is the last result of a run that is to have this many generations."""
+        """Whether this is the final result of a run that is to have this many generations."""
         return self.out_of_time or self.stopped_early or self.generations == generations
 
     def summary(self) -> dict[str, Any]:
-        """The content of result.json."""
+        """Returns the content of result.json."""
         content = {"format_version": folder.FORMAT_VERSION, **super().summary()}
         del content["history"]
         return content
 
     def save(self, workdir: Path) -> None:
+        """Writes result.json in the run's folder."""
         folder.write_json(workdir / folder.RESULT, self.summary())
 
     @classmethod
     def load(cls, workdir: str | Path) -> "Result":
-        """The result in a finished run's folder."""
+        """Reads the result in a finished run's folder, with its history."""
         path, what = Path(workdir) / folder.RESULT, "the result of a run"
         content = folder.read_json(path)
         roles = typed(content.get("roles", FIRST_ROLES), list[str], path, what)
@@ -122,7 +125,7 @@ class _Point:
 
 
 def _history(path: Path, roles: list[str], generations: int) -> list[dict[str, Any]]:
-    """From metrics.csv. If that is missing, it is rebuilt from the checkpoint."""
+    """Reads metrics.csv, or rebuilds it from the checkpoint if it is missing."""
     if not path.exists() and (source := path.with_name(folder.CHECKPOINT)).exists():
         rows = checkpoint.progress_of(checkpoint.load(source)[1], roles, source).history
         with contextlib.suppress(InputError):  # a read-only folder still opens
@@ -138,7 +141,7 @@ def _history(path: Path, roles: list[str], generations: int) -> list[dict[str, A
 
 
 def _unbounded(value: Any) -> Any:
-    """JSON holds infinity as null."""
+    """Restores infinity, which JSON holds as null."""
     return math.inf if value is None else value
 
 
