@@ -1,4 +1,4 @@
-"""How the package speaks of a user's input: errors, questions, warnings and notes."""
+"""Errors, questions, warnings and notes about a user's input."""
 
 import contextlib
 import contextvars
@@ -18,14 +18,17 @@ class InputError(ValueError):
 
 
 class InputWarning(UserWarning):
-    """Input was accepted, but in a way that its owner should know of."""
+    """A warning that input was accepted, but read in a way that the user should know of."""
 
 
 def ask(message: str) -> None:
-    """Records what only the user can settle: the place, the doubt, and a remedy made by `flag`.
+    """Reports an ambiguity in the input that only the user can resolve.
 
-    Within `questions()` it returns, so that the caller can go on by a guess and find further
-    questions. Elsewhere it raises at once.
+    Inside `questions()` the message is collected and the call returns, so that the caller can go on
+    with a guess and find further ambiguities. Elsewhere it raises `InputError` at once.
+
+    Args:
+        message: The place, what is unclear, and the option that resolves it (see `flag`).
     """
     asked = _ASKED.get()
     if asked is None:
@@ -35,9 +38,10 @@ def ask(message: str) -> None:
 
 @contextlib.contextmanager
 def questions() -> Iterator[None]:
-    """Raises all that its block asks as one `InputError`. A nested block joins the outermost.
+    """Collects the messages of `ask` in its block, and raises them as one `InputError`.
 
-    An `InputError` that ends the block early is shown after the questions so far.
+    A nested block joins the outermost. An `InputError` that ends the block early is shown after the
+    questions so far.
     """
     if _ASKED.get() is not None:
         yield
@@ -60,7 +64,7 @@ def questions() -> Iterator[None]:
 
 
 def flag(name: str, value: object) -> str:
-    """An option as it must be typed in a shell.
+    """Formats a command-line option as it must be typed in a shell.
 
     >>> print(flag("statuses", "On Hold=hold"))
     --statuses='On Hold=hold'
@@ -69,24 +73,27 @@ def flag(name: str, value: object) -> str:
 
 
 def warn(message: str) -> None:
-    """For what leaves the result right. What may make it wrong is for `ask`."""
+    """Issues an `InputWarning`. Use `ask` instead if the result might be wrong."""
     if not _ASKED.get():  # what follows a question rests on a guess
         warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def tell(message: str) -> None:
-    """Says how a file was read. The commands show it; in Python, set the logger's level to INFO."""
+    """Logs a note on how a file was read.
+
+    The commands show these notes. In Python, set the level of the logger `bertgp_jax` to INFO.
+    """
     if not _ASKED.get():
         logging.getLogger("bertgp_jax").info("%s", message)
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 job`, or `1,200 jobs`."""
+    """Formats a count with its noun, as in `1 job` or `1,200 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the likeliest correction."""
+    """Returns the error for a name that is not in `known`, with the likeliest correction."""
     names = {option.lower(): option for option in known}
     close = difflib.get_close_matches(str(name).lower(), names, n=1)
     hint = f"did you mean {names[close[0]]!r}? " if close else ""
@@ -94,7 +101,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def looked_up(kind: str, names: Iterable[Any], known: Mapping[str, Any]) -> tuple[Any, ...]:
-    """What the names stand for."""
+    """Returns `known[name]` for each name. `kind` says what the names are, for the error."""
     for name in names:
         if not isinstance(name, str) or name not in known:
             raise unknown(kind, name, known)

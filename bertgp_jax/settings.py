@@ -23,7 +23,7 @@ _KINDS |= {bool: "true or false"}
 
 
 class Field(NamedTuple):
-    """One setting."""
+    """The declaration of one setting: its default, help text, inclusive bounds and type."""
 
     default: Any
     help: str
@@ -39,6 +39,7 @@ class Field(NamedTuple):
 
     @property
     def choices(self) -> tuple[Any, ...]:
+        """The values that a `Literal` setting allows. Other settings have none."""
         return typing.get_args(self.required) if typing.get_origin(self.required) is Literal else ()
 
     @property
@@ -51,21 +52,28 @@ class Field(NamedTuple):
 def setting(
     default: Any, help: str = "", low: float | None = None, high: float | None = None
 ) -> Any:
-    """Declares a setting: `chance: float = setting(0.3, "that it happens", 0, 1)`.
+    """Declares a setting of a `Settings` class.
 
-    Its type is `int`, `float`, `bool`, `str`, a `Literal` or a tuple, and may end in `| None`.
+    An example is `chance: float = setting(0.3, "the probability of a mutation", 0, 1)`. The
+    annotation is `int`, `float`, `bool`, `str`, a `Literal` or a tuple, and may end in `| None`.
+
+    Args:
+        default: The value when the config gives none.
+        help: A short description, shown in the help of the setting's flag.
+        low: The smallest value allowed.
+        high: The largest value allowed.
     """
     return Field(default, help, low, high)
 
 
 class Settings(abc.ABC):  # noqa: B024
-    """A class whose `setting` attributes are config keys. Methods, genomes and tasks are such.
+    """The base of methods, genomes and tasks: each `setting` attribute becomes a config key.
 
     Attributes:
-        name: What the config calls it.
-        key: The config key whose value chooses it by that name, such as `size.control`.
-        default: Whether it is that key's default.
-        group: Where its settings lie, as in `config.<group>.chance`; by default under its name.
+        name: The class's name in a config.
+        key: The config key that selects the class by that name, such as `size.control`.
+        default: Whether the class is that key's default.
+        group: The prefix of its settings, as in `config.<group>.chance`. The default is `name`.
     """
 
     name: ClassVar[str] = ""
@@ -75,38 +83,41 @@ class Settings(abc.ABC):  # noqa: B024
 
     def __init__(self, **values: Any) -> None:
         own = fields(type(self))
-        for name in values.keys() - own:
-            raise unknown("setting", name, own)
+        for name in values:
+            if name not in own:
+                raise unknown("setting", name, own)
         for name, field in own.items():
             setattr(self, name, values.get(name, field.default))
 
     @classmethod
     def of(cls, config: Any) -> Self:
-        """With the values that a complete config has."""
+        """Makes an instance whose settings have the values of a complete config."""
         return cls(**{key.rpartition(".")[2]: config[key] for key in cls.config_keys()})
 
     @classmethod
     def config_keys(cls) -> dict[str, Field]:
-        """Its settings by dotted config key."""
+        """Returns the class's settings by dotted config key."""
         group = cls.name if cls.group is None else cls.group
         return {f"{group}.{name}".lstrip("."): field for name, field in fields(cls).items()}
 
 
 @functools.cache
 def fields(cls: type) -> dict[str, Field]:
-    """A class's settings by name, with their annotations."""
+    """Returns a class's settings by name, with their annotations filled in."""
     hints = typing.get_type_hints(cls, include_extras=True)
     declared = {
         name: x for name in (*hints, *dir(cls)) if type(x := getattr(cls, name, 0)) is Field
     }
     own = {n: x._replace(annotation=hints.get(n, type(x.default))) for n, x in declared.items()}
-    for name in (name for name, field in own.items() if field.kind not in _KINDS):
-        raise InputError(f"{cls.__name__}.{name} must be declared as {', '.join(_KINDS.values())}")
+    for name, field in own.items():
+        if field.kind not in _KINDS:
+            kinds = ", ".join(_KINDS.values())
+            raise InputError(f"{cls.__name__}.{name} must be declared as {kinds}")
     return own
 
 
 def converted(name: str, value: Any, field: Field) -> Any:
-    """`value` in the field's plain type. Text is read as a flag gives it."""
+    """Converts a value, or the text of a flag, to the field's type. Errors call it `name`."""
     given, kind = value, field.kind
     if value is None and field.default is None:
         return None
@@ -170,7 +181,7 @@ def _texts(value: Any) -> Any:
 
 
 def _literal(text: str) -> Any:
-    """A number or a quoted string; any other text as it is."""
+    """Parses a number or a quoted string, and returns any other text unchanged."""
     try:
         return ast.literal_eval(text) if len(text) < 100 else text
     except (ValueError, SyntaxError, TypeError, MemoryError):

@@ -12,28 +12,31 @@ from bertgp_jax.backend import runtime
 
 
 def is_vectorised(batching: str) -> bool:
-    """Whether to batch by `vmap`. Unless the setting says so, only an accelerator does."""
+    """Whether a `batching` setting means `vmap`. By default only an accelerator uses it."""
     return batching == "vmap" or (batching != "map" and runtime.on_accelerator())
 
 
 def batched(function: Callable[[Any], Any], vectorised: bool | None = None) -> Callable[[Any], Any]:
-    """`function` over the first axis of its argument, by `vmap` or `lax.map`; None is `auto`."""
+    """Maps `function` over the first axis of its argument.
+
+    It uses `vmap` if `vectorised`, and otherwise `lax.map`. By default the device decides.
+    """
     vectorised = is_vectorised("auto") if vectorised is None else vectorised
     return jax.vmap(function) if vectorised else functools.partial(lax.map, function)
 
 
 def batch_size(batch: Any) -> int:
-    """The length of a pytree's first axis."""
+    """Returns the length of a pytree's first axis."""
     return len(jax.tree.leaves(batch)[0])
 
 
 def capacity(count: int, least: int) -> int:
-    """`least` times the first power of 4 that holds `count`. Few shapes mean little compiling."""
+    """Rounds `count` up to `least` times a power of 4, so that few shapes need compiling."""
     return least if count <= least else capacity(count, 4 * least)
 
 
 def rows(batch: Any, at: Any) -> Any:
-    """`batch[at]` for a pytree."""
+    """Returns `leaf[at]` for each leaf of a pytree."""
     return jax.tree.map(lambda leaf: leaf[at], batch)
 
 
@@ -49,7 +52,10 @@ def concatenate(*batches: Any) -> Any:
 
 @jax.custom_batching.custom_vmap
 def largest(value: Array) -> Array:
-    """The value itself, but under `vmap` the batch's largest, so a branch on it stays a branch."""
+    """Returns the value, or under `vmap` the batch's maximum.
+
+    A `lax.cond` or `lax.switch` on the result stays a branch, where `vmap` would make it a select.
+    """
     return value
 
 

@@ -17,12 +17,15 @@ import platformdirs
 from bertgp_jax.backend import machine
 
 MAX_BYTES = 1_000_000_000
-"""Beyond it, the entries that were used longest ago go."""
+"""The cache's size limit. The least recently used entries are deleted first."""
 _USER = os.getuid() if hasattr(os, "getuid") else None  # Windows keeps a profile private itself
 
 
 def folder() -> Path | None:
-    """That of this user and CPU model. `BERTGP_CACHE` names its parent, or is `off`."""
+    """Returns the cache folder of this user and CPU model, or None if there is no cache.
+
+    The variable `BERTGP_CACHE` names the folder's parent, or is `off`.
+    """
     setting = os.environ.get("BERTGP_CACHE", "")
     if setting.lower() in ("off", "0"):
         return None
@@ -42,10 +45,12 @@ def folder() -> Path | None:
 
 
 def name_for(*facts: object) -> str:
+    """Returns an entry's name: a digest of the `repr` of the facts."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
 
 
 def read(name: str) -> bytes | None:
+    """Returns an entry's content, or None if it is missing, damaged or open to other users."""
     if (path := folder()) is None:
         return None
     try:
@@ -59,7 +64,7 @@ def read(name: str) -> bytes | None:
 
 
 def write(name: str, content: bytes) -> None:
-    """A full disk costs only the entry."""
+    """Stores an entry, and evicts others beyond `MAX_BYTES`. A failure to write is ignored."""
     if (path := folder()) is None:
         return
     with contextlib.suppress(OSError):
@@ -75,7 +80,7 @@ def write(name: str, content: bytes) -> None:
 
 
 def entries(path: Path) -> list[tuple[Path, int]]:
-    """With their sizes, the last used first."""
+    """Lists the entries with their sizes in bytes, the most recently used first."""
     found = []
     for entry in path.glob("*"):
         with contextlib.suppress(OSError):  # another process has just removed it

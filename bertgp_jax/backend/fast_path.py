@@ -15,11 +15,12 @@ from bertgp_jax.backend.programs import Program, environment
 
 _EVENTS, _READS = 4000, 12
 LIMIT = 35
-"""On `slowness`. One function takes 2 to 4, or 10 unoptimised; separate kernels about 100."""
+"""The bound on `slowness`. A single function gives 2 to 4, or 10 unoptimised; separate kernels give
+about 100."""
 
 
 def slowness() -> float:
-    """The time of one trip of a small loop over large arrays, in trips of an empty Python loop."""
+    """Times an iteration of a small JAX loop over large arrays, relative to an empty Python one."""
 
     def loop(tables: list[Array], count: Array) -> list[Array]:
         def event(i: Array, places: list[Array]) -> list[Array]:
@@ -37,7 +38,10 @@ def slowness() -> float:
 
 @functools.cache
 def holds() -> bool:
-    """It is measured once for each machine, version of jax and set of flags."""
+    """Whether XLA compiles an event loop into one function.
+
+    A success is cached for each machine, version of jax and set of flags.
+    """
     name = cache.name_for("fast path", environment(), options.too_late)
     if not cache.read(name) and slowness() < LIMIT:
         cache.write(name, b"holds")
@@ -46,6 +50,7 @@ def holds() -> bool:
 
 
 def warn_if_lost() -> None:
+    """Issues a `SlowPathWarning` if event loops will not be compiled into one function."""
     if options.too_late:
         cause = "JAX was running before bertgp_jax was imported; import it first"
     elif not runtime.settings.jax_disable_jit and not holds():

@@ -11,12 +11,12 @@ from jax.typing import ArrayLike
 
 
 def index(value: ArrayLike) -> Array:
-    """`value` in the unsigned type that indices take."""
+    """Casts a value to `uint32`, the type of indices."""
     return jnp.asarray(value, jnp.uint32)
 
 
 def take(array: Array, *at: ArrayLike) -> Array:
-    """`array[at]` for scalar indices, or for one array of indices into the first axis."""
+    """Returns `array[at]`, for scalar indices or one array of indices into the first axis."""
     if jnp.ndim(at[0]):
         return jnp.asarray(array).at[index(at[0])].get(mode="clip")
     rest = array.shape[len(at) :]
@@ -25,12 +25,12 @@ def take(array: Array, *at: ArrayLike) -> Array:
 
 
 def take_run(array: Array, row: ArrayLike, start: ArrayLike, size: int) -> Array:
-    """`array[row, start : start + size]`."""
+    """Returns `array[row, start : start + size]`."""
     return lax.dynamic_slice(array, (index(row), index(start)), (1, size))[0]
 
 
 def put(array: Array, value: ArrayLike, *at: ArrayLike) -> Array:
-    """`array` with `value` written from position `at` on."""
+    """Returns a copy of `array` with `value` written from position `at` on."""
     update = jnp.asarray(value, array.dtype)
     update = update.reshape((1,) * (array.ndim - update.ndim) + update.shape)
     start = [index(i) for i in (*at, *[0] * (array.ndim - len(at)))]
@@ -38,5 +38,5 @@ def put(array: Array, value: ArrayLike, *at: ArrayLike) -> Array:
 
 
 def pick(uniform: Array, count: ArrayLike) -> Array:
-    """An index below `count` from a uniform draw. Unlike `randint`, draws can share one call."""
+    """Maps a uniform draw to an index below `count`. Unlike with `randint`, draws can be shared."""
     return jnp.minimum((uniform * count).astype(jnp.int32), jnp.asarray(count, jnp.int32) - 1)

@@ -1,7 +1,7 @@
-"""Works through a decision's candidates, `W` of them at a time.
+"""Reductions over a decision's candidates, in blocks whose positions are called lanes.
 
 A CPU takes a few lanes, which fill one vector register, and loops over the true count. An
-accelerator takes a whole bounded queue in one pass. The result does not depend on `W`.
+accelerator takes a whole bounded queue in one block. The result does not depend on the width.
 """
 
 from collections.abc import Callable
@@ -19,14 +19,14 @@ LAST = np.uint32(2**32 - 1)
 
 
 def ordinal(values: Array) -> Array:
-    """Integers in the order of the floats, with NaN as +inf; their minimum vectorises."""
+    """Maps floats to integers of the same order, with NaN as +inf. Their minimum vectorises."""
     magnitude = jnp.where(jnp.isnan(values), jnp.inf, jnp.abs(values))
     bits = lax.bitcast_convert_type(magnitude, f"int{8 * values.dtype.itemsize}")
     return jnp.where(values < 0, -bits, bits)
 
 
 def ranks(values: Array) -> Array:
-    """Each value's stable rank along a short last axis. XLA's sort is far slower on a CPU."""
+    """Returns each value's stable rank along a short last axis, faster than a CPU's sort."""
     position = jnp.arange(values.shape[-1])
     rank = jnp.zeros(values.shape, jnp.int32)
     for k in range(values.shape[-1]):
@@ -36,14 +36,14 @@ def ranks(values: Array) -> Array:
 
 
 def first(mask: Array) -> Array:
-    """The position of the first true entry, or the length if there is none."""
+    """Returns the position of the first true entry, or the length if there is none."""
     return jnp.where(mask, lax.iota(jnp.uint32, len(mask)), len(mask)).min()
 
 
 def lowest(
     score: Callable[[Array], tuple[Array, Array | None]], count: Array, lanes: int, width: int
 ) -> Array:
-    """The position of the lowest score among `count` candidates.
+    """Returns the position of the lowest score among `count` candidates.
 
     Args:
         score: Maps a position to the scores of the `lanes` candidates from there on, and to
@@ -82,7 +82,10 @@ def lowest(
 
 
 def total(values: Callable[[Array], Array], count: Array, lanes: int, width: int) -> Array:
-    """The sum of `count` values, left to right whatever the `lanes`; see `lowest`."""
+    """Sums `count` values from left to right, whatever the `lanes`.
+
+    `values` maps a position to the `[lanes]` values from there on. See `lowest` for the rest.
+    """
 
     def block(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         start, result = carry
@@ -96,13 +99,13 @@ def total(values: Callable[[Array], Array], count: Array, lanes: int, width: int
 
 
 PROBE = 13
-"""A number of lanes that no other axis of a probe has."""
+"""The width at which `mixes_lanes` traces a function. No other axis is likely to have it."""
 
 
 def mixes_lanes(function: Callable[[Array], Array]) -> bool:
-    """Whether a function of `PROBE` lanes lets one lane's result depend on another.
+    """Whether a function of a `[PROBE]` array lets one lane's result depend on another lane.
 
-    It would see only one block of a decision's candidates, padding included.
+    Such a function would see only one block of a decision's candidates, padding included.
     """
 
     def lanes_of(slots: list[Slot]) -> int:

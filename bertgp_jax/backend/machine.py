@@ -1,4 +1,4 @@
-"""What this process may use: a container or a cluster's job gets less than the host has."""
+"""The cores and memory that this process may use, which a container or a scheduler may limit."""
 
 import hashlib
 import math
@@ -12,14 +12,15 @@ ROOT = Path("/")
 
 
 def affinity() -> list[int]:
-    """The numbers of the cores that this process may run on."""
+    """Lists the numbers of the cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
 
 
 def core_limits() -> dict[str, int]:
-    """How many cores each authority allows."""
+    """Returns the cores allowed by the affinity mask, cgroups and Slurm, where each sets a
+    limit."""
     quotas = [
         *_cgroups("cpu", "cpu.max"),
         *_cgroups("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
@@ -33,11 +34,12 @@ def core_limits() -> dict[str, int]:
 
 
 def cores() -> int:
+    """Returns how many cores this process may use."""
     return min(core_limits().values())
 
 
 def memory_limits() -> dict[str, int]:
-    """How many bytes each authority allows."""
+    """Returns the bytes allowed by the machine, cgroups and Slurm, where each sets a limit."""
     import psutil
 
     groups = [*_cgroups("memory", "memory.max"), *_cgroups("memory", "memory.limit_in_bytes")]
@@ -51,16 +53,20 @@ def memory_limits() -> dict[str, int]:
 
 
 def memory() -> int:
+    """Returns how many bytes of memory this process may use."""
     return min(memory_limits().values())
 
 
 def processor() -> str:
-    """The CPU's model name."""
+    """Returns the CPU's model name."""
     return _cpu_field("model name") or platform.processor() or platform.machine()
 
 
 def fingerprint() -> str:
-    """Code compiled for one CPU model can crash another, and home folders are often shared."""
+    """Returns a digest of the CPU's model and features.
+
+    Code compiled for one model can crash another, and machines often share a home folder.
+    """
     features = _cpu_field("flags") or _cpu_field("Features") or platform.node()
     return hashlib.sha256(f"{processor()} {features}".encode()).hexdigest()[:16]
 

@@ -21,7 +21,7 @@ too_late = False
 
 
 def with_cpu_options(flags: str) -> str:
-    """`XLA_FLAGS` with our options added. The user's own flags and values stay."""
+    """Adds this package's options to a value of `XLA_FLAGS`. The user's own flags stay."""
     groups = _EXTRA_OPTIONS.findall(flags)
     given = [option for group in groups for option in group.strip("'\"").split(",") if option]
     names = {option.partition("=")[0] for option in given}
@@ -33,13 +33,13 @@ def with_cpu_options(flags: str) -> str:
 
 
 def asked_cores() -> int | None:
-    """The user's own `JAX_NUM_CPU_DEVICES`."""
+    """Returns the user's own `JAX_NUM_CPU_DEVICES`, or None."""
     value = os.environ.get(DEVICES, "")
     return int(value) if value.isdecimal() and value != os.environ.get(_OURS) else None
 
 
 def configure() -> None:
-    """Adds our options, and gives each core that the process may use a device."""
+    """Sets this package's XLA options, and gives JAX a device for each usable core."""
     global too_late
     flags, jax = os.environ.get("XLA_FLAGS", ""), sys.modules.get("jax")
     names_a_file = flags and not flags.lstrip().startswith("-")

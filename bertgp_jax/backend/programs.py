@@ -26,7 +26,7 @@ from bertgp_jax.backend import cache, clock, runtime
 T = TypeVar("T")
 
 SMALL = 2_000_000
-"""A CPU program with fewer bytes of arguments loses more than it gains from further threads."""
+"""The bytes of arguments below which a CPU program is faster on one thread."""
 _JAX_SETTINGS = (
     "enable_x64",
     "default_matmul_precision",
@@ -38,13 +38,15 @@ _shelves: dict[str, list[tuple[Any, Any]]] = {}
 
 
 class Program:
-    """Called like `jax.jit(function)`.
+    """A function compiled as by `jax.jit`, whose executables are also cached on disk.
 
     Args:
-        function: Takes arrays, and only by position.
+        function: The function, which takes pytrees of arrays, and only by position.
         identity: Text that, with this package's code, determines all that the function computes.
-        one_thread: Whether its callers keep the other cores busy.
-        devices: Those that it spreads itself over; by default it runs on JAX's default device.
+            With it, a cached executable is found without tracing.
+        one_thread: Whether to compile for one thread, because the callers keep the other cores
+            busy.
+        devices: The devices that the function is sharded over. The default is JAX's default device.
     """
 
     def __init__(
@@ -70,14 +72,15 @@ class Program:
         return self.compiled(*arguments)(*arguments)
 
     def compiled(self, *arguments: Any) -> Callable[..., Any]:
-        """What runs it on arguments like these."""
+        """Returns the executable for arguments of these shapes and types."""
         if is_traced(arguments):
             return self._jitted
         with clock.compiling():
             return self._begin(arguments)[1].result()
 
     def start(self, *arguments: Any) -> Any:
-        """Begins compiling for such arrays or shapes on another core. Gives the results' shapes."""
+        """Starts compiling for these arrays or shapes on another core. Returns the results'
+        shapes."""
         with clock.compiling():
             return self._begin(arguments)[0]
 
@@ -127,11 +130,11 @@ class Program:
 
 
 class Content(NamedTuple):
-    """What a lowered program computes.
+    """The identity of a lowered program.
 
     Attributes:
-        digest: Of its operations and of every constant that it holds.
-        calls_python: Whether it has a callback, whose code the digest cannot see.
+        digest: A digest of the program's operations and of every constant that it holds.
+        calls_python: Whether the program has a callback, whose code the digest cannot see.
     """
 
     digest: str
@@ -149,7 +152,7 @@ def content_of(lowered: Any) -> Content:
 
 
 def _stored(lowered: Any, name: str) -> bytes | None:
-    """A program that came from JAX's cache cannot be stored again, so ours never enter that."""
+    """Compiles and caches a program. It bypasses JAX's cache, whose programs cannot be stored."""
     with contextlib.ExitStack() as settings:
         if runtime.settings.jax_compilation_cache_dir:
             settings.enter_context(jax._src.config.persistent_cache_min_compile_time_secs(1e9))
@@ -170,6 +173,8 @@ def is_traced(arguments: Any) -> bool:
 
 
 def shapes_of(tree: Any) -> Any:
+    """Replaces each leaf of a pytree by its `jax.ShapeDtypeStruct`."""
+
     def shape(leaf: Any) -> jax.ShapeDtypeStruct:
         like = leaf if isinstance(leaf, jax.ShapeDtypeStruct) else jax.typeof(leaf)
         return jax.ShapeDtypeStruct(like.shape, like.dtype, weak_type=like.weak_type)
@@ -184,13 +189,13 @@ def _kind(leaf: Any) -> Any:
 
 
 def tracing_facts() -> list[Any]:
-    """What decides, beside the code, what a function traces to."""
+    """Lists the versions and JAX settings that decide, with the code, what a function traces to."""
     settings = [getattr(jax.config, f"jax_{name}", None) for name in _JAX_SETTINGS]
     return [jax.__version__, _versions(), settings]
 
 
 def environment() -> list[Any]:
-    """What decides how a program is compiled."""
+    """Lists the versions, platform and flags that decide how a program is compiled."""
     platform = jax.default_backend(), jax.local_devices()[0].client.platform_version
     return [tracing_facts(), platform, os.environ.get("XLA_FLAGS")]
 
@@ -202,14 +207,21 @@ def _versions() -> list[str]:
 
 @functools.cache
 def sources() -> str:
-    """A digest of this package's code."""
+    """Returns a digest of this package's code."""
     package = Path(__file__).parents[1]
     files = sorted(file for kind in ("py", "h", "bnf") for file in package.rglob(f"*.{kind}"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def recalled(shelf: str, key: Any, make: Callable[[], T], room: int = 2) -> T:
-    """What `make` gave for an equal key, if it is among the last `room` that were used."""
+    """Returns `make()`, through a least-recently-used cache in memory.
+
+    Args:
+        shelf: The cache's name.
+        key: What identifies the value. It is compared by equality, so it need not be hashable.
+        make: Computes the value if the cache lacks it.
+        room: How many values the cache holds.
+    """
     recent, key = _shelves.setdefault(shelf, []), (key, runtime.settings.jax_enable_x64)
     found = next((made for known, made in recent if known == key), None) or make()
     recent[:] = [*(entry for entry in recent if entry[1] is not found), (key, found)][-room:]

@@ -15,32 +15,34 @@ _making_a_client = threading.Lock()
 
 
 class SlowPathWarning(RuntimeWarning):
-    """The simulator will give the right results, but several times more slowly than it can."""
+    """A warning that the simulator will be right, but several times slower than it can be."""
 
 
 def default_device() -> Any:
+    """Returns the device on which JAX places new computations."""
     chosen = settings.jax_default_device
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
 def on_accelerator() -> bool:
-    """Whether what is traced now will run on one."""
+    """Whether a function that is traced now will run on an accelerator."""
     if settings.jax_default_device is None:
         return has_accelerator()
     return default_device().platform != "cpu"
 
 
 def has_accelerator() -> bool:
+    """Whether JAX's default back end is a GPU or a TPU."""
     return jax.default_backend() != "cpu"
 
 
 def on_cores() -> contextlib.AbstractContextManager[Any]:
-    """Within it, functions are traced as on a machine without an accelerator."""
+    """Returns a context in which functions are traced as on a machine without an accelerator."""
     return jax.default_device(host_devices()[0]) if on_accelerator() else contextlib.nullcontext()
 
 
 def host_devices() -> list[Any]:
-    """The CPU's cores, unless the user has hidden them from JAX."""
+    """Lists the CPU devices, or the default ones if the user has hidden the CPU from JAX."""
     try:
         return jax.local_devices(backend="cpu")
     except RuntimeError:
@@ -49,7 +51,7 @@ def host_devices() -> list[Any]:
 
 @contextlib.contextmanager
 def accelerators_left_alone() -> Iterator[None]:
-    """Within it, JAX starts on the cores alone, if it has not started yet.
+    """Keeps JAX on the CPU within the block, if it has not started yet.
 
     A process that starts an accelerator holds on to it, and a TPU admits no second one.
     """
@@ -68,20 +70,21 @@ def accelerators_left_alone() -> Iterator[None]:
 
 @contextlib.contextmanager
 def float64() -> Iterator[None]:
-    """The precision in which rules are tested and plans are made. A TPU lacks it."""
+    """Runs the block in float64, as tests and plans need, and on the CPU, since a TPU lacks it."""
     with jax.enable_x64(True), jax.default_device(host_devices()[0]):
         yield
 
 
 @contextlib.contextmanager
 def exact_products() -> Iterator[None]:
-    """For matrix products, whose factors a GPU or a TPU would round to three digits or fewer."""
+    """Gives matrix products their full precision, which a GPU or a TPU would cut to three
+    digits."""
     with jax.default_matmul_precision("highest"):
         yield
 
 
 def constant(array: Any) -> jax.Array:
-    """A NumPy array in the precision of the current trace.
+    """Converts a NumPy array to the precision of the current trace.
 
     JAX 0.12 remembers each array's first conversion, so one array cannot serve both precisions.
     """
@@ -89,7 +92,7 @@ def constant(array: Any) -> jax.Array:
 
 
 def compiling_for(device: Any, one_thread: bool) -> contextlib.AbstractContextManager[Any]:
-    """Where to compile a program that will then be loaded on this device.
+    """Returns the context in which to compile a program that will be loaded on this device.
 
     Since jax 0.12.2, a CPU client with several threads splits a loop that reads large arrays into
     kernels that run side by side, which is thirty times slower for an event loop. A client with one
@@ -113,4 +116,5 @@ def _lone_device() -> Any:
         return None
     finally:
         del os.environ["PJRT_NPROC"]
-        os.environ.update({} if before is None else {"PJRT_NPROC": before})
+        if before is not None:
+            os.environ["PJRT_NPROC"] = before

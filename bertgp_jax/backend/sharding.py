@@ -17,11 +17,17 @@ from bertgp_jax.backend.programs import Program, in_background, is_traced
 
 
 class Sharded:
-    """Compiles `function(batch, shared)`, and deals the batch's rows out to the devices in turn.
+    """A compiled `function(batch, shared)` that splits the batch's rows over several devices.
 
-    In turn, because neighbours in a population cost about the same. The devices never wait for each
-    other, and the result comes back on the default device, where the caller's other programs run.
-    Cores each run the same one-thread program from a thread of their own; see `compiling_for`.
+    Rows are dealt round-robin, because neighbours in a population cost about the same. The devices
+    never wait for each other, and the result comes back on the default device, where the caller's
+    other programs run. Cores each run the same one-thread program from a thread of their own; see
+    `runtime.compiling_for`.
+
+    Args:
+        function: Maps a `[B, ...]` pytree, and one that all devices share, to a `[B, ...]` pytree.
+        devices: The devices to use. The default is all the local ones.
+        identity: See `Program`.
     """
 
     def __init__(
@@ -52,7 +58,7 @@ class Sharded:
         size, first = batch_size(batch), self._devices[0]
         is_here, traced = first == runtime.default_device(), is_traced((batch, shared))
         if (is_here and len(self._devices) == 1) or (traced and (self._on_cores or not is_here)):
-            return (self.__wrapped__ if traced else self._share)(batch, shared, *[0] * (not traced))
+            return self.__wrapped__(batch, shared) if traced else self._share(batch, shared, 0)
         if not self._on_cores:
             dealt = self._shares(batch, shared)
             dealt = dealt if traced else jax.device_get(dealt)
@@ -64,7 +70,8 @@ class Sharded:
         return in_order if traced else jax.device_put(in_order)
 
     def start(self, batch: Any, shared: Any) -> Any:
-        """As `Program.start`."""
+        """Starts compiling for these arrays or shapes on another core. Returns the results'
+        shapes."""
         if self._on_cores or len(self._devices) == 1:
             with jax.default_device(self._devices[0]):
                 part = self._share.start(batch, shared, 0)

@@ -18,7 +18,7 @@ SPLITS = tuple(_HELD_OUT)
 
 
 def held_out_keys(split: str, numbers: Array) -> Array:
-    """The keys of these instances of the validation or test set.
+    """Returns the `[N]` keys of the `[N]` numbered instances of the `validation` or `test` split.
 
     Training keys are hashes of the run's seed, which meet one of these with a chance of 2^-64.
     """
@@ -26,7 +26,7 @@ def held_out_keys(split: str, numbers: Array) -> Array:
 
 
 def future_keys(count: int) -> Array:
-    """The same for the first instances from which rollouts imagine futures."""
+    """Returns the `[count]` keys of the instances from which rollouts sample their futures."""
     return _keys(0x66757475, jnp.arange(count))
 
 
@@ -37,12 +37,12 @@ def _keys(stream: int, numbers: Array) -> Array:
 
 
 def beside(key: Array) -> Array:
-    """A key for further draws, which leave those of `key` as they are."""
+    """Derives a second key, so that further draws leave those of `key` unchanged."""
     return jax.random.wrap_key_data(~jax.random.key_data(key), impl="threefry2x32")
 
 
 def uniforms(key: Array, *shapes: tuple[int, ...]) -> list[Array]:
-    """An array of each shape, uniform in (0, 1) on a grid that float32 holds exactly."""
+    """Draws an array of each shape, uniform in (0, 1) on a grid that float32 holds exactly."""
     sizes = [math.prod(shape) for shape in shapes]
     words = jax.random.key_data(key)
     bits = threefry_2x32((words[0], words[1]), jnp.arange(sum(sizes), dtype=jnp.uint32))
@@ -52,5 +52,5 @@ def uniforms(key: Array, *shapes: tuple[int, ...]) -> list[Array]:
 
 
 def integers(uniform: Array, low: int, high: int) -> Array:
-    """Uniform integers from `low` to `high`, both included."""
+    """Maps uniform draws to integers from `low` to `high`, both included."""
     return low + pick(uniform, high - low + 1)

@@ -18,11 +18,14 @@ from bertgp_jax.runs.store.rule_files import FIRST_ROLES
 _SETS = ("files.train", "files.validation", "files.test")
 _HISTORY = "files.history"
 _FILLED_IN = ("test_instances", "trees.terminals")
-"""A run sets these from its instances."""
+"""The keys that a run fills in from its instances."""
 
 
 def run_of(rules: str | None) -> Path | None:
-    """The finished run that `--rules` names: by its folder or its result.json, with any `#3`."""
+    """Returns the folder of the finished run that `--rules` names, or None for other rules.
+
+    The flag may name the folder or its result.json, with or without a point such as `#3`.
+    """
     if not rules:
         return None
     path = split_part(rules)[0]
@@ -34,13 +37,13 @@ def run_of(rules: str | None) -> Path | None:
 def config_for_rules(
     arguments: Namespace, overrides: dict[str, Any], needs_its_test: bool = True
 ) -> ConfigDict:
-    """That of `--config`; or else that of the run which `--rules` names; or else `gp`.
+    """Returns the config that `--config` names, or else that of the rules' run, or else `gp`.
 
     Args:
         arguments: The flags, with `--plugins` among them.
         overrides: New values by dotted key.
-        needs_its_test: If not, the config serves only to read the rules. A shop's rules then need
-            nothing of their run.
+        needs_its_test: Whether the command uses the run's test set. If not, the config serves only
+            to parse the rules, and a shop's rules need nothing of their run.
     """
     run = run_as_config(arguments) if arguments.config else run_of(arguments.rules)
     if run and not arguments.config and not needs_its_test and _is_of_a_shop(run):
@@ -55,11 +58,11 @@ def config_for_rules(
             "defines them with --plugins=FILE"
         )
     own = folder.stored_config(run, {k: x for k, x in overrides.items() if k == "plugins"})
-    return folder.stored_config(run, _given_way(own, overrides) | overrides)
+    return folder.stored_config(run, _reset_settings(own, overrides) | overrides)
 
 
 def run_as_config(arguments: Namespace) -> Path | None:
-    """The run's folder that `--config` names, if it names one."""
+    """Returns the run's folder that `--config` names, or None if it names a preset or a file."""
     name = arguments.config
     if name and split_name(name)[0] not in PRESETS and Path(name, folder.CONFIG).is_file():
         return Path(name)
@@ -70,13 +73,14 @@ def _is_of_a_shop(run: Path) -> bool:
     return folder.read_json(run / folder.RESULT).get("roles", [*FIRST_ROLES]) == [*FIRST_ROLES]
 
 
-def _given_way(own: ConfigDict, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults of those of a run's settings that describe instances which the flags replace."""
+def _reset_settings(own: ConfigDict, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the defaults of the run's settings that describe instances which the flags
+    replace."""
     stored, keys, task = flatten(own), all_keys(own.plugins), task_class(own)
     files = [key for key in keys if key.startswith("files.")]
     named = [key for key in (*_SETS, _HISTORY) if overrides.get(key)]
     has_other_files = any(_differs(overrides[key], stored[key]) for key in named)
-    # Other files get today's questions, even if the run's own were read by older guesses.
+    # Other files get the current reader, even if the run's own were read by version 1.
     dropped = ["files.reader"] if has_other_files else []
     if any(key in overrides for key in (*files, *task.config_keys())):
         dropped += ["files.digest"]  # it stands for the files as the run read them

@@ -1,4 +1,4 @@
-"""The command `doctor`: what a user pastes into a bug report."""
+"""The command `doctor`, which checks this machine and prints a summary for a bug report."""
 
 import importlib.metadata
 import importlib.util

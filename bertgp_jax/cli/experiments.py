@@ -1,4 +1,4 @@
-"""The commands that evolve rules, and report on that."""
+"""The commands that evolve rules and report on runs: run, sweep, report, retest and attention."""
 
 import os
 import re
@@ -42,7 +42,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     if result.members:
         lines.append(f"The rules come from an ensemble of {len(result.members)}")
     if result.front:
-        lines.append(_front(result, arguments.workdir, config.complexity))
+        lines.append(_front_text(result, arguments.workdir, config.complexity))
     scores = {"evolved": result.test_objective, **result.named_rules}
     table = [[name, result_text(scores[name])] for name in sorted(scores, key=scores.__getitem__)]
     lines += [
@@ -73,8 +73,8 @@ def sweep(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         accept_edits=arguments.accept_edits,
         progress=not arguments.quiet,
     )
-    lines = [f"to do   {_named(entry)}" for entry in outcome.pending]
-    lines += [f"failed  {_named(entry)}: {cause}" for entry, cause in outcome.failed.items()]
+    lines = [f"to do   {_entry_text(entry)}" for entry in outcome.pending]
+    lines += [f"failed  {_entry_text(entry)}: {cause}" for entry, cause in outcome.failed.items()]
     failures = f"{len(outcome.failed):,} failed; next: bertgp report {arguments.workdir}"
     rest = f"{len(outcome.pending):,} to do" if arguments.dry_run else failures
     lines.append(f"{len(outcome.finished):,} runs finished, {rest}")
@@ -133,7 +133,7 @@ def attention(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     )
 
 
-def _front(result: Result, workdir: str, complexity: str) -> str:
+def _front_text(result: Result, workdir: str, complexity: str) -> str:
     volume = "" if result.hypervolume is None else f", with hypervolume {result.hypervolume:.3f}"
     values = front.points(result.front, result.objectives).tolist()
     header = result.objectives or (complexity, result.objective)
@@ -145,13 +145,14 @@ def _front(result: Result, workdir: str, complexity: str) -> str:
 
 
 def _names(flags: list[str]) -> dict[str, str]:
-    for flag in (flag for flag in flags if "=" not in flag):
-        raise InputError(f"--rename takes OLD=NEW, not {flag!r}")
+    for flag in flags:
+        if "=" not in flag:
+            raise InputError(f"--rename takes OLD=NEW, not {flag!r}")
     return dict(flag.rsplit("=", 1) for flag in flags)
 
 
 def _rule(flag: str) -> tuple[str, Any]:
-    """A row's label, and its rule file or its texts."""
+    """Parses a report's `--rule` into the row's label, and a rule file or the rules' texts."""
     label, _, text = ("", "", flag) if os.path.exists(split_part(flag)[0]) else flag.rpartition("=")
     if os.path.exists(split_part(text)[0]) and text:
         return label or text, text
@@ -159,5 +160,5 @@ def _rule(flag: str) -> tuple[str, Any]:
     return label or " + ".join(texts), texts
 
 
-def _named(entry: Entry) -> str:
+def _entry_text(entry: Entry) -> str:
     return f"{entry.method} on {entry.problem}, seed {entry.seed}"

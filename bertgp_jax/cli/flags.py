@@ -1,4 +1,4 @@
-"""Each command's flags."""
+"""The flags of the general commands."""
 
 import importlib.util
 from argparse import ArgumentParser
@@ -15,6 +15,7 @@ _PATHS = {"metavar": "PATH", "nargs": "+", "action": "extend"}
 
 
 def add_commands(parser: ArgumentParser) -> None:
+    """Adds the general commands to the parser, and then those of each domain."""
     commands = Commands(parser)
 
     run = commands.add(experiments.run, "bert_ssgp")
@@ -25,7 +26,7 @@ def add_commands(parser: ArgumentParser) -> None:
     evaluate.add_argument("files", nargs="*", metavar="PATH", help="files or folders to test on")
     evaluate.add_argument("--instances", type=int, metavar="N", help="use the set's first N")
     evaluate.add_argument("--split", default="test", help="test (the default) or validation")
-    about = "try each decision's candidates on N futures; 128 are enough"
+    about = "simulate each decision's candidates on N sampled futures; 128 are enough"
     evaluate.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
     commands.add_rules(evaluate)
 
@@ -38,7 +39,7 @@ def add_commands(parser: ArgumentParser) -> None:
     explain = commands.add(rules.explain, "the run's own, or gp")
     explain.add_argument("folder", nargs="?", metavar="DIR", help="a finished run's folder")
     explain.add_argument("--out", metavar="HTML", help="default: report.html, in DIR or here")
-    about = "show what rollouts on N futures would gain, and where"
+    about = "show what rollouts on N sampled futures would gain, and where"
     explain.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
     commands.add_rules(explain, "other rules")
 
@@ -49,11 +50,11 @@ def add_commands(parser: ArgumentParser) -> None:
     sweep = commands.add(experiments.sweep, "table1")
     sweep.add_argument("--workdir", required=True, metavar="DIR", help="the sweep's folder")
     sweep.add_argument("--grid", metavar="KEY=A,B", help="add an axis", **_REPEATED)
-    about = "add a method: a preset or a file, and then any key=value"
+    about = "add a method: a preset or a config file, followed by any key=value settings"
     sweep.add_argument("--method", metavar="LABEL=CONFIG", help=about, **_REPEATED)
     sweep.add_argument("--dry-run", action="store_true", help="list the work, and do none")
     sweep.add_argument("--workers", type=int, metavar="N", help="default: one a core or device")
-    sweep.add_argument("--shard", default="0/1", metavar="I/N", help="part I of N, from 0")
+    sweep.add_argument("--shard", default="0/1", metavar="I/N", help="run part I of N, from 0")
     sweep.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster")
     for each in (run, sweep):
         about = "set aside each stored run whose config or code differs, and run it again"
@@ -65,23 +66,25 @@ def add_commands(parser: ArgumentParser) -> None:
     retest = commands.add(experiments.retest)
     for each in (report, retest):
         each.add_argument("folder", metavar="DIR", help="a sweep's folder")
-        about = "an axis, a value or a method"
+        about = "rename an axis, a value or a method"
         each.add_argument("--rename", metavar="OLD=NEW", help=about, **_REPEATED)
-        about = "the config or sweep with the runs' own terminals or task"
+        about = "the config or sweep file that defines the runs' own terminals or task"
         each.add_argument("--plugins", metavar="FILE", help=about, **_REPEATED)
     retest.add_argument("--grid", metavar="KEY=A,B", help="values to test on", **_REPEATED)
-    report.add_argument("--reference", metavar="METHOD", help="compare with it (default: the last)")
+    about = "the method that the others are compared with (default: the last)"
+    report.add_argument("--reference", metavar="METHOD", help=about)
     report.add_argument("--methods", default="", metavar="KEYS", help="axes to compare as methods")
-    report.add_argument("--scenarios", default="", metavar="KEYS", help="axes to give columns")
+    report.add_argument("--scenarios", default="", metavar="KEYS", help="axes to show as columns")
     about = "add a row: rules such as 'CT;ATC', or a rule file; LABEL= may come first"
     report.add_argument("--rule", metavar="RULES", help=about, **_REPEATED)
     report.add_argument("--no-figures", action="store_true", help="write the tables alone")
-    about = f"of the figures (default: {COLUMN})"
+    about = f"the figures' width (default: {COLUMN})"
     report.add_argument("--width", type=float, default=COLUMN, metavar="INCHES", help=about)
 
     attention = commands.add(experiments.attention)
     attention.add_argument("folder", metavar="DIR", help="a finished run's folder")
-    attention.add_argument("--layer", type=int, metavar="N", help="default: the one that guided")
+    about = "the encoder's layer to draw (default: the one that guided the search)"
+    attention.add_argument("--layer", type=int, metavar="N", help=about)
 
     commands.add(doctor.doctor, "gp")
 

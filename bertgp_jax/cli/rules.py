@@ -1,4 +1,4 @@
-"""The commands that take given rules."""
+"""The commands that take given rules: evaluate, export and explain."""
 
 import math
 import textwrap
@@ -69,6 +69,13 @@ def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 def write_export(
     arguments: Namespace, text_of: Callable[[str], str], source: str | None = None
 ) -> Outcome:
+    """Writes an export to `--out`, or returns it for printing.
+
+    Args:
+        arguments: The flags. `--format`, or else the suffix of `--out`, chooses the format.
+        text_of: Maps the name of a format to the exported text.
+        source: A further input file, which must not be overwritten.
+    """
     out = arguments.out
     kind = arguments.format or (SUFFIXES.get(Path(out).suffix.lower()) if out else "python")
     if kind is None:
@@ -88,7 +95,8 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     arguments.rules = arguments.rules if arguments.folder is None else arguments.folder
     config, texts = _config_and_rules(arguments, overrides)
     run, point = run_of(arguments.rules), split_part(arguments.rules or "")[1]
-    out = arguments.out or str(Path(run or "", f"report{f'-{point}' * bool(point)}.html"))
+    page = f"report-{point}.html" if point else "report.html"
+    out = arguments.out or str(Path(run or "", page))
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the page's name must end in .html")
     check_output(out, *inputs_of(arguments, config))
@@ -113,7 +121,7 @@ def explain(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 
 def with_short_forms(task: Task, rules: Rules, genome: Representation | None = None) -> str:
-    """The rules for a terminal, followed by the short form of each that has one."""
+    """Formats the rules for a terminal, followed by the short form of each that has one."""
     return "\n".join([task.show(rules, genome), *_in_short(short_formulas(task, rules))])
 
 
@@ -130,29 +138,33 @@ def _gain_text(gain: evaluation.Gain) -> str:
     text = (
         f"Rollouts on {gain.futures:,} futures take the {gain.objective} from {before} to {after}"
     )
-    change = f": {gain.change:+.1%}" * math.isfinite(gain.change)
-    return (
-        text + change + f" ± {100 * gain.standard_error:.1f}" * math.isfinite(gain.standard_error)
-    )
+    if math.isfinite(gain.change):
+        text += f": {gain.change:+.1%}"
+    if math.isfinite(gain.standard_error):
+        text += f" ± {100 * gain.standard_error:.1f}"
+    return text
 
 
 def config_of(arguments: Namespace, overrides: dict[str, Any], default: str) -> ConfigDict:
-    """`--config` names a preset, a file, or a run's folder."""
+    """Loads the preset, config file or run's folder that `--config` names, or else `default`."""
     if run := run_as_config(arguments):
         return folder.stored_config(run, overrides)
     return get_config(arguments.config or default, overrides)
 
 
 def inputs_of(arguments: Namespace, config: ConfigDict | None = None) -> list[Any]:
+    """Lists the paths that a command may read, which its output must not overwrite."""
     named = [arguments.rules, split_name(arguments.config or "")[0]]
     return named + (files_of(config) if config else [])
 
 
 def has_rules(arguments: Namespace) -> bool:
+    """Whether any flag gives rules."""
     return any(x is not None for name, x in vars(arguments).items() if name.startswith("rule"))
 
 
 def given_rules(arguments: Namespace, roles: Sequence[str]) -> tuple[str, ...]:
+    """Returns the text of each role's rule, from `--rules`, `--rule` or the roles' own flags."""
     given = {name: x for name, x in vars(arguments).items() if x is not None}
     flags = {name.removeprefix("rule."): x for name, x in given.items() if name.startswith("rule.")}
     if [arguments.rules is not None, bool(arguments.rule), bool(flags)].count(True) == 1:
@@ -160,7 +172,9 @@ def given_rules(arguments: Namespace, roles: Sequence[str]) -> tuple[str, ...]:
             return read_rules(arguments.rules, roles)
         if arguments.rule or set(flags) == set(roles):
             return tuple(arguments.rule or map(flags.get, roles))
-    both = "both " * (len(roles) > 1) + " and ".join(f"--{role}" for role in roles)
+    both = " and ".join(f"--{role}" for role in roles)
+    if len(roles) > 1:
+        both = f"both {both}"
     each = both if f"rule.{roles[0]}" in arguments else "a --rule for each role"
     raise InputError(f"give either {each}, or --rules")
 

@@ -1,1 +1,1 @@
-"""Files, cells, tables and pages. Nothing here knows a domain."""
+"""Reading and writing files, tables and HTML pages, for every domain."""

@@ -1,7 +1,7 @@
-"""Numbers and dates as people write them.
+"""Reads names, numbers and dates from a table's cells.
 
-A table's cells are read together: one that can be read in only one way settles the way for the
-others. What still reads two ways is refused, with the option that settles it.
+The cells are read together: one that allows only one format decides the format of the others. If
+they are still ambiguous they are refused, and the error names the option that decides.
 """
 
 import datetime as dt
@@ -29,7 +29,7 @@ Cells = Iterable[tuple[int, Any]]
 
 
 def first_lines(cells: Cells) -> dict[Any, int]:
-    """Each distinct cell with the first line that holds it, in the order of those lines."""
+    """Maps each distinct cell to the first line that holds it, in the order of those lines."""
     lines: dict[Any, int] = {}
     for line, cell in sorted(cells, key=lambda entry: entry[0]):
         lines.setdefault(cell, line)
@@ -37,38 +37,47 @@ def first_lines(cells: Cells) -> dict[Any, int]:
 
 
 def identifier(cell: Any) -> str:
-    """A cell as a name. A workbook's 7.0 is 7, and accents and spaces have one form."""
+    """Converts a cell to a name. A workbook's 7.0 becomes `7`; accents and spaces are
+    normalised."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return " ".join(unicodedata.normalize("NFC", str(cell).translate(_INVISIBLE)).split())
 
 
 def whole(name: str) -> str:
-    """`7.0` as `7`; any other name as it is."""
+    """Strips a zero fraction from a name, so that `7.0` becomes `7`."""
     return re.sub(r"^([0-9]+)\.0+$", r"\1", name)
 
 
 def likeness(name: str) -> str:
-    """The same for names that differ only in case, width, or a final `.` or `.0`."""
+    """Returns a key shared by names that differ only in case, width, or a final `.` or `.0`."""
     return whole(unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
 
 
 def natural_order(name: str) -> tuple[list[Any], str]:
-    """A sort key that puts M2 before M10."""
+    """Returns a sort key that puts M2 before M10."""
     parts = re.split(r"([0-9]+)", name.casefold())
     digits = [part.lstrip("0") for part in parts]
     return [(len(digits[i]), digits[i]) if i % 2 else part for i, part in enumerate(parts)], name
 
 
 def number_reader(table: Table, cells: Cells, decimal: str | None) -> Callable[[Any], float | None]:
-    """Settles the decimal mark. The function gives a cell's finite number, or None."""
+    """Infers the decimal mark of some cells, and returns a function that parses a cell with it.
+
+    The function returns a finite number, or None.
+
+    Args:
+        table: The table of the cells, for its delimiter and for errors.
+        cells: The cells that must agree on a mark.
+        decimal: `point` or `comma`, or None to infer it.
+    """
     texts = {cell: line for cell, line in first_lines(cells).items() if isinstance(cell, str)}
     readings = {text: {way: _number(text, way) for way in DECIMALS} for text in texts}
     if decimal is None:
         # A spreadsheet writes semicolons where the decimal mark is a comma; elsewhere 1.250 is
         # what a program would write.
         usual = table.delimiter != ";" and not any("," in text for text in texts)
-        decimal = _settle(table, texts, readings, "--decimal", "point" if usual else None)
+        decimal = _infer_format(table, texts, readings, "--decimal", "point" if usual else None)
     way = decimal or "point"
 
     def read(cell: Any) -> float | None:
@@ -80,6 +89,7 @@ def number_reader(table: Table, cells: Cells, decimal: str | None) -> Callable[[
 
 
 def as_number(cell: Any, decimal: str) -> float | None:
+    """Parses a cell with the decimal mark `point` or `comma`. Returns None unless it is finite."""
     if isinstance(cell, str):
         return _number(cell, decimal)
     return float(cell) if type(cell) in (int, float) and abs(cell) < 1e308 else None
@@ -93,22 +103,31 @@ def is_number(cell: Any) -> bool:
 
 
 def read_dates(table: Table, cells: Cells, order: str | None) -> dict[Any, dt.datetime]:
-    """The moment of each cell. A day without a time is its first instant."""
+    """Maps each distinct cell to its date and time. A date without a time means midnight.
+
+    Args:
+        table: The table of the cells, for errors.
+        cells: The cells, which must share one format.
+        order: `dmy`, `mdy` or `ymd`, or None to infer it.
+    """
     lines = first_lines(cells)
     ways = dates.ORDERS if order is None else (order,)
     readings = {cell: {way: dates.moment(cell, way) for way in ways} for cell in lines}
-    way = order or _settle(table, lines, readings, "--dates", _usual_order(readings)) or ways[0]
+    way = (
+        order or _infer_format(table, lines, readings, "--dates", _usual_order(readings)) or ways[0]
+    )
     moments = {}
     for cell, line in lines.items():
         found = readings[cell][way]
         if found is None:
-            raise table.error(line, f"{cell!r} is not a date{f' in {way} order' * bool(order)}")
+            in_order = f" in {way} order" if order else ""
+            raise table.error(line, f"{cell!r} is not a date{in_order}")
         moments[cell] = found
     return moments
 
 
 def _usual_order(readings: dict[Any, dict[str, Any]]) -> str | None:
-    """`31-Mar-25` has its day first, unless the other way keeps the dates closer together."""
+    """Returns `dmy` for dates like `31-Mar-25`, unless `ymd` keeps them closer together."""
 
     def span(way: str) -> int:
         days = [each[way].toordinal() for each in readings.values() if each.get(way)]
@@ -119,14 +138,22 @@ def _usual_order(readings: dict[Any, dict[str, Any]]) -> str | None:
     return "dmy" if named and span("dmy") <= max(span("ymd"), 366) else None
 
 
-def _settle(
+def _infer_format(
     table: Table,
     lines: dict[Any, int],
     readings: dict[Any, dict[str, Any]],
     option: str,
     usual: str | None,
 ) -> str | None:
-    """The one way in which all the cells can be read. Those that no way reads have no say."""
+    """Infers the one format in which all the cells can be read, ignoring those that fit none.
+
+    Args:
+        table: The table of the cells, for errors.
+        lines: The first line of each cell.
+        readings: For each cell, its value in each format, or None.
+        option: The flag that chooses a format.
+        usual: The format to prefer where several fit.
+    """
     cells = [cell for cell in lines if _readable(readings[cell])]
     ways: list[str] = list(readings[cells[0]]) if cells else []
     witness = None

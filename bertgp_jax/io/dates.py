@@ -1,4 +1,4 @@
-"""Dates and times of day as people and programs write them. One half understood is no date."""
+"""Parses dates and times of day. A text that is only partly understood is not a date."""
 
 import datetime as dt
 import re
@@ -33,6 +33,7 @@ _OFFSET = re.compile(
 
 
 def plain(text: str) -> str:
+    """Replaces Unicode variants, such as full-width digits and the minus sign, by plain forms."""
     return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\u2212", "-")
 
 
@@ -46,17 +47,23 @@ def is_date(cell: Any) -> bool:
 
 
 def is_day(cell: Any, found: dt.datetime) -> bool:
-    """Whether the cell, read as `found`, gives no time. A workbook's midnight counts as none."""
+    """Whether a cell, parsed as `found`, is a date without a time, as a workbook's midnight is."""
     has_time = isinstance(cell, str) and re.search(r"(?i):|midnight|[0-9] ?a\.?m|[0-9]t[0-9]", cell)
     return found.time() == dt.time() and not has_time
 
 
 def names_its_month(cell: Any) -> bool:
+    """Whether the cell spells a month, as `31-Mar-25` does."""
     return isinstance(cell, str) and bool(re.search(f"(?i)(?<![a-z]){_MONTH}", cell))
 
 
 def moment(cell: Any, order: str) -> dt.datetime | None:
-    """Its numbers are in this order unless a long year comes first. A short year is 20xx."""
+    """Parses a cell as a date and time, or returns None. A two-digit year means 20xx.
+
+    Args:
+        cell: Text, or a workbook's date.
+        order: `dmy`, `mdy` or `ymd`. A month's name or a four-digit year can override it.
+    """
     if isinstance(cell, dt.date):
         return cell if isinstance(cell, dt.datetime) else dt.datetime.combine(cell, dt.time())
     text = " ".join(plain(cell).split())
@@ -65,7 +72,7 @@ def moment(cell: Any, order: str) -> dt.datetime | None:
     found = next(filter(None, (form.fullmatch(text) for form in _DATES)), None)
     try:
         day = found and _day(found.group(1, 2, 3), order)
-        return _at(day, found[5], found[4] in "Tt") if found and day and found[5] else day
+        return _with_time(day, found[5], found[4] in "Tt") if found and day and found[5] else day
     except (ValueError, OverflowError, OSError, zoneinfo.ZoneInfoNotFoundError):
         return None
 
@@ -82,16 +89,16 @@ def _day(parts: tuple[str, ...], order: str) -> dt.datetime:
         raise ValueError(year)
     named = [name.startswith(month.lower()) for name in _MONTHS.split()]
     number = int(month) if month.isdigit() else named.index(True) + 1
-    return dt.datetime(int(year) + 2000 * (len(year) == 2), number, int(day))
+    return dt.datetime(int(f"20{year}" if len(year) == 2 else year), number, int(day))
 
 
-def _at(day: dt.datetime, text: str, is_iso: bool) -> dt.datetime:
+def _with_time(day: dt.datetime, text: str, is_iso: bool) -> dt.datetime:
     found = _CLOCK.fullmatch({"noon": "12:00", "midnight": "0:00"}.get(text.lower(), text))
     if not found or re.match(r"[0-9]{1,2}\.[0-9](?![0-9])", text):  # is 8.5 half past?
         raise ValueError(text)
     hour, minute, second = (int(found[key] or 0) for key in "hms")
     if found["half"] and hour <= 12:
-        hour = hour % 12 + 12 * (found["half"] in "Pp")
+        hour = hour % 12 + (12 if found["half"] in "Pp" else 0)
     elif found["half"] and found["half"] in "Aa":
         raise ValueError(text)
     ends_the_day = (hour, minute, second) == (24, 0, 0)
@@ -105,7 +112,7 @@ def _at(day: dt.datetime, text: str, is_iso: bool) -> dt.datetime:
 
 
 def _zone(zone: str) -> dt.tzinfo:
-    """An abbreviation such as CST can mean several offsets, so it is refused."""
+    """Parses an offset or an IANA name. An abbreviation such as CST is ambiguous, and refused."""
     if found := _OFFSET.fullmatch(zone):
         _, sign, hours, minutes = found.groups("0")
         if int(hours) <= (12 if sign == "-" else 14):
@@ -117,5 +124,6 @@ def _zone(zone: str) -> dt.tzinfo:
 
 
 def universal(moment: dt.datetime) -> dt.datetime:
-    """For sums and differences, which Python takes on the wall clock within one zone."""
+    """Converts a time with a zone to UTC, since arithmetic within one zone ignores clock
+    changes."""
     return moment.astimezone(dt.UTC) if moment.tzinfo else moment

@@ -8,7 +8,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.io.dates import plain
 
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
-"""Those that a shop's times can be in, each in seconds."""
+"""The units that a shop's times can be in, each with its length in seconds."""
 _SPELLINGS = {
     0.001: "ms msec millisecond milliseconds",
     1: "s sec secs sek second seconds",
@@ -33,26 +33,28 @@ _TERM = re.compile(rf"({_AMOUNT}) ?([a-z]+)\.?(?:,? (?:and )?)?")
 
 
 def seconds_in(unit: str) -> float | None:
+    """Returns the seconds in a unit such as `min` or `Hours`, or None if it is unknown."""
     return _SECONDS.get(unit.strip().removesuffix(".").casefold())
 
 
 def unit_for(seconds: float) -> str:
-    """The key of `UNITS` that is nearest below."""
+    """Returns the largest of `UNITS` that is at most this long, and otherwise `seconds`."""
     return max(
         (name for name, size in UNITS.items() if size <= max(seconds, 1)), key=UNITS.__getitem__
     )
 
 
 def checked_unit(text: str) -> str:
+    """Returns the key of `UNITS` that the text spells, or raises `InputError`."""
     if (seconds := seconds_in(text)) not in UNITS.values():
         raise InputError(f"unknown unit {text!r} (known: {', '.join(UNITS)})")
     return unit_for(seconds or 1)
 
 
 def split_unit(cell: Any) -> tuple[Any, float | None]:
-    """An amount and the seconds of its unit: `5 min` gives ("5", 60), and `1:30` gives (5400, 1).
+    """Splits a duration into an amount and the length of its unit in seconds.
 
-    Any other cell stays as it is, without a unit.
+    `5 min` gives ("5", 60), and `1:30` gives (5400, 1). Any other cell gives (cell, None).
     """
     if isinstance(cell, dt.time):
         cell = dt.datetime.combine(dt.date.min, cell) - dt.datetime.min

@@ -1,4 +1,4 @@
-"""Reading files with clear errors, and the text of JSON and CSV files, whose cells stay text."""
+"""Reads files with clear errors, and formats JSON and CSV."""
 
 import codecs
 import csv
@@ -26,14 +26,17 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def split_part(name: str | Path) -> tuple[Path, str]:
-    """The path of `FILE` or `FILE#PART`, and the sheet, instance or point that it names, or ""."""
+    """Splits `FILE#PART` into the path and the part: a sheet, an instance or a point of a front.
+
+    The part is empty if there is none, or if the `#` belongs to the file's name.
+    """
     head, mark, part = str(name).rpartition("#")
     whole = not mark or os.path.exists(name) or not os.path.exists(head)
     return (Path(name), "") if whole else (Path(head), part)
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
-    """A file's content. One whose name ends in `.gz` is unpacked."""
+    """Reads a file of at most `max_bytes`, and unpacks it if its name ends in `.gz`."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             data = file.read(max_bytes + 1)
@@ -47,7 +50,13 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
-    """Text by its byte-order mark; or else in `encoding`, by default UTF-8 or Windows-1252."""
+    """Decodes bytes by their byte-order mark, or else as `encoding`.
+
+    Args:
+        data: A file's content.
+        source: The file's name, for messages.
+        encoding: A codec's name. By default UTF-8 is tried, and then Windows-1252.
+    """
     from bs4.dammit import UnicodeDammit  # slow to import
 
     try:
@@ -70,11 +79,19 @@ def decode(data: bytes, source: object, encoding: str | None = None) -> str:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
+    """Reads a text file of at most `max_bytes`; see `decode` for its encoding."""
     return decode(read_bytes(path, max_bytes), path)
 
 
 def typed(content: Any, kind: type[T], source: object, what: str) -> T:
-    """Stored JSON as a dataclass or another type. `what` says what the file should have been."""
+    """Converts parsed JSON to a dataclass or another type, or raises `InputError`.
+
+    Args:
+        content: The parsed JSON.
+        kind: The type to convert it to.
+        source: The file's name, for the error.
+        what: What the file should have been, such as `a rule file`.
+    """
     try:
         return msgspec.convert(content, kind)
     except msgspec.ValidationError as error:
@@ -82,7 +99,7 @@ def typed(content: Any, kind: type[T], source: object, what: str) -> T:
 
 
 def versioned_json(text: str, source: object, newest: int) -> dict[str, Any]:
-    """A JSON object whose `format_version` this release can read."""
+    """Parses a JSON object, and checks that its `format_version` is at most `newest`."""
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -96,7 +113,7 @@ def versioned_json(text: str, source: object, newest: int) -> dict[str, Any]:
 
 
 def json_text(content: Any) -> str:
-    """Strict JSON: a number that is not finite becomes null."""
+    """Formats strict JSON, in which a number that is not finite becomes null."""
 
     def finite(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -111,12 +128,12 @@ def json_text(content: Any) -> str:
 
 
 def xml_safe(text: str) -> str:
-    """Without the characters that keep an SVG picture or a workbook from opening."""
+    """Replaces the characters that XML forbids, which keep an SVG or a workbook from opening."""
     return _NOT_XML.sub("\ufffd", text)
 
 
 def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> str:
-    """A table; by default its columns are the rows' keys.
+    """Formats rows as CSV. By default the columns are the rows' keys.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """

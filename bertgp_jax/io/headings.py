@@ -7,7 +7,7 @@ from bertgp_jax.io.units import split_heading
 
 
 def key_of(name: str) -> str:
-    """What two spellings of one heading share. One of marks alone, such as `#`, is its own key."""
+    """Returns the key by which headings are compared. Punctuation alone, as `#`, is its own key."""
     return heading(name) or name
 
 
@@ -17,16 +17,16 @@ def matches(
     roles: Mapping[str, str],
     last_resorts: Mapping[str, str] | None = None,
 ) -> dict[str, list[int]]:
-    """For each role that the header has, the columns that fit it best.
+    """Maps each role that the header has to the indices of the columns that fit it best.
 
     Case, spacing and punctuation do not matter. A heading is tried whole, and then without its
     unit, so `time_min`, `Time (min)` and `TimeMin` all fit the role `time`.
 
     Args:
         header: The table's headings.
-        mapped: The heading that the user names for a role. An empty one means that it has none.
+        mapped: The heading that the user gave for a role. An empty one means that it has none.
         roles: Each role, with the other headings that stand for it where its own name is absent.
-            They are in lower case without spaces, and spaces part them.
+            Each is one lower-case word, and they are separated by spaces.
         last_resorts: Vaguer headings, which count only where no other fits.
 
     >>> matches(["Job no", "time_min"], {}, {"job": "jobno", "time": "duration", "due": ""})

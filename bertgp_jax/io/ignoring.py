@@ -7,8 +7,8 @@
 | `downtime:Hours`, `downtime:machine=Mill 01` | the same, in the table of that option |
 | `sheet:Calendar` | a workbook's sheet |
 
-Rows are named by their content, for tomorrow's export has other line numbers. Several conditions
-are joined by `&`. An entry that fits nothing does nothing, for the same reason.
+Rows are named by their content, because the next export has other line numbers. Several conditions
+are joined by `&`. An entry that matches nothing has no effect, for the same reason.
 """
 
 import re
@@ -21,31 +21,38 @@ from bertgp_jax.io.headings import key_of
 from bertgp_jax.io.tables import Table, listing
 
 _MARKS = re.compile("[,:=&]")
-"""They part entries and their pieces, so in a heading or a cell they count as spaces."""
+"""The separators of an entry. Within a heading or a cell they count as spaces."""
 
 
 def column_flag(table: Table, column: int, kind: str = "") -> str:
-    """The flag that leaves a column out. `kind` is the table's option; the main table has none."""
+    """Returns the flag that leaves a column out.
+
+    `kind` is the option that names the table, such as `downtime`, and is empty for the main table.
+    """
     return _flag(kind, _column_name(table, column))
 
 
 def rows_flag(table: Table, line: int, columns: Sequence[int], kind: str = "") -> str:
-    """The flag that leaves out the row of this line, and all that agree with it in `columns`."""
+    """Returns the flag that leaves out this line's row, and all that equal it in `columns`."""
     row = next(cells for number, cells in table.rows if number == line)
     return _flag(kind, "&".join(f"{_column_name(table, i)}={_plain(row[i])}" for i in columns))
 
 
 def sheet_flag(name: str) -> str:
-    """The flag that leaves a workbook's sheet out."""
+    """Returns the flag that leaves a workbook's sheet out."""
     return _flag("sheet", _plain(name))
 
 
 def ignores_sheet(entries: Sequence[str], name: str) -> bool:
+    """Whether the entries of `--without` leave out the sheet of this name."""
     return likeness(_plain(name)) in {likeness(_plain(x)) for x in _of_kind(entries, "sheet")}
 
 
 def without_ignored(table: Table, entries: Sequence[str], kind: str = "") -> Table:
-    """The table without those rows, and with those columns blank, so that none moves."""
+    """Applies the entries of `--without` to a table; see `column_flag` for `kind`.
+
+    Ignored rows are removed. Ignored columns are blanked, so that the others keep their indices.
+    """
     own = _of_kind(entries, kind)
     if not own:
         return table

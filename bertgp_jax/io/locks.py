@@ -14,10 +14,12 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 @contextlib.contextmanager
 def locked(folder: Path, name: str = ".lock", wait: bool = False) -> Iterator[None]:
-    """Makes the folder, and holds a lock in it.
+    """Makes the folder, and holds the lock file `name` in it for the length of the block.
+
+    If another process holds the lock, this raises `InputError`, or waits if `wait` is set.
 
     Some cluster file systems have no locks. A marker file in place of one would outlive a killed
-    job and shut its successor out, so there it goes on without.
+    job and shut its successor out, so there the block runs unlocked, with a warning.
     """
     lock = filelock.FileLock(folder / name, timeout=-1 if wait else 0, fallback_to_soft=False)
     try:

@@ -1,4 +1,4 @@
-"""Writing files so that nothing is lost: all or nothing, through links, and never over an input."""
+"""Writes files atomically, following symbolic links and keeping permissions."""
 
 import contextlib
 import os
@@ -10,7 +10,8 @@ from bertgp_jax.errors import InputError
 
 
 def check_writable(path: Path) -> None:
-    with _named(path):
+    """Raises `InputError` if a file cannot be written at this path."""
+    with _reporting_errors(path):
         if is_stream(path):
             return
         target = Path(os.path.realpath(path))
@@ -24,7 +25,7 @@ def check_writable(path: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """Such as a pipe, or /dev/stdout even where that leads to a file."""
+    """Whether the path is a pipe or a device. /dev/stdout counts even if it leads to a file."""
     names = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
     return os.path.abspath(path).startswith(names) or (
         path.exists() and not path.is_file() and not path.is_dir()
@@ -32,12 +33,12 @@ def is_stream(path: Path) -> bool:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Whenever the process dies, `path` holds either its old content or all of the new."""
+    """Writes a file that, if the process dies, holds either its old content or all of the new."""
     write_together({path: content})
 
 
 def write_together(files: Mapping[Path, bytes | str]) -> None:
-    """None takes its place until all are on the disk. Links and modes stay as they are."""
+    """Writes several files, and replaces none of the old ones until all are on the disk."""
     moves: dict[Path, Path] = {}
     try:
         for path, content in files.items():
@@ -45,8 +46,9 @@ def write_together(files: Mapping[Path, bytes | str]) -> None:
             data = content.encode(errors="replace") if isinstance(content, str) else content
             target, streams = Path(os.path.realpath(path)), is_stream(path)
             partial = path if streams else target.with_name(f".{target.name[-60:]}.partial")
-            moves |= {} if streams else {partial: target}
-            with _named(path), partial.open("ab" if streams else "wb") as file:
+            if not streams:
+                moves[partial] = target
+            with _reporting_errors(path), partial.open("ab" if streams else "wb") as file:
                 if not streams and target.exists():
                     shutil.copymode(target, partial)
                 file.write(data)
@@ -54,7 +56,7 @@ def write_together(files: Mapping[Path, bytes | str]) -> None:
                 if not streams:
                     os.fsync(file.fileno())
         for partial, target in moves.items():
-            with _named(target):
+            with _reporting_errors(target):
                 partial.replace(target)
     except BaseException:
         for partial in moves:
@@ -64,7 +66,7 @@ def write_together(files: Mapping[Path, bytes | str]) -> None:
 
 
 @contextlib.contextmanager
-def _named(path: Path) -> Iterator[None]:
+def _reporting_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def render(template: str, **values: Any) -> str:
-    """`template` is a path within the package, such as `reports/templates/page.html`."""
+    """Renders a template, given by its path in the package, as `reports/templates/page.html`."""
     return _environment().get_template(template).render(values)
 
 

@@ -6,14 +6,23 @@ import time
 from collections.abc import Callable, Iterator
 
 LINES = 10
-"""In a log, beside the first."""
+"""How many lines of progress a log gets after the first."""
 
 
 @contextlib.contextmanager
 def progress(
     label: str, done: int, total: int, unit: str, show: bool, lines: int = LINES
 ) -> Iterator[Callable[[int, str], None]]:
-    """Gives `advance(steps, remark)`."""
+    """Shows the progress of a task, and yields the function `advance(steps, remark)`.
+
+    Args:
+        label: The task's name.
+        done: The steps that are already done.
+        total: The steps in all.
+        unit: What a step is called, in the singular.
+        show: Whether to show anything.
+        lines: How many lines to print after the first, where no bar can be drawn.
+    """
     if show and sys.stderr and (sys.stderr.isatty() or "ipykernel" in sys.modules):
         from tqdm.auto import tqdm
 
@@ -39,4 +48,5 @@ def progress(
 
 
 def note(text: str) -> None:
+    """Prints a line on standard error."""
     print(text, file=sys.stderr, flush=True)

@@ -21,10 +21,10 @@ HEADER_ROWS = 50
 Row = tuple[int, list[Any]]
 """A line number and cells: text, or a workbook's numbers, dates and durations. Blank is ''."""
 ScoreFn = Callable[[list[str]], float]
-"""How much a row looks like the header. The first row with the highest score is taken."""
+"""Scores how much a row looks like the header. The first row with the highest score is taken."""
 
 _GAP = 50
-"""A heading that stands this many columns beyond the others is a stray."""
+"""A heading that stands more than this many columns beyond the others is ignored."""
 _ESCAPE = re.compile(r"_x(00[0-9A-F]{2})_")
 _ERROR = re.compile(r"#(N/A|NV|[A-Z/0_]{3,12}[!?]|GETTING_DATA|#{3,})|Err:5[0-9]{2}")
 _TOTAL = re.compile(
@@ -51,45 +51,52 @@ class Table(NamedTuple):
     beyond: Mapping[int, int] = {}  # each filled column beyond the header, with its first line
 
     def error(self, line: int, cause: object) -> InputError:
+        """Returns an error that names this table and the line."""
         error = LineError(f"{self.source}, line {line}: {cause}")
         error.place = self.source, line
         return error
 
     def refuse_errors(self, column: int, allowed: Collection[str] = ()) -> None:
-        """A spreadsheet's error value is no name, and a formula without its value no blank."""
+        """Raises if a column holds an error such as `#N/A`, or a formula that was never computed.
+
+        Cells that are in `allowed` pass.
+        """
         suspects = {row[column] for _, row in self.rows} - {*allowed}
         errors = {x for x in suspects if type(x) is str and _ERROR.fullmatch(x)}
-        for line, row in self.rows if errors else ():
-            if (cell := row[column]) in errors:
-                from openpyxl.utils import get_column_letter
+        if not errors:
+            return
+        from openpyxl.utils import get_column_letter
 
-                cause = f"the spreadsheet's error {cell}; correct it there"
-                if cell == workbooks.UNCOMPUTED:
-                    cause = (
-                        "a formula without its value; open the file in a spreadsheet and save it"
-                    )
-                place = f"{get_column_letter(min(column, 18_000) + 1)}{line}"
-                raise self.error(line, f"cell {place} ({self.header[column]:.40}) holds {cause}")
+        line, cell = next((line, row[column]) for line, row in self.rows if row[column] in errors)
+        cause = f"the spreadsheet's error {cell}; correct it there"
+        if cell == workbooks.UNCOMPUTED:
+            cause = "a formula without its value; open the file in a spreadsheet and save it"
+        place = f"{get_column_letter(min(column, 18_000) + 1)}{line}"
+        raise self.error(line, f"cell {place} ({self.header[column]:.40}) holds {cause}")
 
     def omissions(self) -> str:
-        """For a note on how the table was read."""
-        above = f"; the header is on line {self.header_line}" * (self.header_line > 1)
+        """Lists the lines that were skipped, as the end of a note on how the table was read."""
+        above = f"; the header is on line {self.header_line}" if self.header_line > 1 else ""
         return above + (f"; passed over {listing(self.passed_over)}" if self.passed_over else "")
 
 
 @functools.lru_cache(4096)
 def heading(name: str) -> str:
-    """A column's name without what people vary: case, spacing and punctuation."""
+    """Normalises a column's name, dropping its case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_total(cell: Any) -> bool:
+    """Whether the cell labels a row of totals, as `Subtotal` or `Summe` does."""
     return isinstance(cell, str) and len(cell) < 200 and bool(_TOTAL.fullmatch(cell))
 
 
 def listing(lines: Sequence[int]) -> str:
-    shown = ", ".join(map(str, lines[:8])) + f" and {len(lines) - 8:,} more" * (len(lines) > 8)
-    return f"line{'s' * (len(lines) > 1)} {shown}"
+    """Formats line numbers for a message, as in `lines 3, 7`. It shows at most eight."""
+    shown = ", ".join(map(str, lines[:8]))
+    if len(lines) > 8:
+        shown += f" and {len(lines) - 8:,} more"
+    return f"lines {shown}" if len(lines) > 1 else f"line {shown}"
 
 
 def read_table(
@@ -99,9 +106,14 @@ def read_table(
     encoding: str | None = None,
     every_row: bool = False,
 ) -> Table:
-    """The table of a CSV file, or of the sheet whose header fits best, unless one is named.
+    """Reads the table of a CSV file or of a workbook's sheet.
 
-    With `every_row`, empty rows, rules and comments between the others count as rows too.
+    Args:
+        path: The file.
+        score: Finds the header among the first rows.
+        sheet: The sheet to read. The default is the visible one whose header scores highest.
+        encoding: A CSV file's encoding; see `files.decode`.
+        every_row: Whether blank rows, rules such as `---` and comments count as rows too.
     """
     data = read_bytes(path, MAX_BYTES)
     if not workbooks.is_workbook(data):
@@ -110,33 +122,38 @@ def read_table(
         if sheet is not None and sheet not in book.names:
             raise InputError(f"{path}: {unknown('sheet', sheet, book.names)}")
         names = book.visible if sheet is None else [sheet]
-        found = {name: _header(map(_tidied, book.rows(name)), score) for name in names}
+        found = {name: _header(map(_unescaped, book.rows(name)), score) for name in names}
         best = max(found, key=lambda name: found[name][0])
         rivals = [name for name, (fit, _) in found.items() if fit == found[best][0] > 0]
         if len(rivals) > 1:
             raise InputError(f"{path}: the sheets {rivals} fit alike; choose one with --sheet")
         source = f"{path}, sheet {best!r}" if len(book.names) > 1 else str(path)
-        rows = [*map(_tidied, book.whole_rows(best, _width(found[best][1][1]) + _GAP // 5))]
+        rows = [*map(_unescaped, book.whole_rows(best, _width(found[best][1][1]) + _GAP // 5))]
     return _table(source, rows, score, "", every_row)
 
 
 def headers(path: Path, scores: Mapping[str, ScoreFn]) -> dict[str, dict[str, list[str]]]:
-    """For each visible sheet of a workbook, the row that each kind of table takes as its header."""
+    """Finds the headers in a workbook that has several visible sheets.
+
+    The result has, by sheet and then by each key of `scores`, the row that scores highest.
+    """
     with workbooks.opened(read_bytes(path, MAX_BYTES), path) as book:
         found = {}
         for name in book.visible if len(book.visible) > 1 else ():
-            rows = [*map(_tidied, itertools.islice(book.rows(name), 2 * HEADER_ROWS))]
+            rows = [*map(_unescaped, itertools.islice(book.rows(name), 2 * HEADER_ROWS))]
             found[name] = {k: [*map(str, _header(rows, x)[1][1])] for k, x in scores.items()}
         return found
 
 
 def text_table(text: str, source: str, score: ScoreFn, every_row: bool = False) -> Table:
+    """Parses CSV text and infers its delimiter. `source` names it; see `read_table` for the
+    rest."""
     delimiter = best_delimiter(text, score)[1]
     return _table(source, list(_text_rows(text, source, delimiter)), score, delimiter, every_row)
 
 
 def best_delimiter(text: str, score: ScoreFn) -> tuple[float, str]:
-    """The best score of a header in this text, and the delimiter that gives it."""
+    """Returns the best score of a header in this text, and the delimiter that gives it."""
     start = text[:2_000_000]
 
     def fit(delimiter: str) -> tuple[float, int]:
@@ -164,12 +181,12 @@ def _width(header: list[Any]) -> int:
 
 
 def _is_blank(cells: list[Any]) -> bool:
-    """A rule such as `---` counts."""
+    """Whether a row is empty, or a horizontal rule such as `---`."""
     return all(isinstance(cell, str) and not cell.strip("-=") for cell in cells)
 
 
-def _tidied(row: Row) -> Row:
-    """Without the escapes that spreadsheets leave in text: `_x000D_` and `="007"`."""
+def _unescaped(row: Row) -> Row:
+    """Removes the escapes that spreadsheets leave in text: `_x000D_` and `="007"`."""
 
     def tidy(text: str) -> str:
         text = _ESCAPE.sub(lambda x: chr(int(x[1], 16)), text) if "_x" in text else text
@@ -194,7 +211,8 @@ def _table(source: str, rows: list[Row], score: ScoreFn, delimiter: str, every_r
         is_comment = is_comment and not _ERROR.fullmatch(cells[0])
         # Printed reports repeat their header.
         if cells == header or (not every_row and (is_comment or _is_blank(cells))):
-            passed += [number] * any(cells)
+            if any(cells):
+                passed.append(number)
             continue
         if any(cell != "" for cell in cells[width:]):
             # In text that means that a cell has split, and the later ones are out of place.
@@ -218,14 +236,15 @@ def _text_rows(text: str, source: str, delimiter: str, strict: bool = True) -> I
         for row in reader:
             if strict and reader.line_num > line:
                 _check_quotes(text[start : lines.tell()], len(row), delimiter)
-            yield _tidied((line, row))
+            yield _unescaped((line, row))
             line, start = reader.line_num + 1, lines.tell()
     except csv.Error as error:
         raise InputError(f"{source}, line {line}: {error}") from None
 
 
 def _check_quotes(record: str, width: int, delimiter: str) -> None:
-    """A cell may span lines. But a stray quote also swallows the rows up to the next one."""
+    """Tells a cell that spans lines from a stray quote that swallows rows, and refuses the
+    latter."""
     lines = record.splitlines()
     rows = sum(line.count(delimiter) >= width - 1 > 1 for line in lines)
     try:

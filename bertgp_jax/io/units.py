@@ -1,4 +1,4 @@
-"""What a heading says of its column's unit, as in `time (min)`, `rate [pcs/h]` or `run_hours`."""
+"""Reads a column's unit from its heading, as in `time (min)`, `rate [pcs/h]` or `run_hours`."""
 
 import functools
 import re
@@ -24,17 +24,25 @@ _NO_UNIT = re.compile(
 
 
 class Unit(NamedTuple):
-    """`kind` is `time`, `unit_time`, `rate`, `quantity`, `mass`, `none` or `unknown`."""
+    """The unit of a column.
+
+    Attributes:
+        kind: `time`, `unit_time` (a time for each lot), `rate` (lots in each time), `quantity`,
+            `mass`, `none` or `unknown`.
+        seconds: The length of its unit of time, if it has one.
+        lot: The amount of goods that it refers to, such as 100 in `min/100 pcs`.
+        goods: What that amount counts, such as `kg`. It is empty for pieces.
+    """
 
     kind: str
     seconds: float | None = None
-    lot: float = 1  # how many of the goods
-    goods: str = ""  # empty for pieces
+    lot: float = 1
+    goods: str = ""
 
 
 @functools.lru_cache(4096)  # finding the header tries each of the first rows, several times
 def split_heading(name: str) -> tuple[str, str]:
-    """The name and its remark: what is in brackets, or a known unit at its end."""
+    """Splits a heading into a name and a remark: the text in brackets, or a final known unit."""
     if found := _BRACKETED.fullmatch(plain(name)[:300]):
         return found[1], found[2]
     words = re.split(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[\s_,]+|(?<=[a-z]{4})/(?=\w{1,7}$)", name[:200])
@@ -49,6 +57,7 @@ def split_heading(name: str) -> tuple[str, str]:
 
 @functools.lru_cache(4096)
 def unit_of(remark: str) -> Unit:
+    """Parses the remark of a heading, such as `min` or `pcs/h`, as a unit."""
     text = re.sub(r"^(in|decimal) ", "", " ".join(plain(remark).casefold().split()))
     if _NO_UNIT.fullmatch(text):
         return Unit("none")

@@ -23,14 +23,17 @@ _FORMULA = re.compile(
     rb"(?:<\1v>([^<]*))?"
 )
 UNCOMPUTED = "#FORMULA!"
-"""Stands in a cell whose formula was saved without its value."""
+"""The placeholder for a cell whose formula was saved without its value."""
 
 
 def is_workbook(data: bytes) -> bool:
+    """Whether the bytes begin like an xlsx or xls file."""
     return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
 class Workbook:
+    """An xlsx file opened for reading. `names` lists its sheets, and `visible` those not hidden."""
+
     def __init__(self, data: bytes, source: object) -> None:
         import openpyxl  # slow to import, and most commands read no workbook
 
@@ -42,7 +45,7 @@ class Workbook:
         self.visible = [x.title for x in self._book.worksheets if x.sheet_state == "visible"]
 
     def rows(self, name: str, width: int | None = None) -> Iterator[tuple[int, list[Any]]]:
-        """Each row's number and its first `width` cells, up to the last that is filled."""
+        """Yields each row's number and its first `width` cells, up to the last that is filled."""
         (sheet := self._book[name]).reset_dimensions()  # some programs state them wrongly
         for number, row in enumerate(sheet.iter_rows(max_col=width, values_only=True), start=1):
             if number > MAX_ROWS or len(row) > MAX_COLUMNS:
@@ -53,7 +56,8 @@ class Workbook:
             yield number, cells
 
     def whole_rows(self, name: str, width: int) -> Iterator[tuple[int, list[Any]]]:
-        """The same, with `UNCOMPUTED` formulas, and a merged block's value in each of its rows."""
+        """Yields rows like `rows`, but repeats merged cells downwards and marks `UNCOMPUTED`
+        ones."""
         from openpyxl.utils import column_index_from_string as place
 
         xml, recalculates = self._xml(name)
@@ -81,7 +85,7 @@ class Workbook:
             yield number, cells
 
     def _xml(self, name: str) -> tuple[bytes, bool]:
-        """The sheet's, and whether the workbook asks to be computed anew when it is opened."""
+        """Returns the sheet's XML, and whether the workbook asks to be recalculated on opening."""
 
         def targets(folder: str, file: str) -> dict[str, str]:
             root = ElementTree.fromstring(
@@ -103,6 +107,7 @@ class Workbook:
 
 @contextlib.contextmanager
 def opened(data: bytes, source: object) -> Iterator[Workbook]:
+    """Opens a workbook's bytes, and turns any failure to parse them into an `InputError`."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions

@@ -25,9 +25,9 @@ except ImportError:
 
 
 WAITING_SECONDS = 10
-"""After this long without an actor, the sweep says that it waits."""
+"""How long the sweep waits for an actor before it says so."""
 SCALING_WORKERS = 64
-"""What a cluster that has no suitable node yet is asked for, unless `--workers` says."""
+"""The default number of workers on a cluster that has no suitable node yet."""
 
 
 class _Remote:
@@ -45,7 +45,7 @@ class _Remote:
 
 
 class RayWorker:
-    """An actor that holds one run's resources. Its node must see all the `paths`."""
+    """A Ray actor that holds one run's resources. Its node must see all the `paths`."""
 
     def __init__(self, request: dict[str, float], paths: list[str], say: Callable[[], Any]) -> None:
         self._request, resources = request, dict(request)
@@ -55,6 +55,7 @@ class RayWorker:
         self._actor: Any = None
 
     def perform(self, job: Job) -> str | None:
+        """Runs a job in the actor, started if need be. Returns None, or the cause of a failure."""
         try:
             return ray.get((self._actor or self._start()).perform.remote(job))
         except ray.exceptions.RayError as error:
@@ -62,12 +63,13 @@ class RayWorker:
             raise WorkerDiedError(f"its worker died: {str(error).splitlines()[0]}") from None
 
     def close(self) -> None:
+        """Kills the actor."""
         actor, self._actor = self._actor, None
         if actor is not None:
             ray.kill(actor)
 
     def _start(self) -> Any:
-        """A node that joined since the sweep began has not been checked yet."""
+        """Starts the actor and checks its node, which may have joined since the sweep began."""
         self._actor = actor = self._class.remote(self.on_cpu)
         answer = actor.lacking.remote(self._paths)
         while not ray.wait([answer], timeout=WAITING_SECONDS)[0]:
@@ -78,7 +80,7 @@ class RayWorker:
 
 
 def resource_request(sweep: Sweep) -> dict[str, float]:
-    """What Ray reserves for each run."""
+    """Returns the resources that Ray reserves for each run."""
     if sweep.accelerator in ("auto", "cpu"):
         return {"CPU": 1}
     return {"CPU": 1, sweep.accelerator.upper(): sweep.devices_per_run}
@@ -88,7 +90,15 @@ def resource_request(sweep: Sweep) -> dict[str, float]:
 def ray_workers(
     sweep: Sweep, count: int | None, address: str, workdir: Path, files: Sequence[str]
 ) -> Iterator[list[RayWorker]]:
-    """Connects, checks the shared disk, and gives as many workers as the cluster holds."""
+    """Connects to a Ray cluster, checks its shared disk, and yields the workers.
+
+    Args:
+        sweep: The sweep, for the resources that a run needs.
+        count: How many workers to make. The default is as many as the cluster holds.
+        address: The cluster's address.
+        workdir: The sweep's folder, which every node must see.
+        files: The config files, which every node must see too.
+    """
     connects = not ray.is_initialized()
     if connects:
         try:

@@ -64,13 +64,13 @@ def get_sweep(
     grid: Sequence[str] = (),
     methods: Sequence[str] = (),
 ) -> Sweep:
-    """A packaged sweep or a file's; a run's config gives a sweep of that one method.
+    """Loads a packaged sweep or a sweep's file. A run's config gives a sweep of that one method.
 
     Args:
-        name: As for `--config`.
+        name: A name or a path, as for `--config`.
         overrides: The sweep's own keys, and config keys for every run, as text.
         grid: Further axes, each as `key=a,b,c`, or `key=a;b` where the values hold commas.
-        methods: Further ones, each as `LABEL=CONFIG`, followed by any `key=value`.
+        methods: Further methods, each as `LABEL=CONFIG`, followed by any `key=value`.
     """
     sweep = SWEEPS[name] if name in SWEEPS else load(name, tuple(SWEEPS))
     if isinstance(sweep, ConfigDict):
@@ -97,6 +97,7 @@ def get_sweep(
 
 
 def read_grid(flags: Sequence[str]) -> dict[str, list[str]]:
+    """Parses `--grid` flags into the values of each key, as text."""
     grid = {}
     for axis in flags:
         key, equals, values = axis.partition("=")
@@ -115,7 +116,7 @@ def _method(text: str) -> tuple[str, Method]:
 
 
 def _seeds(text: str) -> int | Sequence[int]:
-    """A count, a list such as `3,7`, or a range such as `100..129`."""
+    """Parses a count, a list such as `3,7`, or a range such as `100..129`."""
     first, dots, last = text.partition("..")
     if dots:
         return range(as_type("seeds", first, int), as_type("seeds", last, int) + 1)

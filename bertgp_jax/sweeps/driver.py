@@ -27,7 +27,7 @@ from bertgp_jax.sweeps.store import Entry
 ATTEMPTS = 3
 """How often a run is started when its worker dies. Each attempt resumes from the checkpoint."""
 ACCELERATOR_BATCH = 32
-"""The seeds of one program there, unless the sweep says otherwise."""
+"""The default number of seeds that run as one program on an accelerator."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ def sweep(
     redo: bool = False,
     accept_edits: bool = False,
 ) -> SweepOutcome:
-    """Runs what is not finished yet. In a script, call it under `if __name__ == "__main__":`.
+    """Runs a sweep's unfinished runs. In a script, call it under `if __name__ == "__main__":`.
 
     Args:
         definition: A `Sweep`, or the name of one or of its file.
@@ -126,7 +126,7 @@ def sweep(
 def _stored_state(
     plan: Sweep, path: Path, on_change: OnChange, dry_run: bool
 ) -> tuple[list[Cell], list[set[int]]]:
-    """The sweep's cells, and the seeds of each that are finished."""
+    """Returns the sweep's cells, and the seeds of each that are finished."""
     cells, seeds = cells_of(plan, store.begun_runs(path)), seeds_of(plan)
     if (path / folder.CONFIG).exists():
         raise InputError(f"{path} is the folder of a single run; choose a new folder")
@@ -143,10 +143,15 @@ def _stored_state(
 def dispatch(
     batches: list[deque[Job]], team: Sequence[Worker], record: Callable[[Job, str | None], None]
 ) -> None:
-    """Keeps every worker busy, and reports each job's end in this thread.
+    """Runs the jobs on the workers, and keeps every worker busy.
 
-    A worker stays with its cell, whose programs it has compiled. Then it takes one that nobody
-    has begun, and at last it helps with the longest.
+    A worker stays with its cell, whose programs it has compiled. Then it takes a cell that nobody
+    has begun, and at last it helps with the one that has most jobs left.
+
+    Args:
+        batches: The jobs of each cell.
+        team: The workers.
+        record: Called in this thread when a job ends, with the cause of its failure or None.
     """
     fresh, lock = deque(jobs for jobs in batches if jobs), threading.Lock()
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -14,7 +14,7 @@ from bertgp_jax.sweeps.store import Entry
 
 
 class Finished(NamedTuple):
-    """One run. `config` is by dotted key, and `curve` has test results by generation."""
+    """A finished run of a sweep. `config` is by dotted key; `curve` has tests by generation."""
 
     seed: int
     result: Result
@@ -26,15 +26,17 @@ class Finished(NamedTuple):
 
     @property
     def method(self) -> str:
+        """The label of the run's method."""
         return label_of(self.method_axes)
 
     @property
     def problem(self) -> str:
+        """The label of the run's problem."""
         return label_of(self.problem_axes)
 
 
 def read_sweep(workdir: Path) -> tuple[list[Finished], list[Entry]]:
-    """The finished runs, of which there is at least one, and the others."""
+    """Returns a sweep's finished runs, of which there must be one, and the unfinished ones."""
     runs, missing = [], []
     for entry in store.read_manifest(workdir):
         path = workdir / entry.path
@@ -64,13 +66,14 @@ def read_sweep(workdir: Path) -> tuple[list[Finished], list[Entry]]:
 def regrouped(
     runs: list[Finished], methods: Sequence[str], scenarios: Sequence[str]
 ) -> list[Finished]:
-    """With these axes on the side of the methods, and those on the side of the problems."""
+    """Moves the axes in `methods` to each run's method, and those in `scenarios` to its problem."""
     of_problems = {key for run in runs for key in run.problem_axes}
     known = dict.fromkeys(key for run in runs for key in run.method_axes | run.problem_axes)
-    for key in (key for key in (*methods, *scenarios) if key not in known):
-        raise unknown("axis of this sweep", key, known)
-    for key in set(methods) & set(scenarios):
-        raise InputError(f"the axis {key} cannot be both a method and a scenario")
+    for key in (*methods, *scenarios):
+        if key not in known:
+            raise unknown("axis of this sweep", key, known)
+    if both := set(methods) & set(scenarios):
+        raise InputError(f"the axis {min(both)} cannot be both a method and a scenario")
     if moved := sorted(of_problems & set(methods)):
         warn(f"methods that differ in {', '.join(moved)} were not tested alike")
 
@@ -87,7 +90,7 @@ def regrouped(
 
 
 def problems_of(runs: Sequence[Finished]) -> dict[str, Axes]:
-    """By label, each with every axis that any has."""
+    """Returns the axes of each problem by label, filled in with every axis that any problem has."""
     keys = [*dict.fromkeys(key for run in runs for key in run.problem_axes)]
     return {run.problem: filled(run.problem_axes, keys, run.config) for run in runs}
 
@@ -108,7 +111,7 @@ def _with_versions(runs: list[Finished]) -> list[Finished]:
 
 
 def _kept_apart(runs: list[Finished]) -> list[Finished]:
-    """Runs of one cell whose configs differ get those keys as axes. No mean is taken over them."""
+    """Makes an axis of each key in which one cell's runs differ, so that no mean mixes them."""
     cells: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for run in runs:
         cells.setdefault((run.method, run.problem), []).append(run.config)

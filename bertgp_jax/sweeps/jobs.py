@@ -17,6 +17,8 @@ from bertgp_jax.sweeps.plan import Cell
 
 
 class Job(NamedTuple):
+    """A worker's unit of work: the seeds of one cell that run as one program."""
+
     workdir: Path
     cell: Cell
     seeds: tuple[int, ...]
@@ -34,7 +36,7 @@ class Worker(Protocol):
     on_cpu: bool
 
     def perform(self, job: Job) -> str | None:
-        """Calls `perform` there."""
+        """Runs a job in the worker's process. Returns None, or the cause of a failure."""
 
     def close(self) -> None:
         """Ends the process, even in mid-job."""
@@ -42,7 +44,7 @@ class Worker(Protocol):
 
 @functools.cache
 def _loaded(source: str, scenario: str) -> ConfigDict:
-    """Once, because loading a file makes new plug-ins, which would be compiled again."""
+    """Loads a config once: loading a file makes new plug-ins, which would be compiled again."""
     return get_config(source, {"scenario": scenario})
 
 

@@ -16,7 +16,7 @@ from bertgp_jax.sweeps.jobs import Job, WorkerDiedError, perform
 from bertgp_jax.sweeps.plan import Sweep
 
 WORKER_BYTES = 1_200_000_000
-"""About what one takes, with room to spare."""
+"""The memory that one worker takes, with room to spare."""
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 # A forked JAX process deadlocks.
 _SPAWN = multiprocessing.get_context("spawn")
@@ -26,13 +26,21 @@ class LocalWorker:
     """A process on its own cores, which sees only its own accelerators."""
 
     def __init__(self, cores: list[int], count: int, variables: dict[str, str]) -> None:
-        """It may run on any of the `cores`, and keeps `count` of them busy."""
+        """Prepares a worker, whose process starts with its first job.
+
+        Args:
+            cores: The cores that the process may run on.
+            count: How many of them it keeps busy.
+            variables: The environment variables that choose its accelerators.
+        """
         self._arguments, self.on_cpu = (cores, count, variables), "JAX_PLATFORMS" in variables
         self._running: tuple[Any, Connection] | None = None
         self._closed = False
         self._starting = threading.Lock()
 
     def perform(self, job: Job) -> str | None:
+        """Runs a job in the process, started if need be. Returns None, or the cause of a
+        failure."""
         with self._starting:
             if self._closed:
                 raise WorkerDiedError("the sweep was stopped")
@@ -54,6 +62,7 @@ class LocalWorker:
             raise WorkerDiedError(f"its worker died with exit code {process.exitcode}") from None
 
     def close(self) -> None:
+        """Kills the process, and refuses further jobs."""
         with self._starting:
             self._closed, running = True, self._running
         if running:
@@ -62,7 +71,7 @@ class LocalWorker:
 
 
 def local_workers(sweep: Sweep, count: int | None) -> list[LocalWorker]:
-    """`count` workers; by default as many as the cores or accelerators, and the memory, hold."""
+    """Makes `count` workers; by default as many as the cores or accelerators, and memory, allow."""
     cores, (kind, devices) = machine.affinity(), ("cpu", 0)
     allowed = min(machine.cores(), options.asked_cores() or len(cores))
     room = max(machine.memory() // WORKER_BYTES, 1)
@@ -81,7 +90,13 @@ def local_workers(sweep: Sweep, count: int | None) -> list[LocalWorker]:
 
 
 def device_variables(kind: str, devices: int, per_run: float) -> list[dict[str, str]]:
-    """The environment that shows each worker its own accelerators."""
+    """Returns, for each worker, the environment variables that show it its own accelerators.
+
+    Args:
+        kind: `gpu` or `tpu`.
+        devices: How many this machine has.
+        per_run: How many a run takes. A fraction lets workers share a GPU.
+    """
     if per_run > devices or (kind == "tpu" and per_run != 1):
         raise InputError(
             f"devices_per_run is {per_run:g}, but there are {devices} {kind} devices here, "
@@ -104,7 +119,7 @@ def _accelerators() -> tuple[str, int]:
 
 
 def _serve(pipe: Connection, cores: list[int], count: int, variables: dict[str, str]) -> None:
-    """A worker's life. JAX is imported by now, but has not started a back end."""
+    """Runs a worker's process. JAX is imported by now, but has not started a back end."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver ends its workers itself
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ.update(variables)
@@ -123,7 +138,7 @@ def _serve(pipe: Connection, cores: list[int], count: int, variables: dict[str, 
 
 
 def _exit_with_parent() -> None:
-    """A worker that outlived a killed driver would hold its run's lock against the next one."""
+    """Ends this worker when the driver dies, or it would hold its run's lock against the next."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()

@@ -13,14 +13,15 @@ from bertgp_jax.sweeps.finished import Finished
 
 Rows = list[dict[str, Any]]
 SIZE_POINTS = 25
-"""About as many as a curve of sizes has."""
+"""The approximate number of points in a curve of sizes."""
 _TERMINAL = re.compile(r"(?<![^\s)])[A-Za-z_]\w*")
 
 
 def run_rows(runs: Sequence[Finished]) -> Rows:
+    """Returns a row for each run: its test result, cost and rules, and its front's indicators."""
     costs = ("test_objective", "nodes", "simulations", "seconds", "compile_seconds")
     rows = [
-        _who(run)
+        _run_columns(run)
         | {name: getattr(run.result, name) for name in costs}
         | run.result.rules
         | {"made_of": " + ".join(run.result.methods)}
@@ -40,20 +41,25 @@ def run_rows(runs: Sequence[Finished]) -> Rows:
 
 
 def has_front(run: Finished) -> bool:
-    """From a Pareto search. A table's front is not compared, for each seed has its own test."""
+    """Whether the run has a Pareto front to compare.
+
+    The front of a fit to a table does not count, because each seed has its own test set.
+    """
     return bool(run.result.front) and run.config["pareto.method"] != "none"
 
 
 def objectives_of(run: Finished) -> tuple[str, ...]:
-    """The axes of its front."""
+    """Returns the names of the axes of the run's front."""
     return tuple(run.result.objectives or (run.config["complexity"], run.result.objective))
 
 
 def front_of(run: Finished) -> np.ndarray:
+    """Returns the points of the run's front, as `[points, objectives]`."""
     return front.points(run.result.front, run.result.objectives)
 
 
 def curve_rows(runs: Sequence[Finished]) -> Rows:
+    """Returns a row for each run and each generation whose champion was tested."""
     return [
         _point(run, generation) | {"test_objective": value}
         for run in runs
@@ -63,6 +69,8 @@ def curve_rows(runs: Sequence[Finished]) -> Rows:
 
 
 def size_rows(runs: Sequence[Finished]) -> Rows:
+    """Returns rows of the champion's and the mean size, at evenly spaced generations of each
+    run."""
     rows = []
     for run in runs:
         last, every = run.result.generations, -(-run.config["generations"] // SIZE_POINTS)
@@ -74,7 +82,8 @@ def size_rows(runs: Sequence[Finished]) -> Rows:
 
 
 def terminal_rows(runs: Sequence[Finished]) -> Rows:
-    """How often each terminal is in a run's rule on average, and the share of runs that have it."""
+    """Returns a row for each cell, role and terminal: its mean uses, and the share of runs with
+    it."""
     cells: dict[tuple[str, str, str], list[collections.Counter[str]]] = {}
     for run in runs:
         for role, rule in run.result.rules.items():
@@ -88,11 +97,13 @@ def terminal_rows(runs: Sequence[Finished]) -> Rows:
     ]
 
 
-def _who(run: Finished) -> dict[str, Any]:
+def _run_columns(run: Finished) -> dict[str, Any]:
     cell = {"method": run.method, "problem": run.problem}
     return cell | {"seed": run.seed, "objective": run.result.objective}
 
 
 def _point(run: Finished, generation: int) -> dict[str, Any]:
     row = run.result.history[generation]
-    return _who(run) | {name: row[name] for name in ("generation", "seconds", "simulations")}
+    return _run_columns(run) | {
+        name: row[name] for name in ("generation", "seconds", "simulations")
+    }

@@ -23,7 +23,7 @@ from bertgp_jax.sweeps.axes import NAMED, Axes, label_of, shown
 
 MAX_RUNS = 100_000
 _OF_TASK = ("objective", "objectives", "reference", "test_instances")
-"""Runs that differ in these are not comparable, so they get their own column in a report."""
+"""The keys that make runs incomparable, so that each value gets its own column in a report."""
 OWN_KEYS = {
     "curve_every": Field(10, "", 0, annotation=int),
     "accelerator": Field("auto", "", annotation=Literal["auto", "cpu", "gpu", "tpu"]),
@@ -33,7 +33,7 @@ OWN_KEYS = {
 
 
 class Method(NamedTuple):
-    """A preset, a config file or a config, with new values by dotted key."""
+    """A sweep's method: a preset, a config file or a config, with new values by dotted key."""
 
     config: str | ConfigDict
     settings: Mapping[str, Any] = {}
@@ -41,17 +41,17 @@ class Method(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Sweep:
-    """Every method × scenario × grid point × seed.
+    """An experiment with a run for every method × scenario × grid point × seed.
 
     Attributes:
-        methods: By label: a preset, a config file, a config or a `Method`. A report compares
-            the others with the last.
-        scenarios: Empty leaves each method its config's scenario.
-        seeds: The seeds, or how many, from 0.
+        methods: The methods by label, each a preset, a config file, a config or a `Method`. A
+            report compares the others with the last.
+        scenarios: The scenarios' names. If there are none, each method keeps its config's.
+        seeds: The seeds, or their number, which counts from 0.
         grid: The values to try, by dotted config key.
         settings: New values for every run, by dotted config key.
-        curve_every: The champion of every such generation is tested too, for the report's
-            curves; 0 for none.
+        curve_every: How many generations apart the champions are tested for the report's curves;
+            0 for no curves.
         accelerator: `cpu`, `gpu` or `tpu`. `auto` takes what this machine has, and CPUs on Ray.
         devices_per_run: The accelerators that a run asks for. A GPU can be shared: 0.5.
         seeds_per_batch: How many seeds run as one program; see `run_seeds`. By default 32 on an
@@ -74,29 +74,38 @@ class Sweep:
 
 
 class Cell(NamedTuple):
-    """The runs that differ only in their seed, and so share their compiled programs.
+    """A group of runs that differ only in their seed, and so share their compiled programs.
 
-    It names its config, and has any further plug-ins packed, so that it can go to another process.
+    A cell can be sent to another process, since it holds its config's name and pickled plug-ins.
+
+    Attributes:
+        method: The method's label.
+        problem: The problem's label.
+        source: The preset or config file.
+        overrides: New values by dotted key.
+        folder: The folder of the runs, within the sweep's.
     """
 
     method: str
     problem: str
     source: str
     overrides: Mapping[str, Any]
-    folder: str  # of its runs, within the sweep's
+    folder: str
 
     def config(self, load: Callable[[str, Any], ConfigDict] = get_config) -> ConfigDict:
+        """Builds the cell's config by calling `load(source, overrides)`."""
         overrides = dict(self.overrides)
         if isinstance(overrides.get("plugins"), bytes):
             overrides["plugins"] = plugins.unpack(overrides["plugins"])
         return load(self.source, overrides)
 
     def path(self, seed: int) -> str:
-        """The run's folder, within the sweep's."""
+        """Returns the folder of this seed's run, within the sweep's."""
         return f"{self.folder}/seed-{seed}"
 
 
 def seeds_of(sweep: Sweep) -> list[int]:
+    """Checks the sweep's seeds, and lists them without repeats."""
     seeds = range(sweep.seeds) if isinstance(sweep.seeds, int) else sweep.seeds
     if not isinstance(seeds, Sequence) or not 0 < len(seeds[: MAX_RUNS + 1]) <= MAX_RUNS:
         raise InputError(f"a sweep needs 1 to {MAX_RUNS:,} seeds, not {sweep.seeds!r:.60}")
@@ -106,7 +115,12 @@ def seeds_of(sweep: Sweep) -> list[int]:
 
 
 def cells_of(sweep: Sweep, begun: Sequence[Path] = ()) -> list[Cell]:
-    """Checks the sweep and every config in it. It reads its files as the `begun` runs did."""
+    """Checks the sweep and every config in it, and lists its cells.
+
+    Args:
+        sweep: The sweep.
+        begun: The folders of its stored runs, whose defaults for reading files are kept.
+    """
     _check(sweep)
     methods = {label: _labelled(label, _resolved, sweep, x) for label, x in sweep.methods.items()}
     known = {key for _, _, base in methods.values() for key in flatten(base)}
@@ -129,13 +143,15 @@ def _labelled(label: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _resolved(sweep: Sweep, given: Any) -> tuple[str, dict[str, Any], ConfigDict]:
-    """A method's preset or file, its new values, and its config."""
+    """Returns a method's preset or file, its new values, and its config."""
     config, own = given if isinstance(given, Method) else Method(given)
     if isinstance(config, ConfigDict):
         config, own = "gp", flatten(config) | dict(own)
     source, argument = split_name(str(config))
     name = str(Path(source).resolve()) if source.endswith(".py") else source
-    name, settings = name + f":{argument}" * bool(argument), {**own, **sweep.settings}
+    if argument:
+        name += f":{argument}"
+    settings = {**own, **sweep.settings}
     return name, settings, get_config(name, settings)
 
 
@@ -162,7 +178,7 @@ def _cells(
 
 
 def problem_axes(config: ConfigDict, setup: Setup) -> Axes:
-    """The scenario, and those of the task's settings that do not have their default."""
+    """Returns a problem's axes: the scenario, and the task's settings that are not at default."""
     digest, values, keys = setup.config.files.digest, flatten(config), all_keys(config.plugins)
     scenario = f"{setup.config.scenario}-{digest[:6]}" if digest else config.scenario
     of_task = {*_OF_TASK, *setup.task.config_keys()}
@@ -196,7 +212,7 @@ def _check(sweep: Sweep) -> None:
 
 
 def _folder(own: Axes, varied: Container[str]) -> str:
-    """A name that shows the varied values. A digest keeps apart the labels that it cannot spell."""
+    """Names a folder by the varied values, and adds a digest if that does not spell the label."""
     label = label_of(own)
     parts = (
         x if k in NAMED else f"{k.rpartition('.')[2]}-{x}"

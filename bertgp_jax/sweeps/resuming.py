@@ -15,10 +15,10 @@ from bertgp_jax.sweeps.plan import Cell
 def finished_seeds(
     workdir: Path, cell: Cell, seeds: list[int], curve_every: int, on_change: OnChange, dry: bool
 ) -> set[int]:
-    """Those of the seeds whose runs are complete, and need not be redone.
+    """Returns the seeds whose runs are complete and need not be redone.
 
-    A report takes one mean over a cell, so every run in its folder must be like the new ones,
-    whether or not its seed is asked for. Unless `dry`, one that is not is settled by `on_change`.
+    A report takes one mean over a cell, so every run in its folder must match the new ones, whether
+    or not its seed is asked for. `on_change` handles a run that differs; if `dry`, no file changes.
     """
     setup, asked = resolve(cell.config()), {workdir / cell.path(seed): seed for seed in seeds}
     config, finished = setup.config, set()

@@ -25,7 +25,7 @@ MAX_SCENARIOS = 1000
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Retest:
-    """What `retest` wrote to `folder`; `runs` and `summary` are its CSV files' rows."""
+    """The tables that `retest` wrote to `folder`. `runs` and `summary` are its CSV files' rows."""
 
     folder: Path
     runs: list[dict[str, Any]] = dataclasses.field(repr=False)
@@ -81,9 +81,9 @@ def retest(
             advance(1, "")
         summary = _summarised(rows)
         sections = _sections(summary, *headings)
-        caveat = f"{len(missing)} runs are missing or unfinished, and are left out." * bool(missing)
+        caveat = f"{len(missing)} runs are missing or unfinished, and are left out."
         notes = [
-            caveat,
+            caveat if missing else "",
             axes.in_words(trained, "In training"),
             axes.in_words(tested, "In the tests"),
         ]
@@ -97,7 +97,7 @@ def retest(
 def _tests(
     runs: list[Finished], grid: Mapping[str, Sequence[Any]], tester: Tester
 ) -> dict[str, tuple[axes.Axes, Finished, dict[str, Any], Setup]]:
-    """By label: its axes, and the run and new values that it is made from."""
+    """Returns each test by label: its axes, the run and changes that make it, and its setup."""
     for key, values in grid.items():
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
             raise InputError(f"the grid's {key} must be a list of values, not {values!r:.60}")
@@ -109,8 +109,9 @@ def _tests(
     for run, point in itertools.product(sources, points):
         setup = tester.setup(run, changes := dict(zip(grid, point, strict=True)))
         tested = {"scenario", "objective", "reference", "test_instances", *setup.task.config_keys()}
-        for key in (key for key in grid if key not in tested and not key.startswith("files.")):
-            raise InputError(f"{key} is a setting of the search, and changes no test")
+        for key in grid:
+            if key not in tested and not key.startswith("files."):
+                raise InputError(f"{key} is a setting of the search, and changes no test")
         # Of the general keys, which `setup` has filled in, a label names only those that were set.
         given = {*run.problem_axes, *changes, *setup.task.config_keys()}
         own = problem_axes(setup.config, setup)

@@ -31,18 +31,20 @@ _Stored: Any = msgspec.defstruct("Entry", list(Entry.__annotations__.items()))
 
 
 class Extras(msgspec.Struct):
-    """What the sweep's definition asks of its reports."""
+    """The given rules and the new names that a sweep's definition asks its reports to show."""
 
     rules: dict[str, list[str]] = {}
     names: dict[str, str] = {}
 
 
 def read_extras(workdir: Path) -> Extras:
+    """Reads the given rules and the new names from sweep.json."""
     path = workdir / MANIFEST
     return typed(folder.read_json(path), Extras, path, "a sweep's list of runs")
 
 
 def read_manifest(workdir: Path) -> list[Entry]:
+    """Reads the list of runs from sweep.json, and refuses paths that lead out of the folder."""
     path = workdir / MANIFEST
     if not path.exists():
         raise InputError(f"{workdir}: no {MANIFEST} here; is it the folder of a sweep?")
@@ -57,14 +59,14 @@ def read_manifest(workdir: Path) -> list[Entry]:
 
 
 def begun_runs(workdir: Path) -> list[Path]:
-    """The folder of one begun run for each problem."""
+    """Returns the folder of one begun run for each problem."""
     entries = read_manifest(workdir) if (workdir / MANIFEST).exists() else []
     paths = ((entry.problem, workdir / entry.path) for entry in entries)
     return [*{problem: path for problem, path in paths if (path / folder.CONFIG).exists()}.values()]
 
 
 def add_to_manifest(workdir: Path, entries: Iterable[Entry], extras: Extras | None = None) -> None:
-    """Lists these runs too. Shards do so at once, and a later sweep can add seeds or methods."""
+    """Adds runs to sweep.json. Shards may do so at once, and a later sweep can add more."""
     with locked(workdir, ".manifest.lock", wait=True):
         exists, new = (workdir / MANIFEST).exists(), extras or Extras()
         known, old = (read_manifest(workdir), read_extras(workdir)) if exists else ([], Extras())
@@ -78,12 +80,12 @@ def add_to_manifest(workdir: Path, entries: Iterable[Entry], extras: Extras | No
 
 
 def curve_generations(generations: int, every: int) -> list[int]:
-    """The generations whose champions are tested."""
+    """Lists the generations whose champions are tested: each `every`-th, and the last."""
     return sorted({*range(0, generations, every), generations}) if every else []
 
 
 def read_curve(path: Path) -> dict[int, float]:
-    """The champion's test objective by generation; empty if the run has no curve."""
+    """Reads a run's test objectives by generation. A run without curve.csv has none."""
     if not (path / CURVE).exists():
         return {}
     table = csv.DictReader(io.StringIO(read_text(path / CURVE, 100_000_000)))
@@ -94,5 +96,6 @@ def read_curve(path: Path) -> dict[int, float]:
 
 
 def write_curve(path: Path, curve: dict[int, float]) -> None:
+    """Writes the test objectives by generation to curve.csv in the run's folder."""
     table = [{"generation": g, "test_objective": curve[g]} for g in sorted(curve)]
     write_atomically(path / CURVE, csv_text(table))

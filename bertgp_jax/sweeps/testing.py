@@ -25,13 +25,19 @@ from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.evaluator import TestSet
 
 TESTS = "tests"
-"""A cache: it has a file for each test set, and may be deleted."""
+"""The subfolder that caches test results, in a file for each test set. It may be deleted."""
 _AT_ONCE = 32
 _Means = dict[str, dict[str, float | None]]
 
 
 class Tester:
-    """`given` are the sweeps or configs that hold the runs' plug-ins. A folder holds no code."""
+    """Tests rules on the test sets of a sweep's runs.
+
+    Args:
+        workdir: The sweep's folder.
+        given: The sweeps or config files that define the runs' plug-ins, since a folder holds no
+            code.
+    """
 
     def __init__(self, workdir: Path, given: Sequence[Sweep | str] = ()) -> None:
         sweeps = (x if isinstance(x, Sweep) else get_sweep(str(x)) for x in given)
@@ -42,19 +48,26 @@ class Tester:
         self._folder, self._found = workdir / TESTS, dict[Any, tuple[Any, ...]]()
 
     def plugins_of(self, run: Finished) -> tuple[Any, ...]:
-        """The plug-ins that the run's test depends on, which must compute what they did then."""
+        """Returns the plug-ins that the run's test needs, and checks that they are unchanged."""
         key = run.method, run.problem
         if key not in self._found:
             self._found[key] = self._matching(run)
         return self._found[key]
 
     def setup(self, run: Finished, changes: Mapping[str, Any], also: tuple[Any, ...] = ()) -> Setup:
-        """The run's test, with new values, and `also` the plug-ins that other runs' rules need."""
+        """Returns the setup of a run's test.
+
+        Args:
+            run: The run.
+            changes: New values by dotted key.
+            also: Further plug-ins, which other runs' rules need.
+        """
         every = {plugins.label(each): each for each in (*self.plugins_of(run), *also)}
         return self._setup(run, changes, tuple(every.values()))
 
     def _setup(self, run: Finished, changes: Mapping[str, Any], given: tuple[Any, ...]) -> Setup:
-        """On another scenario, the settings of the run's task are dropped."""
+        """Builds a test's setup. On another scenario, the settings of the run's task are
+        dropped."""
         own = {"plugins": given, "scenario": run.config["scenario"]}
         kind = registry.task_class(with_overrides(None, own))
         keys = ["objective", "test_instances", *kind.config_keys()]
@@ -75,7 +88,10 @@ class Tester:
         return setup
 
     def means(self, setup: Setup, individuals: Sequence[Sequence[str]]) -> list[float]:
-        """Each one's test objective. All objectives are kept, for they cost no further run."""
+        """Returns each individual's mean test objective. An individual is a text for each role.
+
+        All the task's objectives are cached, since they need no further simulation.
+        """
         config, task, *_ = setup
         every = [(json.dumps([*map(str, x)]), x) for x in map(task.read, individuals)]
         rules = dict(every)
@@ -121,5 +137,5 @@ class Tester:
 
 
 def parts_of_task(run: Finished) -> list[str]:
-    """The labels of the plug-ins that its test depends on. Those of the search are not."""
+    """Lists the labels of the plug-ins that the run's test depends on, without the search's."""
     return [*filter(plugins.is_of_task, run.config["plugins"])]

@@ -42,7 +42,14 @@ _BY_KIND = {"f": _FLOATS, "i": _WHOLE, "u": _WHOLE, "b": {"not": "!{0}"}}
 
 
 def formula(name: str, params: dict[str, Any], inputs: list[Any], output: Any) -> str | None:
-    """A format string with a field for each input; None if the primitive is not one of these."""
+    """Returns an element-wise primitive's C expression, or None for any other primitive.
+
+    Args:
+        name: The primitive's name.
+        params: Its parameters.
+        inputs: The shapes and types of its inputs. The expression has a format field for each.
+        output: The shape and type of its output.
+    """
     text = _special(name, params, inputs, output)
     text = text or _BY_KIND.get(output.dtype.kind, {}).get(name) or _ANY_TYPE.get(name)
     return text and f"(({ctype(output)})({text}))"
@@ -69,7 +76,7 @@ def _special(name: str, params: dict[str, Any], inputs: list[Any], output: Any) 
 
 
 def _power(exponent: int) -> str:
-    """By squaring, which rounds as XLA's does."""
+    """Prints an integer power by repeated squaring, which rounds as XLA's does."""
     factors, square = [], "{0}"
     for bit in f"{exponent:b}"[::-1]:
         factors += [square] * int(bit)

@@ -27,12 +27,15 @@ _COMBINED_BY = {"sum": "add", "prod": "mul"} | {x: x for x in ("min", "max", "an
 
 
 def _moved(out: Any, x: Value, source: Callable[[list[Index]], Sequence[Index]]) -> Value:
-    """`source` maps an output's coordinates to the input's."""
+    """Rearranges an array. `source` maps the output's coordinates to the input's."""
     return view(out, lambda i: x.element(*source(unravel(i, out.shape))), [x])
 
 
 def window(out: Any, x: Value, start: Sequence[Index], shape: Sequence[int]) -> Value:
-    """The block of this shape, which may differ from the output's by axes of length 1."""
+    """Returns a view of the block of `x` that has this `start` and `shape`.
+
+    `out` is the view's shape and type, and may differ from `shape` by axes of length 1.
+    """
     return view(out, lambda i: x.element(*map(plus, start, unravel(i, shape))), [x])
 
 
@@ -73,7 +76,7 @@ def _slice(code: Code, out: Any, x: Value, *, start_indices: Any, strides: Any, 
 
 
 def _starts(code: Code, indices: Sequence[Value], whole: Any, part: Any) -> list[Index]:
-    """Moved so that the part lies inside the whole."""
+    """Clips start indices, so that the part lies inside the whole."""
     return [
         0 if n == m else code.let("unsigned", f"clip_({index.at(0)}, {n - m}u)")
         for index, n, m in zip(indices, whole.shape, part.shape, strict=True)
@@ -91,7 +94,7 @@ def _update(code: Code, out: Any, target: Value, update: Value, *indices: Value)
 
 
 def _join(code: Code, out: Any, *parts: Value, dimension: int = 0, axis: int = 0) -> Value:
-    """Both `concatenate` and `stack`."""
+    """Prints `concatenate` and `stack`."""
     target, along, start = code.declare(out), dimension or axis, [0] * out.ndim
     for part in parts:
         shape = list(out.shape)
@@ -180,7 +183,7 @@ def _lines(x: Value, axes: Sequence[int]) -> tuple[int, int, Callable[[Index, In
 
 
 def _along(code: Code, count: int, length: int, step: Callable[[Index, Index], str]) -> None:
-    """A statement for each place of each line, but for the lines' first."""
+    """Prints a statement for each place of each line but the first place."""
     shape = count, length - 1
     code.loop(math.prod(shape), lambda i: step(*map(plus, unravel(i, shape), (0, 1))))
 
@@ -208,7 +211,7 @@ def _cumulative(how: str, code: Code, out: Any, x: Value, *, axis: int, reverse:
 
 
 def _position(better: str, code: Code, out: Any, x: Value, *, axes: Any, **_: Any) -> Value:
-    """Of the first extreme element, or of the first NaN."""
+    """Prints `argmin` and `argmax`: the position of the first extreme element, or the first NaN."""
     count, length, at = _lines(x, axes)
     place = code.copy(code.constant(0, out))
     best = code.copy(view(out.update(dtype=x.aval.dtype), lambda line: at(line, 0), [x]))
@@ -244,4 +247,4 @@ RULES: dict[str, Callable[..., Value]] = {
     **{f"cum{name}": functools.partial(_cumulative, how) for name, how in _COMBINED_BY.items()},
 }
 IN_PLACE = ("dynamic_update_slice", *_SCATTERS)
-"""These overwrite their first input."""
+"""The primitives that overwrite their first input."""

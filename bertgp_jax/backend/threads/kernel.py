@@ -12,7 +12,7 @@ from bertgp_jax.backend.threads.code import Code, Shape, ThreadError, Value, cty
 from bertgp_jax.backend.threads.printer import block
 
 MAX_BYTES = 64_000
-"""Of one thread's arrays. A GPU reserves that much for each of the 270,000 or so that it holds."""
+"""The limit on one thread's arrays. A GPU reserves them for each of some 270,000 threads."""
 
 _FRAME = """{prelude}
 #ifdef __CUDACC__
@@ -30,7 +30,7 @@ for (unsigned index = 0; index < {count}u; ++index) {{
 
 
 class Kernel(NamedTuple):
-    """Its parameters are a pointer to each operand, and then to each leaf of `results`."""
+    """A kernel of `count` threads. It takes a pointer to each operand, then to each result."""
 
     source: str
     count: int  # type: ignore[assignment]
@@ -39,7 +39,7 @@ class Kernel(NamedTuple):
 
 
 def kernel_of(function: Callable[..., Any], count: int, shared: Sequence[Any]) -> Kernel:
-    """For `function(index, *shared)`. Whatever it closes over becomes an operand too."""
+    """Prints `function(index, *shared)` as a kernel. What it closes over becomes an operand too."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(jnp.uint32(0), *shared)
     operands = [*map(jnp.asarray, (*closed.consts, *jax.tree.leaves(shared)))]
     if any(x.size >= 2**31 for x in operands) or count >= 2**31:

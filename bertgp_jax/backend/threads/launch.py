@@ -54,13 +54,14 @@ def thread_map(function: Callable[..., Any], count: int) -> Callable[..., Any]:
 
 
 def for_each(function: Callable[[Any], Any], batch: Any) -> Any:
+    """Maps a function over the first axis of a pytree, with a thread for each row."""
     return thread_map(lambda i, every: function(row(every, i)), batch_size(batch))(batch)
 
 
 def for_all_pairs(function: Callable[..., Any], first: Any, second: Any, *tables: Any) -> Any:
-    """`[m, n]` results of `function(first[i], second[j], *(table[i, j] for table in tables))`.
+    """Returns the `[m, n]` results of `function(first[i], second[j], *(x[i, j] for x in tables))`.
 
-    Neighbouring threads share `i`. Where that is a rule, they take the same instructions.
+    Neighbouring threads share `i`. Where `first` holds rules, they thus run the same instructions.
     """
     m, n = batch_size(first), batch_size(second)
 
@@ -72,12 +73,13 @@ def for_all_pairs(function: Callable[..., Any], first: Any, second: Any, *tables
 
 
 def row(batch: Any, index: Array) -> Any:
-    """`batch[index]` for a pytree. In a thread it copies nothing."""
+    """Returns `leaf[index]` for each leaf of a pytree. In a thread it copies nothing."""
     take = functools.partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
     return jax.tree.map(lambda leaf: take(leaf, index), batch)
 
 
 def launch(kernel: Kernel) -> Any:
+    """Compiles a kernel, calls it in the program that is being traced, and returns its results."""
     text = re.sub(r'[^ -~]|["\\]', lambda found: f"\\{ord(found[0]):02X}", ptx(kernel.source))
     config = (
         f'{{name = "kernel", kernel_type = "ptx", kernel_data = "{text}", '
@@ -92,11 +94,12 @@ def launch(kernel: Kernel) -> Any:
 
 
 def has_gpu() -> bool:
+    """Whether JAX's default back end is a CUDA GPU."""
     return "cuda" in jax.local_devices()[0].client.platform_version.lower()
 
 
 def nvrtc_version() -> tuple[int, ...] | None:
-    """None if it is not installed."""
+    """Returns NVRTC's version, or None if it is not installed."""
     try:
         from cuda.bindings import nvrtc  # an extra
 
@@ -107,7 +110,7 @@ def nvrtc_version() -> tuple[int, ...] | None:
 
 @functools.lru_cache(16)
 def ptx(source: str) -> str:
-    """It needs no GPU."""
+    """Compiles CUDA C++ to PTX with NVRTC, which needs no GPU."""
     if nvrtc_version() is None:
         raise ThreadError("NVRTC is missing; install this package's extra `cuda` or `cuda13`")
     from cuda.bindings import nvrtc

@@ -29,7 +29,7 @@ def block(code: Code, jaxpr: Any, arguments: list[Value], owned: Iterable[Any] =
         return values[slot] if slot in values else code.constant(slot.constant, slot.aval)
 
     def writable(step: Step, position: int) -> Value:
-        """That input, as a buffer that nothing else will read."""
+        """Returns an input of the step as a buffer that nothing else will read."""
         value = read(step.inputs[position])
         needed = step.live.union(x for k, x in enumerate(step.inputs) if k != position)
         if value.buffer not in mine or step.inputs[position] in needed:
@@ -85,7 +85,7 @@ def _print(code: Code, step: Step, inputs: list[Value]) -> Sequence[Value]:
 
 
 def _split(code: Code, step: Step, inputs: list[Value]) -> list[Value]:
-    """Both `split` and `unstack`."""
+    """Prints `split` and `unstack`."""
     (whole,), axis = inputs, step.params["axis"]
     sizes = [*map(int, step.params.get("sizes", [1] * len(step.outputs)))]
 
@@ -139,7 +139,7 @@ def _scan(code: Code, step: Step, inputs: list[Value]) -> list[Value]:
 def _iteration(
     code: Code, body: Any, before: list[Value], carry: list[Value], after: list[Value]
 ) -> list[Value]:
-    """One trip of a loop. The body's first results become the carry, and it gives the rest."""
+    """Prints a loop's body. Its first results become the carry, and the rest are returned."""
     buffers = [value.buffer for value in carry]
     held = [code.scalar(value) if value.aval.size == 1 else value for value in carry]
     results = block(code, body, [*before, *held, *after], buffers)

@@ -8,18 +8,20 @@ from jax.extend.core import Literal
 
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call")
 _PLACEMENTS = ("reshard", "sharding_constraint", "mesh_cast")
-"""They say on which devices an array lies, which means nothing within a thread."""
+"""The primitives that place an array on devices, which means nothing within a thread."""
 
 
 @dataclasses.dataclass(eq=False)
 class Slot:
-    """A variable, or a constant."""
+    """A variable or a constant of a jaxpr."""
 
     aval: Any
     constant: Any = None
 
 
 class Step(NamedTuple):
+    """An equation of a jaxpr: one primitive, with its inputs and outputs."""
+
     name: str  # the primitive's
     params: dict[str, Any]
     inputs: list[Slot]
@@ -28,7 +30,7 @@ class Step(NamedTuple):
 
 
 def flattened(jaxpr: Any, inputs: Sequence[Slot]) -> tuple[list[Step], list[Slot]]:
-    """The steps, with calls inlined and unused ones left out, and the results."""
+    """Returns a jaxpr's steps, with calls inlined and unused ones left out, and its results."""
     steps: list[Step] = []
     results = _inline(jaxpr, inputs, steps)
     live, needed = frozenset(results), []
@@ -40,7 +42,7 @@ def flattened(jaxpr: Any, inputs: Sequence[Slot]) -> tuple[list[Step], list[Slot
 
 
 def _inline(closed: Any, inputs: Sequence[Slot], steps: list[Step]) -> list[Slot]:
-    """A jaxpr's constants are its own, unless `inputs` begins with them."""
+    """Appends a jaxpr's steps. It uses its own constants, unless `inputs` begins with them."""
     jaxpr = getattr(closed, "jaxpr", closed)
     variables = [*jaxpr.constvars, *jaxpr.invars]
     own = zip(

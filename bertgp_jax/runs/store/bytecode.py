@@ -28,7 +28,7 @@ _WITHOUT_EFFECT = ("NOP", "RESUME", "EXTENDED_ARG")
 
 
 def code_digest(value: Any) -> str:
-    """The digest of a function, class or object, or of a tuple of them."""
+    """Returns the digest of a function, class or object, or of a tuple of them."""
     return hashlib.sha256(_Reader().text(value, set()).encode()).hexdigest()[:16]
 
 
@@ -52,7 +52,7 @@ class _Reader:
         self._seen: dict[int, Any] = {}
 
     def text(self, value: Any, names: set[str]) -> str:
-        """`names` are those that the referring code reads, which pick a namespace's constants."""
+        """Describes a value. Of a module's or class's constants, only those in `names` count."""
         if isinstance(value, _CONSTANTS):
             return repr(value)
         if isinstance(value, functools.partial):
@@ -91,7 +91,7 @@ class _Reader:
         return f"{_instructions(function.__code__)} {self.text(defaults, names)} {used}"
 
     def _class(self, kind: type, names: set[str]) -> str:
-        """All its methods, and those of its constants that they or the referring code read."""
+        """Describes a class's methods, and the constants that they or the referring code read."""
         members: dict[str, Any] = {}
         for base in filter(is_users, reversed(kind.__mro__)):
             members |= vars(base)
@@ -118,7 +118,7 @@ def _wrapped(value: Any) -> Any:
 
 
 def _is_written(value: Any) -> bool:
-    """Whether it is a user's function, and not one that `dataclass` has generated."""
+    """Whether the value is a user's function, and not one that `dataclass` has generated."""
     generated = ("__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__")
     if not inspect.isfunction(value) or not is_users(value):
         return False
@@ -126,7 +126,7 @@ def _is_written(value: Any) -> bool:
 
 
 def _library_name(value: Any) -> str:
-    """Tells a GRU from an LSTM, where the user's code knows either as `cell`."""
+    """Returns the name of a library's class or function, so that swapping it counts as an edit."""
     is_named = inspect.isclass(value) or inspect.isroutine(value)
     is_ours = str(getattr(value, "__module__", "")).startswith("bertgp_jax")
     return getattr(value, "__name__", "") if is_named and not is_ours else ""
@@ -156,7 +156,7 @@ def _every_instruction(code: types.CodeType) -> Iterator[dis.Instruction]:
 
 
 def _names_read(functions: list[Any], also: set[str] | None = None) -> set[str]:
-    """The globals, free variables and attributes that they read, but not the counters they set."""
+    """Returns the globals, free variables and attributes that the functions read and never set."""
     read, assigned = set(also or ()), set[str]()
     for function in functions:
         for each in _every_instruction(function.__code__):

@@ -23,14 +23,14 @@ from bertgp_jax.runs.store.plugin_code import Code
 from bertgp_jax.version import __version__
 
 FORMAT_VERSION, CONFIG_VERSION = 1, 2
-"""That of a folder's JSON files, and that of its config.json."""
+"""The format versions of a folder's other JSON files, and of its config.json."""
 CONFIG, CHECKPOINT, RESULT = "config.json", "checkpoint.npz", "result.json"
 METRICS, POPULATION, ENCODER = "metrics.csv", "population.csv", "encoder.npz"
 PLOT, FRONT, FRONT_PLOT, STAGES = "convergence.png", "front.csv", "front.png", "stages"
 TRAIL = "trail.csv"
 FILES = (CHECKPOINT, RESULT, METRICS, POPULATION, ENCODER, PLOT, FRONT, FRONT_PLOT, TRAIL)
 ADDED_LATER = ("model.json", "shop.json", "curve.csv", "attention")
-"""What tasks, sweeps and commands add to a run's folder."""
+"""The files that tasks, sweeps and commands add to a run's folder."""
 REPLACED = "replaced"
 """The subfolders `replaced-1` and so on hold the runs that were redone."""
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "chex", "numpy", "ml_collections")
@@ -41,11 +41,11 @@ class Record:
     """The content of config.json.
 
     Attributes:
-        config: As JSON holds it; a plug-in is its kind and its name.
-        versions: Of the packages, and the kind of device, with which the run began.
-        methods: Those that make the search. The first release did not record them.
-        batching: The path that evaluated it, where the config left that open.
-        code: What its plug-ins and its own algorithm compute. Version 1 did not record that.
+        config: The config as JSON holds it. A plug-in is stored as its kind and its name.
+        versions: The packages' versions, and the kind of device, with which the run began.
+        methods: The names of the search's methods. The oldest folders lack them.
+        batching: How the population was evaluated, where the config left that open.
+        code: The digests of the plug-ins and of a user's algorithm. Format 1 lacks them.
     """
 
     config: dict[str, Any]
@@ -56,10 +56,12 @@ class Record:
 
     @classmethod
     def of(cls, config: ConfigDict, methods: Sequence[str], code: Code | None) -> "Record":
+        """Makes the record of a run that begins on this machine."""
         return cls(plain(config), environment(), list(methods), code=code)
 
     @classmethod
     def load(cls, folder: Path) -> "Record":
+        """Reads a folder's config.json, and migrates it if it has an earlier format."""
         path, what = folder / CONFIG, "the config of a run"
         content = read_json(path, CONFIG_VERSION)
         record = typed(content, cls, path, what)
@@ -70,6 +72,7 @@ class Record:
         return record
 
     def save(self, folder: Path) -> None:
+        """Writes config.json. A run that has begun keeps the versions that it began with."""
         versions = (self.load(folder) if first_output(folder) else self).versions
         write_json(
             folder / CONFIG, dataclasses.asdict(self) | {"versions": versions}, CONFIG_VERSION
@@ -77,20 +80,23 @@ class Record:
 
 
 def read_json(path: Path, newest: int = FORMAT_VERSION) -> dict[str, Any]:
-    """One of a folder's versioned JSON files."""
+    """Reads one of a folder's JSON files, whose format version must be at most `newest`."""
     return versioned_json(read_text(path, 100_000_000), path, newest)
 
 
 def write_json(path: Path, content: dict[str, Any], version: int = FORMAT_VERSION) -> None:
+    """Writes a JSON object atomically, with its `format_version`."""
     write_atomically(path, json_text({"format_version": version, **content}))
 
 
 def plain(config: ConfigDict) -> dict[str, Any]:
+    """Converts a config to the nested dicts that JSON holds, with a label for each plug-in."""
     content = config.to_dict() | {"plugins": [plugins.label(each) for each in config.plugins]}
     return json.loads(json_text(content))
 
 
 def environment() -> dict[str, Any]:
+    """Returns this process's package versions, kind of device and precision."""
     return _versions() | {
         "python": platform.python_version(),
         "device": jax.local_devices()[0].device_kind,
@@ -105,7 +111,7 @@ def _versions() -> dict[str, str]:
 
 
 def settings_of(stored: dict[str, Any]) -> dict[str, Any]:
-    """By dotted key. One that came with a later release had its default when the run was made."""
+    """Flattens a stored config to dotted keys. Keys that it lacks get their defaults."""
     return _defaults() | flatten(stored)
 
 
@@ -115,13 +121,13 @@ def _defaults() -> dict[str, Any]:
 
 
 def first_output(folder: Path) -> str | None:
-    """The name of a file that a run has written there, if there is one."""
+    """Returns the name of a file that a run has written in the folder, or None."""
     names = (*FILES, f"{STAGES}/1/{METRICS}")
     return next((name for name in names if (folder / name).exists()), None)
 
 
 def kept_defaults(config: ConfigDict, folders: Iterable[str | Path | None]) -> dict[str, Any]:
-    """The earlier defaults under which a run in these folders read the config's files, if any."""
+    """Returns the earlier defaults, if any, with which a run in these folders read its files."""
     values = flatten(config)
     for path in (Path(each) for each in folders if each is not None):
         with contextlib.suppress(InputError):  # not begun; or damaged, which resuming reports
@@ -131,13 +137,16 @@ def kept_defaults(config: ConfigDict, folders: Iterable[str | Path | None]) -> d
 
 
 def as_begun(config: ConfigDict, folders: Iterable[str | Path | None]) -> ConfigDict:
-    """The config with those defaults, so that the command which began a run resumes it."""
+    """Applies `kept_defaults` to a config, so that the command which began a run resumes it."""
     config = with_overrides(config, {})
     return with_overrides(config, kept_defaults(config, folders))
 
 
 def stored_batching(folder: Path) -> str | None:
-    """The path that a begun run took. In the first release an accelerator always took `vmap`."""
+    """Returns the batching that a begun run used on this kind of device, or None.
+
+    The oldest folders record neither methods nor batching, and used `vmap` on an accelerator.
+    """
     record = Record.load(folder)
     if first_output(folder) is None or record.versions.get("device") != environment()["device"]:
         return None
@@ -145,7 +154,7 @@ def stored_batching(folder: Path) -> str | None:
 
 
 def stored_config(folder: Path, overrides: dict[str, Any]) -> ConfigDict:
-    """The config of a run. A folder holds no code, so the run must have had no plug-ins."""
+    """Loads a run's config. A folder holds no code, so `overrides` must give any plug-ins."""
     stored = flatten(Record.load(folder).config)
     if stored.get("plugins") and "plugins" not in overrides:
         raise InputError(f"{folder}: the run had plug-ins, so give its --config too")

@@ -1,4 +1,4 @@
-"""What a run's plug-ins compute, so that its folder can tell an edit from a comment.
+"""Digests of a run's plug-ins, by which a folder detects edits that can change its results.
 
 The search and the test are identified by the programs that they trace to, constants included.
 That sees every module, object and array that they depend on, and nothing else. A trace changes
@@ -28,15 +28,16 @@ ALGORITHM = "the algorithm"
 
 @dataclasses.dataclass(frozen=True)
 class Code:
-    """The digests that a folder records, since it holds no code.
+    """The digests that a folder records in place of a user's code.
 
     Attributes:
-        traced: Of the programs that the `search` and the `test` trace to.
-        written: Of the bytecode of each plug-in, and of an algorithm that was passed to `run`.
-        on_host: Of the bytecode of what runs in Python: `search` for a recipe's steps, and `test`
-            for a task's own `measure`. A part that cannot be traced stands here whole.
-        tracer: Of all else that decides a trace, such as this package's code and JAX's version.
-        python: The version that compiled the bytecode.
+        traced: The digests of the programs that the `search` and the `test` trace to.
+        written: The digest of each plug-in's bytecode, and of an algorithm passed to `run`.
+        on_host: The digests of the bytecode that runs in Python: `search` for a recipe's steps, and
+            `test` for a task's own `measure`. They also cover any part that cannot be traced.
+        tracer: A digest of all else that decides a trace, such as this package's code and JAX's
+            version.
+        python: The version of Python that compiled the bytecode.
     """
 
     traced: dict[str, str]
@@ -46,18 +47,18 @@ class Code:
     python: str
 
     def changes(self, now: "Code | None") -> list[str]:
-        """What `now` does differently, as far as the two can be compared."""
+        """Describes how `now` differs from this code, as far as the two can be compared."""
         if now is None:
             return []
         found = []
         if self.tracer == now.tracer:
             found += [
-                f"the {part} computes something else" for part in _unlike(self.traced, now.traced)
+                f"the {part} computes something else" for part in _changed(self.traced, now.traced)
             ]
         if self.python == now.python:
-            edited = [f"{name} was edited" for name in _unlike(self.written, now.written)]
+            edited = [f"{name} was edited" for name in _changed(self.written, now.written)]
             if self.tracer == now.tracer:
-                parts = _unlike(self.on_host, now.on_host)
+                parts = _changed(self.on_host, now.on_host)
                 found += [f"the {part} runs other Python code" for part in parts]
             if found or self.tracer != now.tracer:
                 found = edited + found
@@ -65,7 +66,10 @@ class Code:
 
 
 def code_of(setup: Setup, algorithm: Algorithm | None = None) -> Code | None:
-    """The code of a run, which is the same for every seed and device. None if it is all ours."""
+    """Returns the digests of a run's code, or None if the run has no code of the user's.
+
+    They are the same for every seed and device.
+    """
     if algorithm is None and not setup.config.plugins:
         return None
     values = json.dumps(setup.config.to_dict() | {"seed": None, "plugins": None})
@@ -74,7 +78,7 @@ def code_of(setup: Setup, algorithm: Algorithm | None = None) -> Code | None:
 
 
 def code_of_test(own: tuple[Any, ...], setup: Setup | None) -> Code:
-    """The same for a task's plug-ins alone. Without a setup, only their bytecode counts."""
+    """Returns the digests of a task's plug-ins, `own`. Without a setup, only bytecode counts."""
     named = {plugins.label(each): each for each in own}
     if setup is None:
         return dataclasses.replace(_recorded({}, named), tracer="")
@@ -121,7 +125,7 @@ def _test(setup: Setup) -> _Part:
 
 
 def _users_among(steps: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Without empty slots and this package's methods, even if a user's class inherits them."""
+    """Drops empty steps and this package's methods, even if a user's class inherits them."""
     every = (each for step in steps for each in (step if isinstance(step, tuple) else (step,)))
     return tuple(x for x in every if x and (not hasattr(x, "__func__") or is_users(x.__func__)))
 
@@ -145,5 +149,5 @@ def _recorded(parts: dict[str, _Part], own: dict[str, Any]) -> Code:
     )
 
 
-def _unlike(before: dict[str, str], now: dict[str, str]) -> list[str]:
+def _changed(before: dict[str, str], now: dict[str, str]) -> list[str]:
     return [name for name in before if name in now and before[name] != now[name]]

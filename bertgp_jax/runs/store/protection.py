@@ -1,4 +1,4 @@
-"""Keeps a command's output off its inputs, and off the files of any run or sweep."""
+"""Keeps a command's output from overwriting its inputs, or the files of any run or sweep."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,10 @@ _OWN = (folder.CONFIG, *folder.FILES, "model.json", "curve.csv", "shop.json", "s
 
 
 def check_output(out: str | Path, *inputs: str | Path | None) -> None:
-    """Call it before the work. The inputs are files, their parts, or folders of them."""
+    """Raises `InputError` if `out` is unwritable, an input, or one of a run's own files.
+
+    Call it before the work. An input is a file, a `FILE#PART`, a folder of files, or None.
+    """
     check_writable(path := Path(out))
     target = Path(os.path.realpath(path))
     marks = (folder.CHECKPOINT, folder.METRICS, folder.RESULT, "sweep.json")
@@ -28,7 +31,7 @@ def check_output(out: str | Path, *inputs: str | Path | None) -> None:
 
 
 def files_of(config: ConfigDict) -> list[str]:
-    """Those that a config reads."""
+    """Lists the paths that a config may read."""
     files = config.files
     named = (value for value in files.values() if isinstance(value, str))
     return [*files.train, *files.validation, *files.test, *named]

@@ -1,4 +1,4 @@
-"""Whether the run in a folder is the one that is asked for, and the ways on where it is not."""
+"""Checks that a folder holds the run that is asked for, and handles a run that differs."""
 
 import itertools
 import warnings
@@ -14,7 +14,7 @@ from bertgp_jax.runs.store.folder import Record
 from bertgp_jax.runs.store.plugin_code import code_of
 
 OWN_ALGORITHM = "own algorithm"
-"""What a folder records as the methods of a run that was given its algorithm."""
+"""The name that a folder records as the method of a run that was given its algorithm."""
 _AFFECT_RESULTS = ("jax", "device", "float64")
 
 
@@ -33,10 +33,10 @@ class OnChange(NamedTuple):
 def admit(
     path: Path, setup: Setup, on_change: OnChange, algorithm: Algorithm | None = None
 ) -> None:
-    """Makes sure that the folder is new or holds this run. The caller holds its lock.
+    """Checks that the folder is new or holds this run. The caller holds the folder's lock.
 
     Raises:
-        InputError: If it holds another run, and `on_change` gives no way on.
+        InputError: If it holds another run, and `on_change` does not allow the difference.
     """
     if not (path / folder.CONFIG).exists():
         if name := folder.first_output(path):
@@ -60,14 +60,17 @@ def admit(
 
 
 class Differences(NamedTuple):
-    """Between a stored run and the one asked for, each as a phrase."""
+    """The differences between a stored run and the one asked for, each as a phrase."""
 
     settings: list[str]
     code: list[str]
 
 
 def differences(stored: Record, setup: Setup, algorithm: Algorithm | None = None) -> Differences:
-    """Further generations are no difference. The code is compared only under equal settings."""
+    """Compares a stored run with the one asked for.
+
+    Asking for more generations is no difference. The code is compared only if the settings agree.
+    """
     before, now = folder.settings_of(stored.config), flatten(folder.plain(setup.config))
     if now["generations"] > before["generations"]:
         now["generations"] = before["generations"]
@@ -107,7 +110,7 @@ def settle(
 
 
 def refuse(path: Path, found: Differences, on_change: OnChange) -> None:
-    """Raises for differences that `on_change` gives no way past."""
+    """Raises `InputError` for the differences that `on_change` does not allow."""
     redo = "--redo (in Python, redo=True) sets the stored run aside and starts again"
     if found.settings and not on_change.redo:
         raise InputError(

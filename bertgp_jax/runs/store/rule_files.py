@@ -10,15 +10,18 @@ from bertgp_jax.io.files import read_text, split_part, typed, versioned_json
 
 MAX_BYTES = 50_000_000
 FIRST_ROLES = ("routing", "sequencing")
-"""The first release knew only these, so a file that names no roles has them."""
+"""The roles of a file that names none: those of a job shop."""
 _ECJ_HEADING = re.compile(r"^[ \t]*Best Individual( of Run)?:", re.MULTILINE)
 _ECJ_TREE = re.compile(r"^[ \t]*Tree (\d+):((?:(?!\n[ \t]*\w[\w ]*:).)*)", re.MULTILINE | re.DOTALL)
 
 
 def read_rules(path: str | Path, roles: Sequence[str] | None = None) -> tuple[str, ...]:
-    """The rules of a rule file or of a finished run's folder; for a shop, (routing, sequencing).
+    """Reads the rules of a rule file or of a finished run's folder, as a text for each role.
 
-    `FOLDER#3` is the third point of the run's front.
+    Args:
+        path: The file or folder. `FOLDER#3` is the third point of the run's front.
+        roles: The roles in order, unless the file names its own. The default is (routing,
+            sequencing).
     """
     path, point = split_part(path)
     if path.is_dir():
@@ -45,7 +48,7 @@ def read_rules(path: str | Path, roles: Sequence[str] | None = None) -> tuple[st
 
 
 def _lines(text: str, path: Path, roles: Sequence[str]) -> dict[str, str]:
-    """Each role's name and then its rule, which may go on over several lines."""
+    """Parses text that gives each role's name and then its rule, which may span lines."""
     rules: dict[str, str] = {}
     role, by_case = "", {name.lower(): name for name in roles}
     heading = re.compile(rf"({'|'.join(map(re.escape, roles))})\b\s*[:=]?(.*)", re.IGNORECASE)
@@ -65,7 +68,7 @@ def _lines(text: str, path: Path, roles: Sequence[str]) -> dict[str, str]:
 
 
 def _ecj(text: str, path: Path, roles: Sequence[str]) -> dict[str, str]:
-    """The last best individual: that of the run, or of an unfinished run's last generation."""
+    """Parses ECJ's last best individual: the run's, or an unfinished run's last generation's."""
     start = max((heading.end() for heading in _ECJ_HEADING.finditer(text)), default=0)
     trees = [(number, " ".join(rule.split())) for number, rule in _ECJ_TREE.findall(text, start)]
     if [number for number, _ in trees] == ["0"] * len(roles):  # a subpopulation for each role

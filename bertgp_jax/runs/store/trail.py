@@ -1,4 +1,4 @@
-"""A sample of a few generations' rules, which a run leaves in trail.csv for its map."""
+"""Samples of a few generations' rules, which a run keeps in trail.csv to draw its map."""
 
 import csv
 import io
@@ -18,22 +18,23 @@ from bertgp_jax.runs.store import folder
 from bertgp_jax.tasks.evaluator import Evaluator
 
 SAMPLE, UNITS, INSTANCES = 40, 40, 10
-"""The individuals of a generation, the units of the gas, and the instances that shade it."""
+"""The individuals sampled from a generation, the neural gas's units, and the instances used."""
 Row = dict[str, Any]
 
 
 def next_stop(generation: int) -> int:
-    """Of 0, 1, 3, 10, 30, 100 and so on, the first from this one. A longer run keeps them all."""
+    """Returns the first of the sampled generations (0, 1, 3, 10, 30, ...) from this one on."""
     stops = itertools.chain([0], (k * 10**power for power in itertools.count() for k in (1, 3)))
     return next(stop for stop in stops if stop >= generation)
 
 
 def sampled(count: int) -> np.ndarray:
+    """Returns up to `SAMPLE` evenly spaced indices into a population of `count`."""
     return np.unique(np.linspace(0, count - 1, SAMPLE).round().astype(int))
 
 
 def read(path: Path, roles: Sequence[str], before: int) -> list[Row]:
-    """The rows of earlier generations. The map is an extra, so a damaged file only loses it."""
+    """Reads the rows of the generations before `before`. A damaged file only gives a warning."""
     if not path.exists():
         return []
     try:
@@ -45,7 +46,14 @@ def read(path: Path, roles: Sequence[str], before: int) -> list[Row]:
 
 
 def map_of(workdir: Path, last: int, evaluator: Evaluator, instances: int) -> bytes | None:
-    """All the individuals meet the same validation instances, so that their shades compare."""
+    """Draws the map of a run's behaviours as a PNG, or returns None if its files are missing.
+
+    Args:
+        workdir: The run's folder.
+        last: The last generation, whose rules are in population.csv.
+        evaluator: Scores every individual on the same validation instances, to shade the map.
+        instances: How many validation instances there are.
+    """
     task, path = evaluator.task, workdir / folder.POPULATION
     if not (rows := read(workdir / folder.TRAIL, task.roles, last)) or not path.exists():
         return None

@@ -11,11 +11,11 @@ _PATHS = ("train", "validation", "test", "history")
 _READER = {"reader": "1"}
 _OF_SHOPS = {"weigh": "never", "elapsed": "working-time", "downtime_to": "start-of-day"}
 _UNLESS_MAPPED = {"due": "start-of-day", "zero_time": "queue"}
-"""A mapping of that time brings these itself, and may have other values."""
+"""The defaults that apply only without a mapping file, which then had its own values for them."""
 
 
 def migrated(config: dict[str, Any]) -> dict[str, Any]:
-    """The stored config, as version 2 says the same."""
+    """Converts a stored config of format 1 to one of format 2 with the same meaning."""
     labels = [label.rpartition(" ")[0] for label in config.get("plugins", ())]  # less the digest
     config, files = config | {"plugins": labels}, config.get("files")
     if not isinstance(files, dict) or not any(map(files.get, _PATHS)):
@@ -27,7 +27,11 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
-    """What a config leaves unset, and a migrated run on the same files had. Keys are dotted."""
+    """Returns the earlier defaults that a stored run on the same files had and `config` leaves
+    unset.
+
+    Both configs, and the result, are by dotted key.
+    """
 
     def paths(settings: Mapping[str, Any]) -> list[Any]:
         named = (settings[f"files.{key}"] for key in _PATHS)
