@@ -1,1 +1,1 @@
-"""Genomes and what they share: the vocabulary, and rules as expressions and as text."""
+"""Genomes (trees and linear programs), their vocabulary, and rules as expressions and text."""

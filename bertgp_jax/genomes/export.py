@@ -1,4 +1,4 @@
-"""Rules for other programs: Python, SymPy, LaTeX, Graphviz, JSON, and a register program.
+"""Exports rules as Python, SymPy, LaTeX, Graphviz, JSON or a register program.
 
 A user's own names and meanings reach the output only as escaped or quoted text.
 """
@@ -16,7 +16,7 @@ from bertgp_jax.io.files import json_text
 from bertgp_jax.io.pages import render
 
 FORMAT_VERSION = 1
-"""Of rule files."""
+"""The version of the JSON format of rule files."""
 FORMATS = ("python", "sympy", "latex", "graphviz", "json", "program")
 SUFFIXES = {".py": "python", ".tex": "latex", ".dot": "graphviz", ".gv": "graphviz"}
 SUFFIXES |= {".json": "json"}
@@ -30,7 +30,16 @@ def exported(
     templates: Mapping[str, str] = {},
     **values: Any,
 ) -> str:
-    """A file's text, from the rules by role. `templates`, by format, are given the `values`."""
+    """Returns the text of a file that holds the rules in one of `FORMATS`.
+
+    Args:
+        rules: The rules, by role.
+        meanings: A description of each terminal, by name.
+        format: One of `FORMATS`.
+        functions: The function set. Only built-in functions can be exported as code.
+        templates: A domain's own templates, by format.
+        **values: Further values for the Python or SymPy template.
+    """
     if format not in FORMATS:
         raise unknown("export format", format, FORMATS)
     used = {name: meanings.get(name, "") for rule in rules.values() for name in rule.terminals}
@@ -63,6 +72,6 @@ def _nested(node: Expression, parts: list[Any]) -> Any:
 
 
 def _variable(terminal: str) -> str:
-    """A name that can hide nothing of the module's, which has only one name in capitals."""
+    """A variable name for a terminal that shadows no name of the exported module."""
     safe = terminal.isidentifier() and terminal.isupper() and terminal != "TERMINALS"
     return terminal if safe else f"terminal_{terminal.encode().hex()}"

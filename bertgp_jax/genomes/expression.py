@@ -10,11 +10,20 @@ MAX_DEPTH = 200
 
 PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2}
 ATOM = 3
-"""The precedence of what needs no brackets."""
+"""The precedence of a leaf or a call, which needs no brackets."""
 
 
 class Expression(NamedTuple):
-    """A number, a terminal's name, or a function's name with its arguments."""
+    """A rule as a nested Python value. `str` gives its s-expression.
+
+    Attributes:
+        head: A number, a terminal's name or a function's name.
+        arguments: The function's arguments; none at a leaf.
+
+    >>> rule = Expression("+", (Expression("PT"), Expression(0.5)))
+    >>> str(rule), rule.size, rule.depth, rule.terminals
+    ('(+ PT 0.5)', 3, 2, ['PT'])
+    """
 
     head: str | float
     arguments: tuple["Expression", ...] = ()
@@ -30,6 +39,7 @@ class Expression(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of nodes."""
         found = [self]
         for node in found:
             found += node.arguments
@@ -37,6 +47,7 @@ class Expression(NamedTuple):
 
     @property
     def depth(self) -> int:
+        """The number of nodes on the longest path from the root to a leaf."""
         return max(depth for _, depth in self.nodes())
 
     @property
@@ -54,7 +65,12 @@ class Expression(NamedTuple):
             waiting.extend((argument, depth + 1) for argument in reversed(node.arguments))
 
     def fold(self, combine: Callable[["Expression", list[T]], T]) -> T:
-        """Calls `combine(node, its arguments' results)` from the leaves up."""
+        """Calls `combine(node, its arguments' results)` from the leaves up to the root.
+
+        >>> rule = Expression("+", (Expression("PT"), Expression(0.5)))
+        >>> rule.fold(lambda node, leaves: sum(leaves) or 1)
+        2
+        """
         order, waiting, stack = [], [self], list[T]()
         while waiting:
             order.append(node := waiting.pop())
@@ -69,13 +85,20 @@ Rules = tuple[Expression, ...]
 
 
 def nodes(rules: Rules) -> int:
+    """The number of nodes in all of an individual's rules."""
     return sum(rule.size for rule in rules)
 
 
 def infix(expression: Expression, spell: Callable[[Expression], str] = lambda e: e.label) -> str:
-    """A formula such as `PT + max(WIQ, 0.5)`, bracketed as the tree computes it.
+    """Writes an expression as a formula, with the brackets that its order of operations needs.
 
-    `spell` gives a node's name. Those that it names `+`, `-`, `*` or `/` become operators.
+    Args:
+        expression: The rule.
+        spell: Gives a node's name. Nodes named `+`, `-`, `*` or `/` become operators.
+
+    >>> total = Expression("+", (Expression("PT"), Expression("WIQ")))
+    >>> infix(Expression("*", (total, Expression(2.0))))
+    '(PT + WIQ) * 2'
     """
 
     def combine(node: Expression, parts: list[tuple[str, int]]) -> tuple[str, int]:
@@ -94,5 +117,5 @@ def infix(expression: Expression, spell: Callable[[Expression], str] = lambda e:
 
 
 def typeset(formula: str) -> str:
-    """A formula with the signs of print, for a page. `parsing.read` takes those too."""
+    """Gives a formula the typographic signs × and −, which `parsing.read` also accepts."""
     return formula.replace("*", "×").replace(" - ", " − ")

@@ -10,7 +10,7 @@ from bertgp_jax.genomes.primitives import FUNCTIONS, Function
 
 _TAYLOR = [(-1) ** k / math.factorial(2 * k + 1) for k in range(6)]
 _PI_HEAD = 3.140625
-"""With so few bits that its multiples are exact."""
+"""The leading bits of π: so few that its multiples are exact."""
 
 
 def protected_log(a: Array) -> Array:
@@ -19,12 +19,12 @@ def protected_log(a: Array) -> Array:
 
 
 def protected_sqrt(a: Array) -> Array:
-    """The root of the magnitude. Its derivative at 0 is 0."""
+    """The square root of the magnitude. Its derivative at 0 is 0."""
     return jnp.where(a == 0, 0, jnp.sqrt(jnp.abs(a)))
 
 
 def protected_acos(a: Array) -> Array:
-    """Beyond ±1 it keeps its value there, and its derivative is 0."""
+    """The arccosine of the argument clipped to ±1. Its derivative beyond ±1 is 0."""
     inside = jnp.abs(a) < 1
     return jnp.where(inside, jnp.arccos(jnp.where(inside, a, 0)), (1 - jnp.sign(a)) * math.pi / 2)
 
@@ -59,5 +59,6 @@ FORMULA_FUNCTIONS: Mapping[str, Function] = {
         Function("acos", 1, protected_acos),
     )
 }
+"""The functions that formulas for tables may use, by name."""
 RULE_FUNCTIONS: Mapping[str, Function] = {**FUNCTIONS, "exp": FORMULA_FUNCTIONS["exp"]}
-"""Those that rules may use, by name. A plug-in may take the name `exp`."""
+"""The functions that rules may use, by name. A plug-in may replace `exp`."""

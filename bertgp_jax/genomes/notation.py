@@ -22,6 +22,7 @@ LATEX = {
 
 
 def rational(value: float) -> str:
+    """A number as SymPy source for the exact value of its decimal."""
     return f'sympy.Rational("{Expression(value).label}")'
 
 
@@ -31,7 +32,14 @@ def statements(
     number: Callable[[float], str],
     variable: Callable[[str], str] = str,
 ) -> list[str]:
-    """Any assignments that the expression needs, then the expression."""
+    """Writes an expression as lines of Python: any assignments that it needs, then its value.
+
+    Args:
+        expression: The rule.
+        functions: The Python name of each function.
+        number: Spells a constant.
+        variable: Spells a terminal.
+    """
     lines: list[str] = []
 
     def spelled(node: Expression, parts: list[tuple[Expression, int]]) -> tuple[Expression, int]:
@@ -57,7 +65,13 @@ def latex(
     leaves: Mapping[str, str] | None = None,
     forms: Mapping[str, str] = LATEX,
 ) -> str:
-    """For maths mode. `leaves` has the LaTeX of terminals that are not to appear by name."""
+    """Writes an expression for LaTeX's maths mode.
+
+    Args:
+        expression: The rule.
+        leaves: The LaTeX of terminals that are not to appear by name.
+        forms: A format string for each function that has its own notation.
+    """
     escapes = str.maketrans({c: f"\\{c}" for c in "_%&"} | {"^": r"\wedge "})
 
     def combine(node: Expression, parts: list[tuple[str, int]]) -> tuple[str, int]:
@@ -85,7 +99,12 @@ def latex(
 
 
 def dot(trees: Sequence[tuple[str, str, Expression]], edges: Sequence[str] = ()) -> str:
-    """One graph of trees, each with an identifier and a title. `edges` label a node's arguments."""
+    """Writes trees as one Graphviz graph.
+
+    Args:
+        trees: Each tree's identifier, title and expression.
+        edges: If given, the labels of the edge to a node's first argument and to its others.
+    """
 
     def quoted(text: str) -> str:
         return '"' + text.translate(str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})) + '"'
@@ -99,6 +118,7 @@ def dot(trees: Sequence[tuple[str, str, Expression]], edges: Sequence[str] = ())
             shape = "ellipse" if node.arguments else "box"
             lines.append(f"    {path[-1]} [label={quoted(node.label)}, shape={shape}];")
             label = f" [label={quoted(edges[not is_first])}]" if edges else ""
-            lines += [f"    {path[-2]} -> {path[-1]}{label};"] if depth > 1 else []
+            if depth > 1:
+                lines.append(f"    {path[-2]} -> {path[-1]}{label};")
         lines.append("  }")
     return "\n".join([*lines, "}"]) + "\n"

@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Mapping
 
-from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.errors import InputError, counted, unknown
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression
 from bertgp_jax.genomes.primitives import Primitives
 
@@ -36,7 +36,7 @@ _MAX_CHARACTERS = 200_000
 
 
 def read(primitives: Primitives, text: str, aliases: Mapping[str, str] | None = None) -> Expression:
-    """The tree of `(+ PT (max WIQ 2))`, `PT + max(WIQ, 2)` or `add(PT, max('WIQ', 2))`.
+    """Parses a rule such as `(+ PT (max WIQ 2))`, `PT + max(WIQ, 2)` or `add(PT, max('WIQ', 2))`.
 
     Args:
         primitives: The terminals and functions that it may use, in any letter case.
@@ -45,6 +45,9 @@ def read(primitives: Primitives, text: str, aliases: Mapping[str, str] | None = 
 
     Raises:
         InputError: With the cause and the character at which it lies.
+
+    >>> str(read(Primitives(("PT", "WIQ")), "pt + max(WIQ, 2)"))
+    '(+ PT (max WIQ 2))'
     """
     if not text.strip():
         raise InputError("the rule is empty")
@@ -66,7 +69,7 @@ def read(primitives: Primitives, text: str, aliases: Mapping[str, str] | None = 
 
 
 class _Reader:
-    """One text, and the names that it may use."""
+    """Parses one text against the names that it may use."""
 
     def __init__(self, primitives: Primitives, text: str, aliases: Mapping[str, str]) -> None:
         self.text, self.primitives = text, primitives
@@ -100,7 +103,7 @@ class _Reader:
         name = self.function(word, place)
         arity = self.arities[name]
         if len(arguments) != arity:
-            takes = f"{arity} argument{'s' * (arity > 1)}"
+            takes = counted(arity, "argument")
             raise self.fail(f"{word!r} takes {takes}, not {len(arguments)}", place)
         return Expression(name, tuple(arguments))
 
@@ -136,7 +139,7 @@ class _Reader:
     def formula(self) -> Expression:
         stray = re.search(r"[^\sA-Za-z0-9_.,()'\"+\-*/^]|\*\*|\^|//", self.text)
         if stray:
-            power = "; write a power as a product" * (stray.group() in ("**", "^"))
+            power = "; write a power as a product" if stray.group() in ("**", "^") else ""
             raise self.fail(f"{stray.group()!r} has no meaning in a rule{power}", stray.start())
         if len(re.findall(r"[-+*/,(]", self.text)) > 3 * MAX_NODES:
             raise InputError(_LIMITS)
@@ -189,7 +192,7 @@ class _Reader:
         raise self.fail("expected a terminal, a number or a function's call", place)
 
     def _as_in_gplearn(self, call: Expression, place: int) -> Expression:
-        """gplearn's `div` and `log` take a last argument within 0.001 of 0 as 0; ours only 0."""
+        """Guards the last argument of `div` or `log`: gplearn takes any within 0.001 as 0."""
         *others, last = call.arguments
         zero = Expression(0.0)
         if isinstance(last.head, float):
@@ -205,7 +208,7 @@ class _Reader:
 
 
 def _spellings(names: tuple[str, ...], aliases: Mapping[str, str]) -> dict[str, str]:
-    """Each name by its own spelling, by its lower case, and by its aliases' lower case."""
+    """Maps each name, its lower case and its aliases' lower case to the name."""
     table = {alias.casefold(): name for alias, name in aliases.items() if name in names}
     return table | {name.casefold(): name for name in names} | {name: name for name in names}
 

@@ -18,11 +18,22 @@ PAD = 0
 CONSTANT = 1
 """The token of a number, whose value is stored beside it."""
 FIRST_TERMINAL = 2
+"""The token of `terminals[0]`."""
 MAX_ARITY = 3
 
 
 class Function(NamedTuple):
-    """An inner node: `apply` maps `arity` arrays to one, element by element."""
+    """A function that an inner node of a tree can apply.
+
+    Attributes:
+        name: How rules spell it.
+        arity: Its number of arguments, from 1 to 3.
+        apply: Maps `arity` arrays of one shape to another, element by element.
+
+    >>> hypot = Function("hypot", 2, jnp.hypot)
+    >>> Primitives(("x", "y"), (*ARITHMETIC, hypot)).names[-1]
+    'hypot'
+    """
 
     name: str
     arity: int
@@ -30,12 +41,12 @@ class Function(NamedTuple):
 
 
 def protected_divide(a: Array, b: Array) -> Array:
-    """`a / b`, and 1 where `b` is 0."""
+    """Returns `a / b`, and 1 where `b` is 0."""
     return jnp.where(b == 0, 1, a / b)
 
 
 def if_positive(condition: Array, then: Array, otherwise: Array) -> Array:
-    """`then` where `condition` is above 0, else `otherwise`."""
+    """Returns `then` where `condition` is above 0, and `otherwise` elsewhere."""
     return jnp.where(condition > 0, then, otherwise)
 
 
@@ -65,11 +76,19 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[-+*/^<>=%&|]+")
 
 @dataclasses.dataclass(frozen=True)
 class Primitives:
-    """Numbers the tokens: padding, the constant, the terminals, then the functions.
+    """The terminals and functions that trees are made of, and the token number of each.
+
+    Tokens are numbered in this order: padding, the constant, the terminals, the functions.
 
     Attributes:
         terminals: Names of the inputs, in the order in which the interpreter receives them.
-        functions: The inner nodes.
+        functions: The inner nodes. The default is the paper's function set.
+
+    >>> primitives = Primitives(("x", "y"))
+    >>> primitives.names
+    ('<pad>', '<constant>', 'x', 'y', '+', '-', '*', '/', 'max', 'min')
+    >>> primitives.arities.tolist()
+    [0, 0, 0, 0, 2, 2, 2, 2, 2, 2]
     """
 
     terminals: tuple[str, ...]
@@ -104,6 +123,7 @@ class Primitives:
 
     @property
     def max_arity(self) -> int:
+        """The most arguments that any of the functions takes."""
         return max(function.arity for function in self.functions)
 
     def full_size(self, depth: int) -> int:

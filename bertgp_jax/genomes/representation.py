@@ -1,4 +1,4 @@
-"""The seam between a kind of genome and everything that breeds, runs or prints one."""
+"""The interface that breeds, runs and prints any kind of genome."""
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
@@ -18,14 +18,26 @@ MeasureFn = Callable[[Genomes], Array]
 
 
 class Vocabulary(NamedTuple):
-    """What a task wants its genomes to be made of."""
+    """The building blocks of a problem's genomes.
+
+    Attributes:
+        primitives: The terminals and functions.
+        roles: The number of rules in one individual. A job shop has two: routing and sequencing.
+        dimensions: Each terminal's exponents of the base units, or None where they are unknown.
+        grammar: A `Grammar` that trees must follow, or None for untyped trees.
+        result: The dimension that a rule must have, if any.
+        ranges: `[terminals, 2]` Each terminal's least and greatest value, if they are known.
+
+    >>> Vocabulary(Primitives(("x", "y")), roles=2).primitives.terminals
+    ('x', 'y')
+    """
 
     primitives: Primitives
-    roles: int = 1  # the rules of one individual
-    dimensions: Sequence[tuple[float, ...] | None] = ()  # each terminal's, where any is known
-    grammar: Any = None  # of typed trees
-    result: tuple[float, ...] | None = None  # the dimension that a rule must have
-    ranges: Any = None  # [terminals, 2] each one's least and greatest value, where they are known
+    roles: int = 1
+    dimensions: Sequence[tuple[float, ...] | None] = ()
+    grammar: Any = None
+    result: tuple[float, ...] | None = None
+    ranges: Any = None
 
 
 class Representation(Settings):
@@ -45,39 +57,39 @@ class Representation(Settings):
     offers: tuple[str, ...] = ()
 
     def load(self, vocabulary: Vocabulary) -> None:
-        """Called once, before anything else."""
+        """Binds the representation to a vocabulary. Call it before any other method."""
         self.primitives, self.roles = vocabulary.primitives, vocabulary.roles
 
     @abc.abstractmethod
     def sample(self, key: Array) -> Any:
-        """One random genome."""
+        """Samples one random genome."""
 
     @abc.abstractmethod
     def operators(self) -> dict[str, VaryFn]:
         """The variation operators by their name in `config.rates`: `crossover` and `mutation`."""
 
     def assemble(self, genome: Any) -> list[Any]:
-        """A program for each role, made once and then executed many times."""
+        """Compiles a genome to a program for each role, which `execute` can run many times."""
         return [rows(genome, role) for role in range(self.roles)]
 
     @abc.abstractmethod
     def execute(self, program: Any, inputs: Sequence[Array], branchless: bool = False) -> Array:
-        """The rule's values, from an array for each terminal; they broadcast to one shape."""
+        """Runs one program on an array for each terminal. The arrays broadcast to one shape."""
 
     @abc.abstractmethod
     def expressions(self, genome: Any) -> Rules:
-        """The rules of one genome of NumPy arrays. They are what is printed and tested."""
+        """Decodes one genome into a rule for each role, on the host."""
 
     @abc.abstractmethod
     def size(self, genomes: Genomes) -> Any:
-        """`[P]` The nodes of each genome, for NumPy and JAX arrays alike."""
+        """`[P]` The number of nodes of each genome, which may hold NumPy or JAX arrays."""
 
     def measures(self) -> Mapping[str, MeasureFn]:
-        """What `config.complexity` may name."""
+        """The complexity measures, by their name in `config.complexity`."""
         return {"nodes": lambda genomes: self.size(genomes).astype(float)}
 
     def originals(self, genomes: Genomes) -> Array:
-        """`[P]` For each genome, an earlier one that equals it, or itself. Copies are not run."""
+        """`[P]` The index of each genome's first equal copy. Only that copy is evaluated."""
         return jnp.arange(batch_size(genomes))
 
     def runnable(self, genomes: Genomes) -> Array:
@@ -89,5 +101,5 @@ class Representation(Settings):
         return ""
 
     def is_valid(self, genome: Any) -> bool:
-        """Whether one genome of NumPy arrays is well formed. `check_contract` asks."""
+        """Whether one genome of NumPy arrays is well formed, as `check_contract` requires."""
         return True

@@ -37,12 +37,21 @@ MATHS_FORMS: Mapping[str, Callable[..., Any]] = {
     "atan": np.arctan,
     "acos": lambda a: np.arccos(np.clip(a, -1, 1)),
 }
-# By the function itself, for a plug-in may have one of these names.
+# Keyed by the function and not by its name, since a plug-in may reuse one of these names.
 _FORMS = {f: {**NUMPY_FORMS, **MATHS_FORMS}[name] for name, f in FORMULA_FUNCTIONS.items()}
 
 
 def evaluator(primitives: Primitives, inputs: Mapping[str, np.ndarray]) -> ValuesFn:
-    """Gives any expression's values on these inputs. It remembers recent subtrees."""
+    """Makes a function that computes any expression in NumPy, caching subtrees' values.
+
+    Args:
+        primitives: The functions that expressions may use.
+        inputs: An array for each terminal, by name. The arrays broadcast to one shape.
+
+    >>> values = evaluator(Primitives(("x",)), {"x": np.array([1.0, 2.0])})
+    >>> values(Expression("*", (Expression("x"), Expression(3.0))))
+    array([3., 6.])
+    """
     shape = np.broadcast_shapes(*(value.shape for value in inputs.values()))
     forms = {f.name: _FORMS.get(f, f.apply) for f in primitives.functions}
     known: dict[Expression, np.ndarray] = {}
@@ -66,7 +75,7 @@ def evaluator(primitives: Primitives, inputs: Mapping[str, np.ndarray]) -> Value
 
 
 def subtrees(expression: Expression) -> Iterator[tuple[Path, Expression]]:
-    """In prefix order."""
+    """Yields every subtree with its path, in prefix order."""
     waiting: list[tuple[Path, Expression]] = [((), expression)]
     while waiting:
         path, node = waiting.pop()
@@ -75,6 +84,7 @@ def subtrees(expression: Expression) -> Iterator[tuple[Path, Expression]]:
 
 
 def replaced(expression: Expression, path: Path, subtree: Expression) -> Expression:
+    """The expression with `subtree` in place of the subtree at `path`."""
     if not path:
         return subtree
     arguments = list(expression.arguments)
@@ -83,6 +93,8 @@ def replaced(expression: Expression, path: Path, subtree: Expression) -> Express
 
 
 def set_to_one(expression: Expression, terminals: set[str]) -> Expression:
+    """The expression with the constant 1 in place of these terminals."""
+
     def combine(node: Expression, parts: list[Expression]) -> Expression:
         unset = not parts and node.head in terminals
         return Expression(1.0) if unset else Expression(node.head, tuple(parts))

@@ -1,4 +1,4 @@
-"""A formula as a register program: a line for each distinct part, with registers used again."""
+"""Prints a formula as a register program, with a line for each distinct subtree."""
 
 import collections
 import itertools
@@ -7,7 +7,7 @@ from bertgp_jax.genomes.expression import Expression, infix
 
 
 def listing(rule: Expression) -> str:
-    """Such as `r0 = PT + WIQ`, `r0 = r0 * r0 if NIQ > 2 else r0`. The last line has the result."""
+    """Writes a rule as lines such as `r0 = PT + WIQ`, reusing registers, and then `return r0`."""
     steps: dict[Expression, tuple[Expression, ...]] = {}
 
     def visit(node: Expression) -> None:
@@ -35,7 +35,7 @@ def listing(rule: Expression) -> str:
 
 
 def _operands(node: Expression) -> tuple[Expression, ...]:
-    """Those of `if` begin with the two sides of its comparison."""
+    """A node's operands. Those of `if` begin with the two sides of its comparison."""
     if node.head != "if":
         return node.arguments
     condition, *choices = node.arguments

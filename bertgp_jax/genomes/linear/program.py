@@ -16,11 +16,11 @@ from bertgp_jax.genomes.primitives import CONSTANT, FIRST_TERMINAL, PAD, Primiti
 from bertgp_jax.genomes.tree import interpreter
 
 ARITY = 3
-"""`A`, for `if` is always among the functions. A condition's two operands come after these."""
+"""`A`: the arity of `if`, which is always a function. A condition's two operands follow these."""
 
 
 class Code(NamedTuple):
-    """Padding is zero in every field."""
+    """A program's instructions. Padding is zero in every field."""
 
     functions: Array  # [N] tokens
     targets: Array  # [N] registers
@@ -30,13 +30,14 @@ class Code(NamedTuple):
 
     @property
     def size(self) -> Array:
+        """The number of instructions, introns included."""
         return (self.functions != PAD).sum(dtype=jnp.int32)
 
 
 class Program(NamedTuple):
     """The code, and the formula that it computes as a prefix tree, which has no introns.
 
-    Whatever reads trees can so read programs: the encoder, the measures, the fitting of constants.
+    So whatever reads trees can read programs: the encoder, the measures, the fitting of constants.
     """
 
     tokens: Array  # [L]
@@ -49,19 +50,19 @@ class Program(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Machine:
-    """What programs run on. Its functions include `if` and `-`."""
+    """The register machine that programs run on. Its functions include `if` and `-`."""
 
     primitives: Primitives
     registers: int
     length: int  # `L`
 
     def reads(self, code: Code) -> Array:
-        """`[N, A + 2]` Which operands count."""
+        """`[N, A + 2]` Which of its operands each instruction reads."""
         arities, slot = jnp.asarray(self.primitives.arities)[code.functions], jnp.arange(ARITY + 2)
         return jnp.where(slot < ARITY, slot < arities[:, None], code.conditional[:, None])
 
     def live(self, code: Code) -> tuple[Array, Array]:
-        """`[N + 1, R]` The registers that matter before each place; `[N]` the effective ones."""
+        """`[N + 1, R]` The live registers before each instruction; `[N]` which are effective."""
         registers = jnp.arange(self.registers)
         read = (self.reads(code)[..., None] & (code.operands[..., None] == -1 - registers)).any(1)
         written = (code.targets[:, None] == registers) & (code.functions != PAD)[:, None]
@@ -77,7 +78,7 @@ class Machine:
         return jnp.vstack([live, last]), effective
 
     def unfold(self, code: Code) -> tuple[Program, Array]:
-        """The program, and whether its formula fits in `L` nodes."""
+        """Builds the `Program` of some code, and says whether its formula fits in `L` nodes."""
         tokens, arguments, root = self._graph(code)
         arities = jnp.asarray(self.primitives.arities)
         bottom = self.length * (ARITY - 1) + ARITY
@@ -123,9 +124,10 @@ class Machine:
         return tokens.ravel(), arguments.reshape(-1, ARITY), held[0]
 
     def assemble(self, program: Program) -> interpreter.Program:
-        """The effective instructions, for the interpreter of trees.
+        """Compiles the effective instructions for the interpreter of trees.
 
-        Its registers are the terminals, ours, and three more: a constant, a value, a condition.
+        The interpreter's registers are the terminals, the program's registers, and three more: for
+        a constant, a value and a condition.
         """
         code, terminals = program.code, len(self.primitives.terminals)
         constant, value, condition = (index(terminals + self.registers + k) for k in range(3))

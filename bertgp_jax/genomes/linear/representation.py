@@ -24,23 +24,30 @@ from bertgp_jax.settings import Range, setting
 
 
 class Linear(Representation):
-    """Of `config.trees` it takes the terminals, functions and constants, and `max_nodes`."""
+    """Individuals of one register program for each role.
+
+    The terminals, functions, constants and `max_nodes` are those of `config.trees`.
+    """
 
     name, offers = "linear", ("tokens", "edits", "unfolding")
 
-    registers: int = setting(3, "that a program can write to", 1, 32)
-    max_instructions: int = setting(32, "of each program, introns too", 1, MAX_DEPTH // 2 - 1)
-    initial_instructions: Range = setting((1, 8), "of the first population's", -1e9, 1e9)
-    condition_chance: float = setting(0.05, "that a new instruction is conditional", 0, 1)
+    registers: int = setting(3, "the registers that a program can write to", 1, 32)
+    max_instructions: int = setting(
+        32, "a program's length limit, with introns", 1, MAX_DEPTH // 2 - 1
+    )
+    initial_instructions: Range = setting((1, 8), "the first programs' range of lengths", -1e9, 1e9)
+    condition_chance: float = setting(0.05, "the chance that an instruction is conditional", 0, 1)
     _trees: Trees
 
     @classmethod
     def of(cls, config: Any) -> Self:
+        """Reads the settings of `config.linear` and of `config.trees`."""
         linear = super().of(config)
         linear._trees = Trees.of(config)
         return linear
 
     def load(self, vocabulary: Vocabulary) -> None:
+        """Binds the programs to a vocabulary, adding `-` and `if` for their conditions."""
         low, high = self.initial_instructions
         if not (type(low) is type(high) is int and low >= 1 and high <= self.max_instructions):
             raise InputError(
@@ -63,11 +70,12 @@ class Linear(Representation):
         self.length, self._counts = trees.max_nodes, (low, high)
 
     def sample(self, key: Array) -> Program:
+        """Samples a random program for each role."""
         one = batched(lambda key: self._breeding.sample(key, *self._counts))
         return one(jax.random.split(key, self.roles))
 
     def operators(self) -> dict[str, VaryFn]:
-        """The small edits have the names of their like in trees, so that every preset works."""
+        """The variation operators, named as their counterparts for trees so that presets work."""
         own = self._breeding
         edits = {"mutation": own.mutation, "point": own.micro, "insertion": own.insertion}
         edits |= {"hoist": own.deletion, "nudge": own.nudge}
@@ -75,6 +83,7 @@ class Linear(Representation):
         return {"crossover": crossover} | {name: own.operator(x) for name, x in edits.items()}
 
     def regrow(self, key: Array, parent: Program, role: Array, at: Array) -> Program:
+        """Replaces the instruction behind node `at` of program `role` by random instructions."""
         program = rows(parent, role)
         code = self._breeding.regrown(key, program, program.origins[at])
         return self._breeding.with_code(parent, role, code, parent)
@@ -82,7 +91,11 @@ class Linear(Representation):
     def transplant(
         self, parent: Program, role: Array, at: Array, donor: Program, scores: Array
     ) -> Program:
-        """The donor's best instruction and the one before, ending in the replaced one's target."""
+        """Replaces the instruction behind node `at` by the donor's best and its predecessor.
+
+        The best is the one behind the node with the highest `[L]` score. It takes over the replaced
+        instruction's target register.
+        """
         program, offered = rows(parent, role), rows(donor, role)
         best = offered.origins[jnp.where(offered.tokens != PAD, scores, -jnp.inf).argmax()]
         at, end = program.origins[at], jnp.minimum(best + 1, offered.code.size)
@@ -96,25 +109,33 @@ class Linear(Representation):
         return self._breeding.with_code(parent, role, code, parent)
 
     def assemble(self, genome: Program) -> list[interpreter.Program]:
+        """Compiles each role's effective instructions for the interpreter."""
         return [self._machine.assemble(rows(genome, role)) for role in range(self.roles)]
 
     def execute(self, program: Any, inputs: Sequence[Array], branchless: bool = False) -> Array:
+        """Runs one assembled program on an array for each terminal."""
         depth = 1 + -(-(self.registers + 2) // (ARITY - 1))  # whose stack has room for them all
         return interpreter.execute(self.primitives, program, inputs, depth, branchless)
 
     def expressions(self, genome: Program) -> Rules:
+        """The formula that each role's program computes."""
         return self._trees.expressions(_formulas(genome))
 
     def listing(self, rule: Expression) -> str:
+        """Writes a rule as a register program."""
         return listing(rule)
 
     def unfolded(self, genome: Program) -> tuple[Tree, Array]:
-        """A constant that the formula repeats is not free, for a fit would part its copies."""
+        """The genome's formulas as trees, and `[roles, L]` which constants may be fitted.
+
+        A constant that the formula repeats may not, since a fit would make its copies differ.
+        """
         copies = self._constants(genome).sum(axis=2)
         alone = jnp.take_along_axis(copies, genome.origins, axis=1) == 1
         return _formulas(genome), (genome.tokens == CONSTANT) & alone
 
     def with_constants(self, genome: Program, values: Array) -> Program:
+        """The genome with these `[roles, L]` constants, in its formulas and in its code."""
         own = self._constants(genome)
         fitted = jnp.where(own, values[:, None], 0).sum(axis=2)
         constants = jnp.where(own.sum(axis=2) == 1, fitted, genome.code.constants)
@@ -126,9 +147,12 @@ class Linear(Representation):
         return own & (genome.tokens == CONSTANT)[:, None]
 
     def size(self, genomes: Program) -> Any:
+        """`[P]` The number of nodes in each genome's formulas."""
         return self._trees.size(_formulas(genomes))
 
     def measures(self) -> Mapping[str, MeasureFn]:
+        """The trees' complexity measures, and the number of effective `instructions`."""
+
         def of_formulas(measure: MeasureFn, genomes: Program) -> Array:
             return measure(_formulas(genomes))
 
@@ -137,11 +161,11 @@ class Linear(Representation):
         return own | {"instructions": lambda x: x.effective.sum(axis=(1, 2)).astype(float)}
 
     def originals(self, genomes: Program) -> Array:
-        """Programs that differ only in their introns are equal."""
+        """`[P]` The index of each genome's first copy. Introns do not count as differences."""
         return first_copies(_formulas(genomes))
 
     def is_valid(self, genome: Program) -> bool:
-        """Its formula is that of its code, which has no padding inside."""
+        """Whether the genome's formulas match its code, and the code has no padding inside."""
         again, fits = self._unfold(genome.code)
         whole = (np.diff(1 * (genome.code.functions != PAD)) <= 0).all() and fits.all()
         return bool(whole) and jax.tree.all(jax.tree.map(np.array_equal, again, genome))

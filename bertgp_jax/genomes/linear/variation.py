@@ -28,7 +28,7 @@ Edit = Callable[[Array, Array, Program, Program], Code]
 
 @dataclasses.dataclass(frozen=True)
 class Breeding:
-    """`space` has the functions and the leaves that new instructions draw from."""
+    """Samples and edits programs. New instructions draw their functions and leaves from `space`."""
 
     machine: Machine
     space: TreeSpace
@@ -36,7 +36,7 @@ class Breeding:
     condition_chance: float
 
     def random_code(self, key: Array, count: int, live: Array) -> Code:
-        """Instructions that are effective if the `live` registers matter after them."""
+        """Samples instructions that are effective if the `live` registers are read after them."""
         draws, registers = jax.random.uniform(key, (count, 14)), len(live)
         primitives, (low, high) = self.space.primitives, self.space.constants or (0.0, 0.0)
         leaves, read = random_leaf(draws[:, 4:9], self.space), -1 - pick(draws[:, 4:9], registers)
@@ -58,7 +58,7 @@ class Breeding:
         return code._replace(targets=lax.scan(back, live, steps, reverse=True)[1])
 
     def sample(self, key: Array, least: int, most: int) -> Program:
-        """From the end of random code, as much as has a formula that fits."""
+        """Samples a program of `least` to `most` instructions; fewer if its formula is too long."""
         count_key, code_key = jax.random.split(key)
         whole = self.random_code(code_key, most, jnp.arange(self.machine.registers) == 0)
         empty = jax.tree.map(lambda x: jnp.zeros((self.room, *x.shape[1:]), x.dtype), whole)
@@ -81,7 +81,7 @@ class Breeding:
         return spliced(program.code, start, stop, donor.code, first, end)
 
     def insertion(self, key: Array, draws: Array, program: Program, donor: Program) -> Code:
-        """Adds an effective instruction. Half of them go on from their register's value."""
+        """Adds an effective instruction, which half of the time reads its own target register."""
         at = pick(draws[0], program.code.size + 1)
         new = self.random_code(key, 1, self.machine.live(program.code)[0][at])
         goes_on = (jnp.arange(ARITY + 2) == pick(draws[1], 2)) & (draws[2] < 0.5)
@@ -89,11 +89,12 @@ class Breeding:
         return spliced(program.code, at, at, new._replace(operands=operands), 0, 1)
 
     def deletion(self, key: Array, draws: Array, program: Program, donor: Program) -> Code:
+        """Deletes a random effective instruction."""
         at = _effective(draws[0], program)
         return spliced(program.code, at, at + program.effective[at], program.code, 0, 0)
 
     def micro(self, key: Array, draws: Array, program: Program, donor: Program) -> Code:
-        """Changes one thing of an effective instruction: an operand half of the time."""
+        """Changes one field of an effective instruction: an operand half of the time."""
         code, at = program.code, _effective(draws[0], program)
         new = rows(self.random_code(key, 1, self.machine.live(code)[0][at + 1]), 0)
         part, slot = (
@@ -115,20 +116,23 @@ class Breeding:
         return code._replace(constants=code.constants + move * (jnp.arange(self.room) == at))
 
     def regrown(self, key: Array, program: Program, at: Array) -> Code:
-        """With up to three random instructions in place of this one, ending in its register."""
+        """Replaces instruction `at` by up to three random ones that end in its target register."""
         count_key, code_key = jax.random.split(key)
         live = jnp.arange(self.machine.registers) == program.code.targets[at]
         first = pick(jax.random.uniform(count_key), 3)
         return spliced(program.code, at, at + 1, self.random_code(code_key, 3, live), first, 3)
 
     def mutation(self, key: Array, draws: Array, program: Program, donor: Program) -> Code:
-        """A micro mutation half of the time; else a macro one, which inserts twice in three."""
+        """Applies a micro mutation, an insertion or a deletion, with odds of 3 to 2 to 1."""
         edits = [self.micro, self.insertion, self.deletion]
         choice = weighted_choice(draws[3], jnp.array([3.0, 2.0, 1.0]))
         return lax.switch(choice, edits, key, draws, program, donor)
 
     def operator(self, edit: Edit, swaps_roles: bool = False) -> VaryFn:
-        """Edits the program of one role. The others are the first parent's, or the second's."""
+        """Makes the operator that applies an edit to the program of one random role.
+
+        The other programs are the first parent's, or the second's if `swaps_roles`.
+        """
 
         def vary(key: Array, first: Program, second: Program) -> Program:
             draw_key, edit_key = jax.random.split(key)
@@ -140,6 +144,7 @@ class Breeding:
         return vary
 
     def with_code(self, genome: Program, role: Array, code: Code, fallback: Program) -> Program:
+        """The genome with new code for one role, or `fallback` if its formula is too long."""
         program, fits = self.machine.unfold(code)
         child = jax.tree.map(
             lambda old, new: lax.dynamic_update_index_in_dim(old, new, role, 0), genome, program
@@ -148,7 +153,7 @@ class Breeding:
 
 
 def spliced(code: Code, start: Any, stop: Any, donor: Code, first: Any, end: Any) -> Code:
-    """`code[:start] + donor[first:end] + code[stop:]`, if that has room."""
+    """Returns `code[:start] + donor[first:end] + code[stop:]`, or `code` if that is too long."""
     position, added = jnp.arange(len(code.functions)), end - first
 
     def join(own: Array, given: Array) -> Array:

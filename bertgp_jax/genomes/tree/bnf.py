@@ -37,27 +37,27 @@ class _Alternative(NamedTuple):
 def read(
     text: str, terminals: Sequence[str], functions: Sequence[Function], names: Mapping[str, str]
 ) -> tuple[Primitives, Grammar]:
-    """The terminals with the functions that the grammar uses, and the grammar.
+    """Parses a grammar, and returns it with the terminals and the functions that it uses.
 
     Args:
-        text: The first rule is the start.
-        terminals: Those that `<var>` stands for.
-        functions: Those that it may use.
+        text: The grammar. Its first rule is the start.
+        terminals: The terminals that `<var>` stands for.
+        functions: The functions that the grammar may use.
         names: The terminals, by what the text may call them.
 
     Raises:
-        InputError: With the line.
+        InputError: With the cause and the number of the line.
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"a grammar may have {MAX_CHARACTERS:,} characters at most")
-    rules = _spelled_out(_rules(text.translate(parsing.TYPOGRAPHY), names), functions)
+    rules = _inline_operators(_rules(text.translate(parsing.TYPOGRAPHY), names), functions)
     forms = {
         name: [_formula(each, rules, functions, names) for each in own]
         for name, own in rules.items()
     }
     forms.setdefault("<var>", [*map(Expression, terminals)])
     forms.setdefault("<const>", [Expression("<constant>")])
-    _check_ends(forms, rules)
+    _check_termination(forms, rules)
     heads = {node.head for own in forms.values() for form in own for node, _ in form.nodes()}
     used = tuple(each for each in functions if each.name in heads) or tuple(functions[:1])
     primitives = Primitives(tuple(terminals), used)
@@ -72,7 +72,10 @@ def read(
 
 
 def _rules(text: str, names: Mapping[str, str]) -> dict[str, list[_Alternative]]:
-    """A line without an arrow goes on with the rule above, and a repeated name adds to its rule."""
+    """Splits the text into each rule's alternatives.
+
+    A line without an arrow continues the rule above, and a repeated name adds to its rule.
+    """
 
     def words(text: str) -> Iterator[str]:
         for word in re.findall(_WORDS, text):
@@ -106,10 +109,10 @@ def _rules(text: str, names: Mapping[str, str]) -> dict[str, list[_Alternative]]
     return rules
 
 
-def _spelled_out(
+def _inline_operators(
     rules: dict[str, list[_Alternative]], functions: Sequence[Function]
 ) -> dict[str, list[_Alternative]]:
-    """Without the rules that only list operators or functions, such as `<op> ::= + | -`."""
+    """Inlines the rules that only list operators or functions, such as `<op> ::= + | -`."""
     known = {name.casefold() for name in (*(f.name for f in functions), *parsing.FUNCTION_ALIASES)}
     lists = {
         name: [each.words[0] for each in own]
@@ -142,7 +145,7 @@ def _formula(
     functions: Sequence[Function],
     names: Mapping[str, str],
 ) -> Expression:
-    """Its leaves are terminals, numbers and the names of rules."""
+    """Parses an alternative into a tree whose leaves are terminals, numbers and rules' names."""
     known = {name.casefold(): x for name, x in names.items()} | dict(names)
     known |= {name: name for name in (*rules, *(f"<{name}>" for name in _BUILT_IN))}
     leaves, words = {"_": ""}, list(alternative.words)
@@ -170,7 +173,9 @@ def _formula(
     return form.fold(restored)
 
 
-def _check_ends(forms: dict[str, list[Expression]], rules: dict[str, list[_Alternative]]) -> None:
+def _check_termination(
+    forms: dict[str, list[Expression]], rules: dict[str, list[_Alternative]]
+) -> None:
     needs = {name: [{*form.terminals} for form in own] for name, own in forms.items()}
     endless = set(forms)
     while ending := {name for name in endless if any(not x & endless for x in needs[name])}:
@@ -184,7 +189,7 @@ def _check_ends(forms: dict[str, list[Expression]], rules: dict[str, list[_Alter
 def _productions(
     primitives: Primitives, forms: dict[str, list[Expression]]
 ) -> tuple[list[Production], int]:
-    """With the number of types. A rule's alternatives are equally likely."""
+    """The productions and the number of types. A rule's alternatives are equally likely."""
     tokens = {name: token for token, name in enumerate(primitives.names) if token >= FIRST_TERMINAL}
     parts = [Expression(next(iter(forms)))]
     types, productions = {parts[0]: 0}, []

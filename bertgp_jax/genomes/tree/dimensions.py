@@ -24,7 +24,7 @@ from bertgp_jax.genomes.tree.tree import Tree
 
 Dimension = tuple[float, ...]
 Dimensions = Sequence[Dimension | None]
-"""Each terminal's, or None where it is unknown."""
+"""Each terminal's dimension, or None where it is unknown."""
 
 _SIGNS = {"*": 1, "/": -1}
 _POWERS = {"sqrt": 0.5, "square": 2.0}
@@ -32,7 +32,7 @@ _POWERS |= dict.fromkeys(("exp", "log", "sin", "cos", "tan", "tanh", "atan", "ac
 
 
 class Clash(NamedTuple):
-    """A subtree whose two arguments differ in dimension, or whose one should have none."""
+    """A subtree whose two arguments differ in dimension, or whose argument should have none."""
 
     subtree: Expression
     left: Dimension
@@ -40,11 +40,12 @@ class Clash(NamedTuple):
 
     @property
     def gap(self) -> float:
+        """The sum of the absolute differences between the two sides' exponents."""
         return sum(abs(a - b) for a, b in zip(self.left, self.right, strict=True))
 
 
 def clashes(primitives: Primitives, dimensions: Dimensions, rule: Expression) -> list[Clash]:
-    """In prefix order. Their gaps sum to the rule's."""
+    """A rule's dimensional clashes, in prefix order. Their gaps sum to its dimension gap."""
     return analysed(primitives, dimensions, rule)[1]
 
 
@@ -147,6 +148,6 @@ def _units(dimensions: Dimensions) -> int:
 
 
 def spelled(units: Sequence[str], dimension: Sequence[float]) -> str:
-    """Such as `length × time^-2`."""
+    """Writes a dimension in words, such as `length × time^-2`."""
     powers = zip(units, dimension, strict=False)
     return " × ".join(u if p == 1 else f"{u}^{p:.2g}" for u, p in powers if p) or "a pure number"

@@ -122,7 +122,7 @@ def nudge(space: TreeSpace) -> TreeOperator:
 
 
 def _wrapped(space: TreeSpace, tree: Tree, at: Array, frame: Tree, hole: Array | int) -> Tree:
-    """The tree with its subtree at `at` set into the frame, at node `hole`."""
+    """Puts the subtree at `at` into `frame` at node `hole`, and the result in its place."""
     filled, fits = graft(frame, hole, tree, at, space.max_depth)
     return choose(fits, graft(tree, at, filled, 0, space.max_depth)[0], tree)
 

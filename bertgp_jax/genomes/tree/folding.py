@@ -17,10 +17,18 @@ def fold(
     blank: Array,
     *others: Array,
 ) -> Array:
-    """`[L, ...]` Each node's `combine(token, children)`; `blank` at padding.
+    """Computes a value for each node of a tree, from the leaves up.
 
-    `children` has a row for each of the largest arity's arguments, `blank` where there is none.
-    The node's entry in each of the `others` follows them.
+    Args:
+        primitives: The tree's vocabulary.
+        tree: `[L]` The tree.
+        combine: `combine(token, children, *entries)` gives a node's value. `children` has a row for
+            each argument of the largest arity, and `entries` are the node's in `others`.
+        blank: The value of padding and of an absent child.
+        *others: `[L, ...]` Further arrays with an entry for each node.
+
+    Returns:
+        `[L, ...]` The nodes' values.
     """
     width, length, nodes = primitives.max_arity, len(tree.tokens), index(size(tree))
     slots = jnp.arange(width).reshape(-1, *[1] * blank.ndim)

@@ -27,6 +27,8 @@ _NEVER = 10**6
 
 
 class Production(NamedTuple):
+    """One way to make a node of the type `result`: a token and its arguments' types."""
+
     token: int
     result: int
     arguments: tuple[int, ...] = ()
@@ -40,21 +42,23 @@ class Grammar:
 
     tokens: np.ndarray  # [Y, K]
     arguments: np.ndarray  # [Y, K, A]
-    weights: np.ndarray  # [Y, K] in a random tree
-    depths: np.ndarray  # [Y, K] the least depth of a tree that starts so
+    weights: np.ndarray  # [Y, K] a production's relative chance in a random tree
+    depths: np.ndarray  # [Y, K] the least depth of a tree with that production at its root
     nodes: np.ndarray  # [Y, K] the fewest nodes of a tree of that depth
-    closing: np.ndarray  # [Y] the same for a type: what it takes to complete an open place
+    closing: np.ndarray  # [Y] the fewest nodes of a shallowest tree of the type
     results: np.ndarray | None  # [tokens, Y + 1, ...] by the arguments' types, if not ambiguous
     roots: np.ndarray  # [Y] whether a whole tree may have the type
-    numbers: np.ndarray  # [Y, K] of the productions
-    literals: np.ndarray  # [Q] NaN where there is none
+    numbers: np.ndarray  # [Y, K] each production's number, below Q
+    literals: np.ndarray  # [Q] each production's fixed constant, or NaN
 
     @property
     def ambiguous(self) -> bool:
+        """Whether a tree's tokens leave its types open, so that it must be a `Derivation`."""
         return self.results is None
 
     @property
     def none(self) -> int:
+        """The type number of an absent argument, or of a node that breaks the grammar."""
         return len(self.tokens)
 
     @property
@@ -70,7 +74,14 @@ def grammar_of(
     roots: Sequence[bool],
     ambiguous: bool = False,
 ) -> Grammar:
-    """`roots` has an entry for each type. An ambiguous grammar has one root."""
+    """Builds the tables of a grammar.
+
+    Args:
+        primitives: The vocabulary that the productions' tokens refer to.
+        productions: The ways to make each type.
+        roots: `[Y]` Whether a whole tree may have each type. An ambiguous grammar has one root.
+        ambiguous: Whether a token and its arguments' types can give several types.
+    """
     count, width = len(roots), primitives.max_arity
     by_type: list[list[Production]] = [[] for _ in roots]
     for each in productions:
@@ -98,7 +109,9 @@ def grammar_of(
         least[:-1][reached] = level
         fewest = np.where(depths == level, nodes, _NEVER).min(axis=1)
         closing[:-1][reached] = fewest[reached].clip(max=_NEVER)
-    if not ambiguous:  # Tokens are alike. Of the ways to use one, the shorter are likelier.
+    if (
+        not ambiguous
+    ):  # Tokens are equally likely. Of a token's productions, short ones are likelier.
         weights = np.where(depths < _NEVER, 0.5 ** np.minimum(nodes, 60), 0)
         totals = ((tokens[:, :, None] == tokens[:, None]) * weights[:, None]).sum(axis=2)
         weights /= np.where(totals > 0, totals, 1)
@@ -155,13 +168,13 @@ def types_of(primitives: Primitives, grammar: Grammar, tree: Tree) -> Array:
 def derive(
     draws: Array, grammar: Grammar, kind: Array | None, limit: Array, full: Array
 ) -> tuple[Array, ...]:
-    """A random tree's tokens, depths, productions and places: a node for each draw but the first.
+    """Samples the tokens, depths, productions and required types of a random typed tree.
 
     Args:
-        draws: Uniform numbers.
+        draws: Uniform numbers: one for the tree's type, then one for each node.
         grammar: Without a `kind`, it must have a lone leaf among its whole trees.
         kind: The tree's type; None draws that of a whole tree.
-        limit: Its depth at most, unless its type needs more.
+        limit: The tree's greatest depth, unless its type needs more.
         full: Whether to take functions wherever one fits; otherwise only at the root.
     """
     room, width = len(draws) - 1, grammar.arguments.shape[2]
@@ -201,7 +214,7 @@ def derive(
 
 
 def weighted_choice(uniform: Array, weights: Array) -> Array:
-    """An index, with a chance in proportion to its weight."""
+    """Turns a uniform draw into an index, with a chance in proportion to its weight."""
     bounds = weights.cumsum()
     last = jnp.where(weights > 0, jnp.arange(len(weights)), 0).max()
     return jnp.where(

@@ -64,7 +64,7 @@ def execute(
     max_depth: int,
     branchless: bool = False,
 ) -> Array:
-    """The tree's value on every case.
+    """Computes an assembled tree's value on every case.
 
     Args:
         primitives: The vocabulary that the program was assembled with.

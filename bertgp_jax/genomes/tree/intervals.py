@@ -24,6 +24,8 @@ from bertgp_jax.genomes.tree.tree import Tree
 
 
 class Interval(NamedTuple):
+    """A lower and an upper bound, as numbers or arrays."""
+
     low: Any
     high: Any
 
@@ -33,28 +35,33 @@ Step = Callable[["Arithmetic", str, list[Interval], list[Any]], Any]
 
 
 class Arithmetic:
+    """The interval forms of the built-in functions, computed with NumPy or `jax.numpy`."""
+
     def __init__(self, xp: Any) -> None:
         self.xp = xp
 
     def hull(self, *values: Any) -> Interval:
+        """The least interval that holds all the values."""
         return Interval(*(functools.reduce(f, values) for f in (self.xp.minimum, self.xp.maximum)))
 
     def times(self, a: Interval, b: Interval) -> Interval:
-        """0 times an infinite bound is 0."""
+        """Bounds on a product, where 0 times an infinite bound is 0."""
         return self.hull(*(self.xp.where((x == 0) | (y == 0), 0.0, x * y) for x in a for y in b))
 
     def magnitude(self, a: Interval) -> Interval:
+        """Bounds on the absolute value."""
         return Interval(
             self.xp.maximum(self.xp.maximum(a.low, -a.high), 0), self.hull(*map(abs, a))[1]
         )
 
     def sine(self, a: Interval, shift: float = 0.0) -> Interval:
+        """Bounds on `sin(a + shift)`."""
         low, high = self.hull(*(self.xp.sin(x + shift) for x in a))
         bottom, top = (self._meets(a, k * math.pi / 2 - shift, 2 * math.pi) for k in (-1, 1))
         return Interval(self.xp.where(bottom, -1.0, low), self.xp.where(top, 1.0, high))
 
     def bounds(self, name: str, a: Interval, *rest: Interval) -> Interval:
-        """Of a function's values."""
+        """Bounds on the named function's value, from bounds on its arguments."""
         xp, b = self.xp, rest[0] if rest else a
         match name:
             case "+" | "max" | "min":
@@ -66,7 +73,7 @@ class Arithmetic:
                 return self.times(a, b)
             case "/":
                 pole = (b.low <= 0) & (b.high >= 0)
-                return self._unless(pole, self.hull(*(xp.divide(x, y) for x in a for y in b)))
+                return self._unbounded_if(pole, self.hull(*(xp.divide(x, y) for x in a for y in b)))
             case "if":
                 (then, otherwise), either = rest, self.hull(*rest[0], *rest[1])
                 choices = zip(then, either, otherwise, strict=True)
@@ -78,15 +85,17 @@ class Arithmetic:
             case "abs" | "square" | "sqrt" | "log":
                 return Interval(*map(getattr(xp, name), self.magnitude(a)))
             case "sin" | "cos":
-                return self.sine(a, (name == "cos") * math.pi / 2)
+                return self.sine(a, math.pi / 2 if name == "cos" else 0.0)
             case "tan":
-                return self._unless(self._meets(a, math.pi / 2, math.pi), Interval(*map(xp.tan, a)))
+                return self._unbounded_if(
+                    self._meets(a, math.pi / 2, math.pi), Interval(*map(xp.tan, a))
+                )
             case "acos":
                 return Interval(*(xp.arccos(xp.clip(x, -1, 1)) for x in a[::-1]))
         return Interval(*map({"exp": xp.exp, "tanh": xp.tanh, "atan": xp.arctan}[name], a))
 
     def partials(self, name: str, a: Interval, *rest: Interval) -> list[Interval]:
-        """Bounds on its derivative by each argument. At a kink they hold both sides."""
+        """Bounds on a function's derivative by each argument. At a kink they cover both sides."""
         xp, b, one, of = self.xp, rest[0] if rest else a, Interval(1.0, 1.0), self.bounds
         sign = self.hull(xp.where(a.low < 0, -1.0, 1.0), xp.where(a.high > 0, 1.0, -1.0))
 
@@ -104,7 +113,7 @@ class Arithmetic:
                 return [leads(a, b), leads(b, a)][:: 1 if name == "max" else -1]
             case "if":
                 taken = Interval(1.0 * (a.low > 0), 1.0 * (a.high > 0))
-                jump = self._unless(taken.low < taken.high, Interval(0.0, 0.0))
+                jump = self._unbounded_if(taken.low < taken.high, Interval(0.0, 0.0))
                 return [jump, taken, of("-", one, taken)]
             case "sqrt":
                 return [self.times(sign, self.hull(*(0.5 / x for x in of("sqrt", a))))]
@@ -124,7 +133,7 @@ class Arithmetic:
         return [unary[name]()]
 
     def state(self, name: str, arguments: list[Any], step: Step | None) -> Any:
-        """A function node's, from its arguments'. After an infinite bound, both bounds are NaN."""
+        """A function node's state, from its arguments' states. Infinite bounds become NaN."""
         xp, given = self.xp, [Interval(each[0], each[1]) for each in arguments]
         low, high = self.bounds(name, *given)
         if name == "*":
@@ -136,9 +145,10 @@ class Arithmetic:
         return xp.concatenate([own, step(self, name, given, carried)]) if step else own
 
     def _meets(self, a: Interval, first: float, period: float) -> Any:
+        """Whether the interval holds any of the points `first + k * period`."""
         return self.xp.floor((a.high - first) / period) >= (a.low - first) / period
 
-    def _unless(self, pole: Any, a: Interval) -> Interval:
+    def _unbounded_if(self, pole: Any, a: Interval) -> Interval:
         return Interval(
             self.xp.where(pole, -math.inf, a.low), self.xp.where(pole, math.inf, a.high)
         )
@@ -152,14 +162,14 @@ def slopes(arithmetic: Arithmetic, name: str, given: list[Interval], carried: li
 
 
 def terminal_states(ranges: Any, carried: Any, xp: Any = np) -> Any:
-    """From each terminal's `[2]` range, and a row of what it carries."""
+    """The terminals' states, from their `[terminals, 2]` ranges and the rows that they carry."""
     return xp.concatenate([ranges, xp.arange(len(ranges))[:, None], carried], axis=1)
 
 
 def of_expression(
     rule: Expression, states: Mapping[str, np.ndarray], step: Step | None
 ) -> np.ndarray:
-    """The root's state, from the terminals' by name. A constant carries zeros."""
+    """The state of an expression's root, from the terminals' by name. Constants carry zeros."""
     arithmetic, carried = Arithmetic(np), len(next(iter(states.values()))) - 3
 
     def combine(node: Expression, parts: list[np.ndarray]) -> np.ndarray:
@@ -172,7 +182,7 @@ def of_expression(
 
 
 def of_tree(primitives: Primitives, tree: Tree, states: Array, step: Step | None) -> Array:
-    """The same inside a compiled program, from the terminals' in their order."""
+    """The state of a tree's root, in JAX, from the `[terminals, ...]` states of the terminals."""
     arithmetic, blank = Arithmetic(jnp), jnp.zeros(states.shape[1], states.dtype)
 
     def leaf(children: Array, token: Array, value: Array) -> Array:

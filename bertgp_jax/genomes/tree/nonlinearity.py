@@ -25,7 +25,7 @@ from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.genomes.values import MATHS_FORMS, NUMPY_FORMS
 
 ACCURACY = 1e-3
-"""As a share of the function's own variation on the range."""
+"""The error that a series may have, as a share of the function's variation on the range."""
 MAX_DEGREE, MAX_ORDER = 31, 1e6
 _ANGLES = np.pi * (np.arange(MAX_DEGREE + 1) + 0.5) / (MAX_DEGREE + 1)
 _SERIES = np.cos(np.arange(MAX_DEGREE + 1)[:, None] * _ANGLES)
@@ -33,7 +33,10 @@ _TAILS = np.triu(np.ones((MAX_DEGREE + 1,) * 2))
 
 
 def degree(xp: Any, name: str, over: Interval) -> Any:
-    """The least, from 1, at which the rest of the series is negligible. `/` stands for 1 / x."""
+    """The least degree, from 1, of a Chebyshev series that fits a function over an interval.
+
+    The name `/` stands for 1 / x.
+    """
     function = {**NUMPY_FORMS, **MATHS_FORMS}[name] if xp is np else FORMULA_FUNCTIONS[name].apply
     x = (over.high + over.low) / 2 + (over.high - over.low) / 2 * np.cos(_ANGLES)
     values = function(*{"/": (1.0, x), "if": (x, 1.0, 0.0)}.get(name, (x,)))
@@ -57,14 +60,14 @@ def _step(arithmetic: Arithmetic, name: str, given: list[Interval], own: list[An
 
 
 def order_of(rule: Expression, terminals: tuple[str, ...], ranges: np.ndarray) -> float:
+    """One expression's order of nonlinearity, given the `[terminals, 2]` ranges of its inputs."""
     states = intervals.terminal_states(ranges, np.ones((len(ranges), 1)))
-    return intervals.of_expression(rule, dict(zip(terminals, states, strict=False)), _step)[
-        3
-    ].item()
+    by_name = dict(zip(terminals, states, strict=False))
+    return intervals.of_expression(rule, by_name, _step)[3].item()
 
 
 def orders(primitives: Primitives, ranges: np.ndarray, genomes: Tree) -> Array:
-    """`[P]` The sum over each individual's trees."""
+    """`[P]` The order of nonlinearity of each individual, summed over its trees."""
     states = jnp.asarray(intervals.terminal_states(ranges, np.ones((len(ranges), 1))), float)
     each = batched(lambda tree: intervals.of_tree(primitives, tree, states, _step)[3])
     return batched(lambda genome: each(genome).sum())(genomes)

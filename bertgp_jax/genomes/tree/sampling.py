@@ -21,16 +21,20 @@ from bertgp_jax.genomes.tree.tree import Derivation, Tree
 
 @dataclasses.dataclass(frozen=True)
 class TreeSpace:
-    """The trees that evolution may visit.
+    """The set of trees that sampling and variation may produce.
 
     Attributes:
-        primitives: Their vocabulary.
-        max_depth: A lone terminal has depth 1.
+        primitives: The terminals and functions.
+        max_depth: The greatest depth of a tree. A lone terminal has depth 1.
         max_nodes: The most nodes of one tree.
         constants: If given, the range of random constants, which count as one more terminal.
         grammar: If given, sampling and variation yield only its trees.
-        leaf_chance: That a grown node is a leaf, and `constant_chance` that a leaf is a constant.
-            By default all tokens are alike, which among hundreds of terminals gives bare stumps.
+        leaf_chance: The chance that a grown node is a leaf. By default all tokens are equally
+            likely, which gives very small trees when there are hundreds of terminals.
+        constant_chance: The chance that a leaf is a constant; by default, that of any terminal.
+
+    >>> TreeSpace(Primitives(("x", "y")), max_depth=4).length
+    15
     """
 
     primitives: Primitives
@@ -56,17 +60,17 @@ class TreeSpace:
         return self.grammar if self.grammar and self.grammar.ambiguous else None
 
     def holds(self, expression: Expression) -> bool:
-        """Whether it is within the limits and the vocabulary, and any grammar in BNF."""
+        """Whether an expression is within the limits, the vocabulary and any BNF grammar."""
         heads = {node.head for node, _ in expression.nodes() if isinstance(node.head, str)}
         fits = expression.depth <= self.max_depth and expression.size <= self.length
         return fits and heads <= set(self.primitives.names) and self.derives(expression)
 
     def derives(self, expression: Expression) -> bool:
-        """Whether it is in the language of the grammar in BNF, if there is one."""
+        """Whether an expression is in the language of the BNF grammar, if there is one."""
         return not self.derived or parsed(self.primitives, self.derived, expression) is not None
 
     def free_nodes(self, expression: Expression) -> np.ndarray:
-        """For each node of an expression that it derives, whether it is anything but a literal."""
+        """`[nodes]` Which nodes of an expression are not fixed numbers of the BNF grammar."""
         assert self.derived
         found: Any = parsed(self.primitives, self.derived, expression)
         return np.isnan(self.derived.literals[found[:, 0]])
@@ -79,12 +83,12 @@ def random_tree(
     full_chance: float = 0.0,
     kind: Array | None = None,
 ) -> Tree:
-    """One tree, built in prefix order. When its nodes run out, leaves complete it.
+    """Samples one `[L]` tree, in prefix order. Near the limit on nodes, leaves complete it.
 
     Args:
         key: The random key.
-        space: Where the tree lives.
-        depths: Its maximum depth is drawn uniformly from these bounds, both included.
+        space: The vocabulary and the limits.
+        depths: The tree's maximum depth is drawn uniformly from these bounds, both included.
         full_chance: The chance that every branch reaches that depth. Otherwise the tree is
             grown: its root is a function, and each other node any function or terminal alike.
         kind: Under a grammar, the tree's type; by default, any that a whole tree may have.
@@ -115,7 +119,7 @@ def _derivation(
     full_chance: float,
     kind: Array | None,
 ) -> Any:
-    """Its depth counts from the least that its type allows, for that may be large."""
+    """Samples a tree of an ambiguous grammar. `depths` count from its type's least depth."""
     kind = jnp.int32(grammar.roots.argmax()) if kind is None else kind
     draws, least = jax.random.uniform(key, (2, 1 + space.length)), grammar.depths.min(axis=1)
     limit = jnp.asarray(least)[kind] + depths[0] - 1 + pick(draws[0, 0], depths[1] - depths[0] + 1)
@@ -125,7 +129,7 @@ def _derivation(
 
 
 def constant_values(uniform: Array, space: TreeSpace, tokens: Array, productions: Array) -> Array:
-    """Those of new nodes of a derivation: a literal's own, or else a random one."""
+    """The values of a derivation's new nodes: the grammar's literal, or else a random constant."""
     assert space.derived
     low, high = space.constants or (0.0, 1.0)
     literals = jnp.asarray(space.derived.literals, float)[productions]
@@ -134,7 +138,7 @@ def constant_values(uniform: Array, space: TreeSpace, tokens: Array, productions
 
 
 def random_leaf(uniform: Array, space: TreeSpace) -> Array:
-    """The token of a terminal or of a constant."""
+    """Turns a uniform draw into the token of a terminal or of a constant."""
     terminals, chance = len(space.primitives.terminals), space.constant_chance
     if not space.constants:
         return FIRST_TERMINAL + pick(uniform, terminals)
@@ -147,7 +151,7 @@ def random_leaf(uniform: Array, space: TreeSpace) -> Array:
 def _untyped(
     shape: Array, choice: Array, space: TreeSpace, bound: int, limit: Array, full: Array
 ) -> tuple[Array, Array]:
-    """Tokens and depths, from two uniform draws for each node; `limit` is `bound` at most."""
+    """Samples tokens and depths from two uniform draws a node. `limit` is at most `bound`."""
     primitives, steps = space.primitives, len(shape)
     leaves = len(primitives.terminals) + (space.constants is not None)
     functions = len(primitives.functions)
@@ -173,7 +177,20 @@ def _untyped(
 def ramped_half_and_half(
     space: TreeSpace, depths: tuple[int, int], trees: int = 2
 ) -> Callable[[Array], Tree]:
-    """Samples one `[trees, L]` individual; each tree draws a depth, and is full or grown."""
+    """Makes Koza's sampler, in which each tree draws a depth and is either full or grown.
+
+    Args:
+        space: The vocabulary and the limits.
+        depths: The least and the greatest depth that a tree may draw.
+        trees: `T`, the number of trees in an individual.
+
+    Returns:
+        A function from a key to one `[T, L]` individual.
+
+    >>> sample = ramped_half_and_half(TreeSpace(Primitives(("x", "y")), max_depth=4), (2, 3))
+    >>> jax.eval_shape(sample, jax.random.key(0)).tokens.shape
+    (2, 15)
+    """
     low, high = depths
     if not 1 <= low <= high <= space.max_depth:
         raise InputError(f"initial depths {depths} must rise from 1 to at most {space.max_depth}")

@@ -26,14 +26,14 @@ class Tape(NamedTuple):
     """A tree, and for each node what the two passes look up."""
 
     tree: Tree
-    arguments: Array  # [L, A] their positions
+    arguments: Array  # [L, A] the positions of its arguments
     sizes: Array  # [L] the nodes of its subtree
-    constants: Array  # [L] how many of them are free
+    constants: Array  # [L] the free constants in its subtree
     free: Array  # [L] whether it is a constant that is to be fitted
 
 
 def record(primitives: Primitives, tree: Tree, free: Array | None = None) -> Tape:
-    """By default all constants are free."""
+    """Builds a tree's tape. `free` marks the constants to be fitted; by default, all of them."""
 
     def count(token: Array, children: Array, is_free: Array) -> Array:
         return sum(children, jnp.stack([index(1), index(is_free)]))

@@ -16,14 +16,14 @@ from bertgp_jax.genomes.tree.tree import Tree
 def to_trees(
     primitives: Primitives, expressions: Sequence[Expression], length: int | None = None
 ) -> Tree:
-    """A `[T, L]` batch, padded to `length` (by default, to the longest)."""
+    """Encodes expressions as a `[T, L]` batch, padded to `length` (by default, the longest's)."""
     return jax.device_put(host_trees(primitives, expressions, length))
 
 
 def host_trees(
     primitives: Primitives, expressions: Sequence[Expression], length: int | None
 ) -> Tree:
-    """`to_trees` as NumPy arrays."""
+    """Encodes expressions as `to_trees` does, but in NumPy arrays."""
     tokens = {name: token for token, name in enumerate(primitives.names)}
     trees = [
         [
@@ -44,7 +44,7 @@ def host_trees(
 
 
 def to_expression(primitives: Primitives, tree: Tree) -> Expression:
-    """One tree. A constant becomes the shortest decimal that rounds to it."""
+    """Decodes one `[L]` tree. A constant becomes the shortest decimal that rounds to it."""
     tokens, values = np.asarray(tree.tokens), np.asarray(tree.values)
     stack: list[Expression] = []
     for i, token in reversed(list(enumerate(tokens[tokens != PAD].tolist()))):
@@ -54,10 +54,15 @@ def to_expression(primitives: Primitives, tree: Tree) -> Expression:
 
 
 def parse(primitives: Primitives, text: str, length: int | None = None) -> Tree:
-    """The tree of a rule in any notation, padded to `length`."""
+    """Parses a rule in any notation into an `[L]` tree, padded to `length`.
+
+    >>> primitives = Primitives(("x", "y"))
+    >>> to_text(primitives, parse(primitives, "x * (y - 2)"))
+    '(* x (- y 2))'
+    """
     return Tree(*(field[0] for field in to_trees(primitives, [read(primitives, text)], length)))
 
 
 def to_text(primitives: Primitives, tree: Tree) -> str:
-    """The s-expression, which `parse` turns back into the same tree."""
+    """Writes a tree as an s-expression, which `parse` turns back into the same tree."""
     return str(to_expression(primitives, tree))

@@ -18,11 +18,26 @@ T = TypeVar("T")
 
 
 class Tree(NamedTuple):
-    """One tree, or a batch of them. Padding is zero in every field, so equal trees are equal."""
+    """One tree in prefix order, or a batch of them, padded to the length `L`.
 
-    tokens: Array  # [..., L] int32
-    values: Array  # [..., L] the constants; 0 at other nodes
-    depths: Array  # [..., L] int32; the root has depth 1
+    An individual is `[T, L]` and a population `[P, T, L]`. Padding is zero in every field, so equal
+    trees have equal arrays.
+
+    Attributes:
+        tokens: `[..., L]` int32. Each node's index in `Primitives.names`.
+        values: `[..., L]` Each constant's value; 0 at other nodes.
+        depths: `[..., L]` int32. Each node's depth; the root's is 1.
+
+    >>> from bertgp_jax.genomes.primitives import Primitives
+    >>> from bertgp_jax.genomes.tree.text import parse
+    >>> tree = parse(Primitives(("x", "y")), "x + 0.5", length=4)
+    >>> tree.tokens.tolist(), tree.values.tolist(), tree.depths.tolist()
+    ([4, 2, 1, 0], [0.0, 0.0, 0.5, 0.0], [1, 2, 2, 0])
+    """
+
+    tokens: Array
+    values: Array
+    depths: Array
 
 
 class Derivation(NamedTuple):
@@ -31,8 +46,8 @@ class Derivation(NamedTuple):
     tokens: Array
     values: Array
     depths: Array
-    productions: Array  # [..., L] each node's, by its number in the grammar
-    places: Array  # [..., L] the type that is wanted where it stands
+    productions: Array  # [..., L] the number of the production that made each node
+    places: Array  # [..., L] the type that the grammar requires at each node
 
 
 def size(tree: Tree) -> Array:
@@ -41,7 +56,7 @@ def size(tree: Tree) -> Array:
 
 
 def is_function(tree: Tree) -> Array:
-    """[L] Whether each node has children."""
+    """`[L]` Whether each node has children."""
     return jnp.append(tree.depths[1:], 0) > tree.depths
 
 
@@ -55,11 +70,26 @@ def subtree_end(tree: Tree, root: ArrayLike) -> Array:
 def graft(
     tree: Tree, at: ArrayLike, donor: Tree, root: ArrayLike, max_depth: int
 ) -> tuple[Tree, Array]:
-    """Replaces the subtree at `at` by the donor's subtree at `root`.
+    """Replaces one subtree of a tree by one subtree of a donor.
+
+    Args:
+        tree: `[L]` The tree to edit.
+        at: The position of the subtree that is replaced.
+        donor: `[L]` The tree that gives the new subtree.
+        root: The position of that subtree in the donor.
+        max_depth: The greatest depth that the result may have.
 
     Returns:
-        The new tree and whether it fits. One that is deeper than `max_depth` or longer than
-        the arrays does not, and falls back to `tree`.
+        The new tree, and whether it fits. A result that is deeper than `max_depth` or longer than
+        `L` does not fit, and `tree` is returned unchanged.
+
+    >>> from bertgp_jax.genomes.primitives import Primitives
+    >>> from bertgp_jax.genomes.tree.text import parse, to_text
+    >>> primitives = Primitives(("x", "y"))
+    >>> tree, donor = parse(primitives, "x + y", 7), parse(primitives, "y * y", 7)
+    >>> child, fits = jax.jit(graft)(tree, 1, donor, 0, 8)
+    >>> to_text(primitives, child), bool(fits)
+    ('(+ (* y y) y)', True)
     """
     length = len(tree.tokens)
     added = subtree_end(donor, root) - root
@@ -80,7 +110,7 @@ def graft(
 
 
 def choose(condition: ArrayLike, first: T, second: T) -> T:
-    """`first` if `condition` holds, else `second`; any pytrees."""
+    """Selects the pytree `first` where `condition` holds, and the pytree `second` elsewhere."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
@@ -95,7 +125,7 @@ def with_member(trees: Tree, number: ArrayLike, tree: Tree) -> Tree:
 
 
 def first_copies(genomes: Tree) -> Array:
-    """[P] For each individual, the first that equals it; or itself, after a hash clash."""
+    """`[P]` The index of each individual's first equal copy; its own after a hash collision."""
     if len(genomes.tokens) == 1:  # as in every test of a rule; it saves compiling the sort
         return jnp.zeros(1, int)
     tokens = genomes.tokens.reshape(len(genomes.tokens), -1).astype(jnp.uint32)

@@ -25,6 +25,7 @@ from bertgp_jax.genomes.tree.tree import (
 )
 
 TreeOperator = Callable[[Array, Tree, Tree], Tree]
+"""`operator(key, first, second)` gives one child of two `[T, L]` parents."""
 RegrowFn = Callable[[Array, Tree, Array, Array], Tree]
 """`grow(key, parent, role, at)` gives the parent with a new subtree at that node."""
 
@@ -32,7 +33,14 @@ RegrowFn = Callable[[Array, Tree, Array, Array], Tree]
 def random_point(
     draws: Array, tree: Tree, function_chance: float, allowed: Array | bool = True
 ) -> Array:
-    """An allowed node from two uniform draws: a function with this chance, if both kinds are."""
+    """Picks the position of a random node.
+
+    Args:
+        draws: `[2]` Uniform random numbers.
+        tree: `[L]` The tree.
+        function_chance: The chance of picking a function, if both kinds of node are allowed.
+        allowed: `[L]` The nodes that may be picked.
+    """
     inner = is_function(tree) & allowed
     leaves = ~is_function(tree) & (tree.tokens != PAD) & allowed
     takes_inner = ((draws[0] < function_chance) & inner.any()) | ~leaves.any()
@@ -52,7 +60,16 @@ def donations(space: TreeSpace, tree: Tree, at: Array, donor: Tree) -> Array:
 
 
 def regrow(key: Array, space: TreeSpace, parent: Tree, role: Array, at: Array, depth: int) -> Tree:
-    """The parent with the subtree at node `at` of tree `role` replaced by a random one."""
+    """Replaces one subtree of an individual by a random subtree.
+
+    Args:
+        key: The random key.
+        space: The vocabulary and the limits.
+        parent: `[T, L]` The individual.
+        role: Which of its trees is edited.
+        at: The position of the subtree in that tree.
+        depth: The greatest depth of the new subtree.
+    """
     tree = member(parent, role)
     if space.grammar is None:
         grown, _ = graft(tree, at, random_tree(key, space, (1, depth)), 0, space.max_depth)
@@ -70,7 +87,16 @@ def regrow(key: Array, space: TreeSpace, parent: Tree, role: Array, at: Array, d
 def transplant(
     space: TreeSpace, parent: Tree, role: Array, at: Array, donor: Tree, scores: Array
 ) -> Tree:
-    """The same with the donor's subtree of that role whose root has the highest `[L]` score."""
+    """Replaces one subtree of an individual by the donor's subtree with the highest score.
+
+    Args:
+        space: The vocabulary and the limits.
+        parent: `[T, L]` The individual.
+        role: Which tree is edited, and which of the donor's trees gives the subtree.
+        at: The position of the subtree that is replaced.
+        donor: `[T, L]` The other parent.
+        scores: `[L]` A score for each node of the donor's tree, as the root of a subtree.
+    """
     tree, offered = member(parent, role), member(donor, role)
     allowed = donations(space, tree, at, offered)
     root = jnp.where(allowed, scores, -jnp.inf).argmax()
@@ -79,14 +105,32 @@ def transplant(
 
 
 def at_random(space: TreeSpace, depth: int) -> RegrowFn:
+    """Makes the `RegrowFn` that grows random subtrees of up to this depth."""
     return lambda key, parent, role, at: regrow(key, space, parent, role, at, depth)
 
 
 def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
-    """Exchanges subtrees in the trees of one role, and swaps the other trees whole.
+    """Makes subtree crossover for individuals of several trees.
 
-    Of the two children that this describes it returns the first parent's; the other is
-    as likely to arise when the parents are drawn in the other order.
+    The first parent's tree of one random role receives a random subtree from the second parent's.
+    The child's other trees are the second parent's. Only this one child is returned: its sibling
+    is as likely to arise when the parents are drawn in the other order.
+
+    Args:
+        space: The vocabulary and the limits.
+        function_chance: The chance that each crossover point is a function rather than a leaf.
+
+    Returns:
+        `operator(key, first, second)`, which maps two `[T, L]` parents to one child.
+
+    >>> from bertgp_jax.genomes.primitives import Primitives
+    >>> from bertgp_jax.genomes.tree.text import parse, to_text
+    >>> primitives = Primitives(("x", "y"))
+    >>> first, second = (member(parse(primitives, x, 7), None) for x in ("x + x", "y * y"))
+    >>> cross = jax.jit(crossover(TreeSpace(primitives, max_depth=3), function_chance=0.0))
+    >>> child = cross(jax.random.key(0), first, second)
+    >>> to_text(primitives, member(child, 0)) in ("(+ x y)", "(+ y x)")
+    True
     """
 
     def operator(key: Array, first: Tree, second: Tree) -> Tree:
@@ -105,7 +149,25 @@ def crossover(space: TreeSpace, function_chance: float = 0.9) -> TreeOperator:
 def mutation(
     space: TreeSpace, depth: int = 4, function_chance: float = 0.9, grow: RegrowFn | None = None
 ) -> TreeOperator:
-    """Replaces a subtree in the tree of one role: a random one of up to this depth, or `grow`'s."""
+    """Makes subtree mutation, which replaces a random subtree in the tree of one random role.
+
+    Args:
+        space: The vocabulary and the limits.
+        depth: The greatest depth of the new subtree.
+        function_chance: The chance that the mutation point is a function rather than a leaf.
+        grow: Makes the child from the mutation point, in place of a random subtree.
+
+    Returns:
+        `operator(key, first, second)`, which mutates the `[T, L]` `first` and ignores `second`.
+
+    >>> from bertgp_jax.genomes.primitives import Primitives
+    >>> from bertgp_jax.genomes.tree.text import parse, to_text
+    >>> primitives = Primitives(("x", "y"))
+    >>> parent = member(parse(primitives, "x + x", 7), None)  # an individual of one tree
+    >>> mutate = jax.jit(mutation(TreeSpace(primitives, max_depth=3), depth=1, function_chance=1.0))
+    >>> to_text(primitives, member(mutate(jax.random.key(0), parent, parent), 0)) in ("x", "y")
+    True
+    """
 
     def operator(key: Array, first: Tree, second: Tree) -> Tree:
         point_key, tree_key = jax.random.split(key)
