@@ -46,18 +46,20 @@ __all__ = [
     "SymbolicFeatures",
     "SymbolicRegressor",
 ]
-_USUAL, _MAPS = FitSettings(), EmbeddingSettings()
+_DEFAULTS, _EMBEDDING_DEFAULTS = FitSettings(), EmbeddingSettings()
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class _Evolved(BaseEstimator):
+    """The parameters, input checks and search that all the estimators share."""
+
     _settings = FitSettings
-    population_size: int = _USUAL.population_size
-    generations: int = _USUAL.generations
+    population_size: int = _DEFAULTS.population_size
+    generations: int = _DEFAULTS.generations
     time_limit: float | None = None
-    size_control: str = _USUAL.size_control
-    guidance: float = _USUAL.guidance
-    parsimony: float = _USUAL.parsimony
+    size_control: str = _DEFAULTS.size_control
+    guidance: float = _DEFAULTS.guidance
+    parsimony: float = _DEFAULTS.parsimony
     nominal: Collection[str | int] = ()
     random_state: Any = None
 
@@ -69,10 +71,10 @@ class _Evolved(BaseEstimator):
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(frame.values[0], y)
         weights = self._weighted(y, weights)
-        if not (counts := weights > 0).any():
+        if not (kept := weights > 0).any():
             raise InputError("the weights must not all be zero")
-        target = self._target(y[counts])._replace(weights=weights[counts])
-        return self._learn(settings, frame.rows(counts), target)
+        target = self._target(y[kept])._replace(weights=weights[kept])
+        return self._learn(settings, frame.rows(kept), target)
 
     def _learn(self, settings: FitSettings, frame: Frame, target: Target) -> Self:
         front = settings.fit(frame, target, self.nominal)
@@ -94,6 +96,7 @@ class _Evolved(BaseEstimator):
 
     @property
     def formula_(self) -> str:
+        """The fitted model as text."""
         return str(self.model_)
 
     def _target(self, y: np.ndarray) -> Target:
@@ -112,11 +115,11 @@ class _Evolved(BaseEstimator):
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class _Supervised(_Evolved):
-    feature_selection: str = _USUAL.feature_selection
-    selection_runs: int = _USUAL.selection_runs
+    feature_selection: str = _DEFAULTS.feature_selection
+    selection_runs: int = _DEFAULTS.selection_runs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`X` is an array of numbers, or a data frame, whose text columns are nominal."""
+        """Evolves a model of `y`. `X` is a numeric array, or a data frame whose text is nominal."""
         return self._fit(X, y, sample_weight)
 
 
@@ -130,7 +133,7 @@ class _Classifier(ClassifierMixin, _Supervised):
         return self.classes_[places]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """`[rows, classes]`, in the order of `classes_`."""
+        """`[rows, classes]` Each class's probability, in the order of `classes_`."""
         frame = self._frame(X)
         return self.model_.predict_proba(frame)
 
@@ -152,27 +155,27 @@ class _Classifier(ClassifierMixin, _Supervised):
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class _Symbolic(_Supervised):
-    max_nodes: int = _USUAL.max_nodes
-    functions: Sequence[str] = _USUAL.functions
-    linear_scaling: bool = _USUAL.linear_scaling
-    constant_steps: int = _USUAL.constant_steps
-    genome: str = _USUAL.genome
+    max_nodes: int = _DEFAULTS.max_nodes
+    functions: Sequence[str] = _DEFAULTS.functions
+    linear_scaling: bool = _DEFAULTS.linear_scaling
+    constant_steps: int = _DEFAULTS.constant_steps
+    genome: str = _DEFAULTS.genome
     grammar: str | None = None
-    complexity: str = _USUAL.complexity
-    fitness: str = _USUAL.fitness
-    pole_check: bool = _USUAL.pole_check
+    complexity: str = _DEFAULTS.complexity
+    fitness: str = _DEFAULTS.fitness
+    pole_check: bool = _DEFAULTS.pole_check
     monotonic_cst: Any = None
     units: Any = None
-    unit_control: str = _USUAL.unit_control
+    unit_control: str = _DEFAULTS.unit_control
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicRegressor(RegressorMixin, _Symbolic):
-    """A formula for a number. A model's `error` is the mean squared error."""
+    """Evolves a formula for a number. A model's `error` is the mean squared error."""
 
     target_unit: str | None = None
-    unit_constant: bool = _USUAL.unit_constant
-    pole_trial: bool = _USUAL.pole_trial
+    unit_constant: bool = _DEFAULTS.unit_constant
+    pole_trial: bool = _DEFAULTS.pole_trial
 
     def predict(self, X: Any) -> np.ndarray:
         """The formula's value for each row."""
@@ -182,55 +185,58 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicClassifier(_Classifier, _Symbolic):
-    """A formula for the log-odds; with more classes, one for each. `error` is the log loss."""
+    """Evolves a formula for the log-odds, or one for each of more than two classes.
+
+    A model's `error` is the log loss.
+    """
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class EvolvedTreeClassifier(_Classifier):
-    """A decision tree by typed GP. A model's `size` is its splits, its `error` 1 - macro F1."""
+    """Evolves a decision tree by typed GP. `size` counts splits, and `error` is 1 - macro F1."""
 
     _settings = TreeSettings
     generations: int = TreeSettings().generations
-    max_splits: int = _USUAL.max_splits
-    logic: bool = _USUAL.logic
-    max_variables: int = _USUAL.max_variables
-    multiway: bool = _USUAL.multiway
+    max_splits: int = _DEFAULTS.max_splits
+    logic: bool = _DEFAULTS.logic
+    max_variables: int = _DEFAULTS.max_variables
+    multiway: bool = _DEFAULTS.multiway
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class RuleClassifier(_Classifier):
-    """An ordered list of rules with a default class. `size` is its rules, `error` 1 - macro F1."""
+    """Evolves an ordered list of rules. `size` counts rules, and `error` is 1 - macro F1."""
 
     _settings = RuleSettings
     generations: int = RuleSettings().generations
-    max_rules: int = _USUAL.max_rules
-    max_conditions: int = _USUAL.max_conditions
-    strictness: float = _USUAL.strictness
+    max_rules: int = _DEFAULTS.max_rules
+    max_conditions: int = _DEFAULTS.max_conditions
+    strictness: float = _DEFAULTS.strictness
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Evolved):
-    """A map of the rows, with a formula for each axis. A model's `error` is its cost."""
+    """Evolves an embedding of the rows, with a formula for each axis. `error` is its cost."""
 
     _settings = EmbeddingSettings
-    n_components: int = _MAPS.n_components
-    objective: str = _MAPS.objective
-    population_size: int = _MAPS.population_size
-    generations: int = _MAPS.generations
-    size_control: str = _MAPS.size_control
-    max_nodes: int = _MAPS.max_nodes
-    functions: Sequence[str] = _MAPS.functions
-    parsimony: float = _MAPS.parsimony
+    n_components: int = _EMBEDDING_DEFAULTS.n_components
+    objective: str = _EMBEDDING_DEFAULTS.objective
+    population_size: int = _EMBEDDING_DEFAULTS.population_size
+    generations: int = _EMBEDDING_DEFAULTS.generations
+    size_control: str = _EMBEDDING_DEFAULTS.size_control
+    max_nodes: int = _EMBEDDING_DEFAULTS.max_nodes
+    functions: Sequence[str] = _EMBEDDING_DEFAULTS.functions
+    parsimony: float = _EMBEDDING_DEFAULTS.parsimony
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Distances are Euclidean, so scale the columns first if their units differ."""
+        """Evolves the embedding. Distances are Euclidean, so scale columns whose units differ."""
         frame = self._frame(X, reset=True)
         self._learn(self._search(frame), frame, Target(np.zeros(frame.height)))
         self._n_features_out = self.n_components
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """`[rows, n_components]`"""
+        """`[rows, n_components]` Each row's coordinates."""
         frame = self._frame(X)
         return self.model_.outputs(frame)
 
@@ -242,35 +248,36 @@ class SymbolicEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Evol
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicFeatures(TransformerMixin, _Evolved):
-    """New features for another model, each a dimensionally sound formula of any unit.
+    """Evolves new features for another model, each a dimensionally sound formula of any unit.
 
-    Each explains what a linear fit to those before it leaves of the target. `features_` has their
+    Each feature is fitted to the residual of a linear fit to those before it. `features_` has their
     models, and `dimensions_` their dimensions in words.
     """
 
     n_components: int = 3
     generations: int = 100
     max_nodes: int = 12
-    functions: Sequence[str] = _USUAL.functions
+    functions: Sequence[str] = _DEFAULTS.functions
     units: Any = None
-    unit_control: str = _USUAL.unit_control
+    unit_control: str = _DEFAULTS.unit_control
 
     def fit(self, X: Any, y: Any) -> Self:
-        """`y` is a number to predict if it has over ten numeric values, and otherwise classes."""
+        """Evolves the features. `y` is numeric if it has over ten numeric values, else classes."""
         return self._fit(X, y, None)
 
     def transform(self, X: Any) -> np.ndarray:
-        """`[rows, n_components]`"""
+        """`[rows, n_components]` Each row's value of each feature."""
         frame = self._frame(X)
         return np.stack([each.predict(frame) for each in self.features_], axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The formulas, after their numbers."""
+        """The features' names: each one's number and formula."""
         check_is_fitted(self)
         return np.array([f"{k + 1}: {each}" for k, each in enumerate(self.features_)], object)
 
     @property
     def formula_(self) -> str:
+        """The features' formulas, one on each line."""
         return "\n".join(self.get_feature_names_out())
 
     def _learn(self, settings: FitSettings, frame: Frame, target: Target) -> Self:
@@ -297,7 +304,7 @@ def _weights(given: Any, count: int) -> np.ndarray:
 
 
 def _by_column(parameter: str, given: Any, frame: Frame) -> dict[str, Any]:
-    """From a dict by name or number, or a list with an entry for each column."""
+    """Reads a parameter by column name, from a dict by name or number or from a full list."""
     if given is None:
         return {}
     if not hasattr(given, "items"):

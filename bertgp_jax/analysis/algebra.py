@@ -24,7 +24,7 @@ _ON_DECIMALS["/"] = lambda a, b: _DECIMALS.divide(a, b) if b else decimal.Decima
 
 
 def computed(name: str, *numbers: float) -> float:
-    """A function of constants. Arithmetic is on their decimals, so 3 × 3.6 is 10.8."""
+    """Applies a function to constants. Arithmetic is on their decimals, so 3 × 3.6 is 10.8."""
     if name in _ON_DECIMALS:
         return float(_ON_DECIMALS[name](*(decimal.Decimal(str(x)) for x in numbers))) + 0.0
     return float(NUMPY_FORMS[name](*numbers)) + 0.0
@@ -47,7 +47,7 @@ def simplified(expression: Expression, terminals: Signs | None = None) -> Expres
 
 
 def expanded(expression: Expression) -> Expression:
-    """As a sum, with numeric factors multiplied into it. That may be larger."""
+    """The expression as a sum, with numeric factors multiplied into it. It may be larger."""
     return _sum_of(_terms(expression))
 
 
@@ -84,7 +84,7 @@ def _products(a: Expression, b: Expression, known: Signs) -> Iterator[Expression
         elif top == _ONE or (_is_number(a) and _is_number(top)):
             yield _call("/", expanded(_call("*", a, top)), bottom)
         elif _is_number(a) and _is_number(bottom):
-            yield _call("*", _of("/", a, bottom), top)
+            yield _call("*", _folded("/", a, bottom), top)
 
 
 def _quotients(a: Expression, b: Expression, known: Signs) -> Iterator[Expression]:
@@ -93,15 +93,15 @@ def _quotients(a: Expression, b: Expression, known: Signs) -> Iterator[Expressio
     if b == _ONE:
         yield a
     if a.head == "*" and b in a.arguments and _is_nonzero(b, known):
-        yield a.arguments[a.arguments[0] == b]
+        yield a.arguments[1] if a.arguments[0] == b else a.arguments[0]
     if _is_number(b) and b != _ZERO:
         yield _sum_of({term: computed("/", x, _number(b)) for term, x in _terms(a).items()})
     if b.head == "/" and _is_nonzero(b.arguments[1], known):
         top, bottom = b.arguments
         if _is_number(a) and _is_number(bottom):
-            yield _call("/", _of("*", a, bottom), top)
+            yield _call("/", _folded("*", a, bottom), top)
         elif _is_number(a) and _is_number(top) and top != _ZERO:
-            yield _call("*", _of("/", a, top), bottom)
+            yield _call("*", _folded("/", a, top), bottom)
         elif top == _ONE:
             yield _call("*", a, bottom)
 
@@ -187,7 +187,7 @@ def _call(name: str, *arguments: Expression) -> Expression:
     return Expression(name, arguments)
 
 
-def _of(name: str, a: Expression, b: Expression) -> Expression:
+def _folded(name: str, a: Expression, b: Expression) -> Expression:
     return Expression(computed(name, _number(a), _number(b)))
 
 

@@ -11,9 +11,10 @@ _FINALISTS, _FEWEST = 8, 25
 
 
 def champion(evaluator: Evaluator, rivals: Sequence[Rules], count: int) -> Rules:
-    """The best on `count` validation instances, and of equals the shortest.
+    """The rival with the best mean on `count` validation instances; of equals, the shortest.
 
-    It is a race: a quarter of the rivals go on to four times as many instances.
+    Rivals race by successive halving: in each round a quarter of them go on to four times as many
+    instances.
     """
     left, counts = list(dict.fromkeys(rivals)), [count]
     while len(left) > _FINALISTS * 4 ** (len(counts) - 1) and counts[0] >= 4 * _FEWEST:
@@ -25,7 +26,7 @@ def champion(evaluator: Evaluator, rivals: Sequence[Rules], count: int) -> Rules
 
 
 def nondominated(points: Sequence[tuple[float, float]]) -> list[int]:
-    """The places of the front's (complexity, objective) points, the simplest first."""
+    """The indices of the non-dominated (complexity, objective) points, the simplest first."""
     front: list[int] = []
     for i in sorted(range(len(points)), key=points.__getitem__):
         if points[i][1] < (points[front[-1]][1] if front else np.inf):
@@ -52,5 +53,5 @@ def hypervolume(points: Sequence[tuple[float, float]], reference: tuple[float, f
 
 
 def growing_ensemble(values: Sequence[float] | np.ndarray) -> int:
-    """How many members to take: all before the first that fails to lower the value."""
+    """The size of an ensemble, from its value at each size: it grows while the value falls."""
     return next((n for n in range(1, len(values)) if not values[n] < values[n - 1]), len(values))

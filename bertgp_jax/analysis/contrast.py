@@ -1,4 +1,4 @@
-"""Contrastive explanations (Miller, 2019): why this and not that, and what would have turned it."""
+"""Contrastive explanations (Miller, 2019): why a rule chose as it did, and what would change it."""
 
 import dataclasses
 import math
@@ -16,9 +16,9 @@ from bertgp_jax.genomes.values import evaluator
 from bertgp_jax.surrogates.phenotypes import Decisions
 
 STEPS = 500
-"""To each end of an input's range. A turn that lasts less than one of them can be missed."""
+"""The grid steps to each end of an input's range. A change within one step can be missed."""
 EXACT_INPUTS, ORDERS = 12, 400
-"""Beyond so many differing inputs, the shares are a mean over this many random orders."""
+"""Shapley values are exact up to `EXACT_INPUTS` inputs, and beyond that sample `ORDERS` orders."""
 Point = Mapping[str, float]
 
 
@@ -31,12 +31,13 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Span":
+        """The range of the finite values, and whether they are all whole numbers."""
         finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
         return cls(float(finite.min()), float(finite.max()), not (finite % 1).any())
 
 
 class Change(NamedTuple):
-    """One input's nearest value that turns a decision. `effort` is the share of its range."""
+    """One input's nearest value that changes a decision. `effort` is the share of its range."""
 
     input: str
     whose: str  # its, the other's or their; or empty, where there are no candidates
@@ -53,7 +54,12 @@ class Change(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Contrast:
-    """`changes` are the least first. `shares` split the winner's lead among the inputs."""
+    """Why one candidate won, and what would change that.
+
+    Attributes:
+        changes: The changes of one input that alter the decision, the smallest first.
+        shares: Each input's Shapley value: its part of the winner's lead.
+    """
 
     changes: list[Change]
     shares: dict[str, float] = dataclasses.field(default_factory=dict)
@@ -74,22 +80,23 @@ class Contrast:
 def contrast(
     rule: str, chosen: Point, other: Point, ranges: Mapping[str, tuple[float, float]] = {}
 ) -> Contrast:
-    """Why a rule, whose lowest score wins, prefers one candidate to another.
+    """Explains why a rule, whose lowest score wins, prefers one candidate to another.
 
     Args:
         rule: A formula or an s-expression.
         chosen: The winner's value of each terminal.
-        other: The same for the candidate that you expected.
-        ranges: How far each may move. By default that is to ten times its size, and below 0 only
-            if it is there already.
+        other: The values of the candidate that you expected.
+        ranges: How far each terminal may move. By default that is to ten times its size, and
+            below 0 only if it is there already.
     """
     if set(chosen) != set(other) or not np.isfinite([*chosen.values(), *other.values()]).all():
         raise InputError("give both candidates a finite value of the same terminals")
     primitives = Primitives(tuple(chosen), tuple(FORMULA_FUNCTIONS.values()))
     expression, spans = parsing.read(primitives, rule), {}
-    for name, pair in ((name, (chosen[name], other[name])) for name in chosen):
+    for name in chosen:
+        pair = chosen[name], other[name]
         reach = 10 * max(*map(abs, pair), 1)
-        spans[name] = Span(*ranges.get(name, (-reach * (min(pair) < 0), reach)))
+        spans[name] = Span(*ranges.get(name, (-reach if min(pair) < 0 else 0, reach)))
     own, theirs = (_scores(primitives, expression, x).item() for x in (chosen, other))
     if theirs < own:
         raise InputError(f"the rule prefers the other, which scores {theirs:g} against {own:g}")
@@ -99,13 +106,16 @@ def contrast(
 def between(
     primitives: Primitives, rule: Expression, chosen: Point, other: Point, spans: Mapping[str, Span]
 ) -> Contrast:
-    """An input in which the two are equal changes for both, for it may well be their machine's."""
+    """Contrasts two candidates under a parsed rule, with each input moving within its span.
+
+    An input in which the two are equal changes for both, since it may belong to their machine.
+    """
     changes = []
     for name in rule.terminals:
         sides = {"its": (True, False), "the other's": (False, True)}
-        for whose, moves in (
-            {"their": (True, True)} if chosen[name] == other[name] else sides
-        ).items():
+        if chosen[name] == other[name]:
+            sides = {"their": (True, True)}
+        for whose, moves in sides.items():
 
             def turns(values: np.ndarray, name: str = name, moves: Any = moves) -> np.ndarray:
                 pair = zip((chosen, other), moves, strict=True)
@@ -122,7 +132,11 @@ def between(
 
 
 def examples(primitives: Primitives, rule: Expression, seen: Decisions, count: int) -> list[Any]:
-    """Some of the decisions: each with the inputs of its winner and any runner-up, and why."""
+    """Explains up to `count` recorded decisions, evenly spaced.
+
+    Returns:
+        For each decision, the inputs of its winner and of any runner-up, and their `Contrast`.
+    """
     inputs = {name: x for name, x in seen.inputs.items() if name in rule.terminals}
     spans = {name: Span.of(x[seen.real]) for name, x in inputs.items()}
     usable: Any = np.flatnonzero(seen.real.sum(axis=1) > (seen.action is None)) if inputs else []
@@ -132,7 +146,9 @@ def examples(primitives: Primitives, rule: Expression, seen: Decisions, count: i
         order = _scores(primitives, rule, own).argsort(kind="stable")[: 1 if seen.action else 2]
         points = [{name: float(x[k]) for name, x in own.items()} for k in order]
         if seen.action:
-            found.append((points, _of_action(primitives, rule, points[0], spans, seen.action)))
+            found.append(
+                (points, _action_contrast(primitives, rule, points[0], spans, seen.action))
+            )
         else:
             found.append((points, between(primitives, rule, points[0], points[1], spans)))
     return found
@@ -141,7 +157,11 @@ def examples(primitives: Primitives, rule: Expression, seen: Decisions, count: i
 def least_change(
     name: str, whose: str, now: float, span: Span, turns: Callable[[np.ndarray], np.ndarray]
 ) -> list[Change]:
-    """The one nearest value at which `turns` holds, to about three digits of the move; or none."""
+    """Finds an input's nearest value at which `turns` holds, to about three digits of the move.
+
+    Returns:
+        A list of that one change, or an empty list if the span has no such value.
+    """
     ends, grid = (min(span.low, now), max(span.high, now)), np.linspace(0, 1, STEPS + 1)[1:]
     values = np.concatenate([now + (end - now) * grid for end in ends])
     step = (ends[1] - ends[0]) / STEPS
@@ -159,6 +179,7 @@ def least_change(
 
 
 def by_effort(changes: list[Change]) -> list[Change]:
+    """Sorts changes by their share of the input's range, the smallest first."""
     return sorted(changes, key=lambda change: change.effort)
 
 
@@ -166,10 +187,10 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
 
-def _of_action(
+def _action_contrast(
     primitives: Primitives, rule: Expression, point: Point, spans: Mapping[str, Span], action: Any
 ) -> Contrast:
-    """A decision turns where the action becomes another; of a continuous one, another level."""
+    """The changes of one input that make a policy take another action, or another level of it."""
     taken, changes = action(_scores(primitives, rule, point)), []
     for name, now in point.items():
 

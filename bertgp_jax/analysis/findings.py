@@ -18,14 +18,14 @@ class Step(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """About the given rules, unless the name says otherwise."""
+    """The analysis of given rules: their shorter forms, their inputs' effects and their units."""
 
     given: Step
-    original: Step  # what a run simplified them from; or else the same
+    original: Step  # the rules before a run simplified them; or else the given ones
     simplified: Step  # the shortest that the simplifier accepts; they may decide otherwise
     contributions: list[dict[str, float]]  # by role and terminal, on validation instances
     clashes: list[list[Clash]]  # by role
-    steps: list[Step]  # those that pruning met and that no shorter ones beat, the shortest first
+    steps: list[Step]  # the front of size against validation result, the shortest first
 
     @property
     def inputs(self) -> list[str]:
@@ -35,7 +35,7 @@ class Findings(NamedTuple):
 
 
 def findings(simplifier: Simplifier, rules: Rules, original: Rules | None = None) -> Findings:
-    """Rules that a run has simplified already, from `original`, are not simplified again."""
+    """Analyses rules. If a run has simplified them from `original`, that is not done again."""
     evaluator, primitives = simplifier.evaluator, simplifier.evaluator.task.all_primitives
     mean = functools.partial(evaluator.validate, count=simplifier.instances)
     short = rules if original else simplifier.one(rules)

@@ -20,7 +20,7 @@ def without(rules: Rules, terminals: set[str], role: int | None = None) -> Rules
 
 
 def contributions(mean: MeanFn, rules: Rules, role: int | None = None) -> dict[str, float]:
-    """For each terminal of those rules, how much the objective rises when it is set to 1 there."""
+    """How much the objective rises when each terminal is set to 1, in one role or in all."""
     chosen = rules if role is None else [rules[role]]
     names = list(dict.fromkeys(name for rule in chosen for name in rule.terminals))
     base, *values = mean([rules, *(without(rules, {name}, role) for name in names)]).tolist()
@@ -35,7 +35,7 @@ def elected(mean: MeanFn, individuals: Sequence[Rules], terminals: Sequence[str]
 
 
 def knee(fitness: Sequence[float]) -> int:
-    """How many of a rising list are promising: up to the one furthest below its chord."""
+    """The number of promising values in a rising list: those up to the furthest below its chord."""
     values = np.array([value for value in fitness if np.isfinite(value)])
     if not len(values):
         return 0
@@ -45,7 +45,7 @@ def knee(fitness: Sequence[float]) -> int:
 def mimics(
     rules: Sequence[Expression], offered: Sequence[Expression], choices: ValuesFn
 ) -> list[Expression]:
-    """For each rule, the offered one that most often chooses as it does; of equals the smallest."""
+    """Finds for each rule the offered one that most often chooses alike; of equals the smallest."""
     by_size = sorted(offered, key=lambda rule: rule.size)
     table = np.array([choices(rule) for rule in by_size])
     return [by_size[(table != choices(rule)).sum(axis=1).argmin()] for rule in rules]

@@ -1,4 +1,4 @@
-"""Simplification that may change a rule. Each way yields ever smaller rules, to be validated."""
+"""Simplification that may change a rule. Each method yields ever smaller rules, to be validated."""
 
 from collections.abc import Callable, Iterator
 

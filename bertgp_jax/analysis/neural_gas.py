@@ -9,15 +9,18 @@ MAX_AGE, GROW_EVERY, DECAY = 40, 60, 0.995
 
 
 class Gas(NamedTuple):
+    """A fitted graph: its units' positions, and the pairs of units that its edges join."""
+
     units: np.ndarray  # [U, D]
     edges: np.ndarray  # [E, 2]
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
+        """`[N]` The index of the nearest unit to each of `[N, D]` points."""
         return ((self.units**2).sum(axis=1) - 2 * points @ self.units.T).argmin(axis=1)
 
 
 def grown(points: np.ndarray, most: int, seed: int = 0) -> Gas:
-    """With up to `most` units. Those that end as no point's nearest are dropped."""
+    """Fits a graph of up to `most` units to `[N, D]` points, dropping those nearest to no point."""
     rng, most = np.random.default_rng(seed), max(most, 2)
     units, errors = points[rng.integers(len(points), size=2)].astype(float), np.zeros(2)
     ages = np.full((most, most), np.inf)  # finite where there is an edge

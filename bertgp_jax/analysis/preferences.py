@@ -1,4 +1,4 @@
-"""Which way each input pulls a rule, on the decisions that it really meets."""
+"""Whether a rule prefers less or more of each input, on the decisions that it really meets."""
 
 import numpy as np
 
@@ -7,11 +7,11 @@ from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.surrogates.phenotypes import Decisions
 
 STEP, MOSTLY = 0.25, 0.85
-"""An input rises by this share of its spread. A way counts if it has this share of the effect."""
+"""An input rises by `STEP` standard deviations. A direction needs `MOSTLY` of the moved scores."""
 
 
 def preferences(primitives: Primitives, rule: Expression, seen: Decisions) -> dict[str, str]:
-    """For each input that differs among candidates and moves their scores: less, more or mixed."""
+    """Labels each input that differs among candidates and moves their scores: less, more, mixed."""
     base, found = seen.values(primitives)(rule), {}
     for name in rule.terminals:
         values = seen.inputs[name]
@@ -22,7 +22,8 @@ def preferences(primitives: Primitives, rule: Expression, seen: Decisions) -> di
             signs = np.sign(np.nan_to_num(moved.values(primitives)(rule) - base))
         if signs.any():
             rising = (signs > 0).sum() / np.count_nonzero(signs)
-            found[name] = (
-                "less" if rising >= MOSTLY else "more" if 1 - rising >= MOSTLY else "mixed"
-            )
+            if rising >= MOSTLY:
+                found[name] = "less"
+            else:
+                found[name] = "more" if 1 - rising >= MOSTLY else "mixed"
     return found

@@ -18,7 +18,7 @@ _FACTORS = {"-": -1.0, "0": 0.0, "+": 1.0}
 
 
 def short_formulas(task: Task, rules: Rules) -> dict[str, str]:
-    """By role, as people read them, for the rules that have a short form."""
+    """The short form of each rule that has one, as a labelled formula, by role."""
     found = {}
     for number, (role, rule) in enumerate(zip(task.roles, rules, strict=True)):
         signs = {name: own[number] for name, own in task.signs.items()}

@@ -18,6 +18,8 @@ _EXAMPLES = {"-": (-2.0, -1.0), "0": (0.0,), "+": (1.0, 2.0)}
 
 
 def signs(expression: Expression, terminals: Mapping[str, str]) -> str:
+    """The signs that an expression can take, given each terminal's. An unlisted one has any."""
+
     def combine(node: Expression, parts: list[str]) -> str:
         if not isinstance(node.head, str):
             return _sign(node.head)
@@ -32,6 +34,7 @@ def signs(expression: Expression, terminals: Mapping[str, str]) -> str:
 
 @functools.cache
 def propagated(function: str, *arguments: str) -> str:
+    """The signs that a function's value can take, given those of each argument."""
     if function not in NUMPY_FORMS:
         return ANY
     examples = ([x for sign in given for x in _EXAMPLES[sign]] for given in arguments)

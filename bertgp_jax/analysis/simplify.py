@@ -17,7 +17,7 @@ METHODS = ("algebraic", "signs", "numerical", "phenotypic", "pruning")
 
 @dataclasses.dataclass(frozen=True)
 class Simplifier:
-    """Applies some of `METHODS`, in that order.
+    """Shortens rules by some of `METHODS`, which it applies in that order.
 
     Attributes:
         instances: How many validation instances check a lossy step.
@@ -32,6 +32,7 @@ class Simplifier:
     threshold: float = 0.01
 
     def exactly(self, rules: Rules) -> Rules:
+        """Applies the exact methods, which keep the rules' values."""
         if "algebraic" not in self.methods and "signs" not in self.methods:
             return rules
         signs = self.evaluator.task.signs if "signs" in self.methods else {}
@@ -53,35 +54,38 @@ class Simplifier:
 
         for role, decisions in enumerate(self._decisions(rules)):
             for method in ("numerical", "phenotypic"):
-                chain = self._chain(method, best[role], decisions)
+                chain = self._lossy_steps(method, best[role], decisions)
                 best = smallest([self.exactly(_cut(best, role, (), rule)) for rule in chain])
         if "pruning" in self.methods:
             best = min([best, *(o for o, v in self.pruned(best, limit) if v <= limit)], key=nodes)
         return best
 
     def many(self, individuals: list[Rules], champion: Rules) -> list[Rules]:
-        """Quicker, for a population: an individual's lossy steps are all accepted, or none.
+        """Simplifies a population quickly: all of an individual's lossy steps are kept, or none.
 
         The decisions are those that the champion meets, and nothing is pruned.
         """
         exact = {rules: self.exactly(rules) for rules in dict.fromkeys(individuals)}
-        bold, met = dict(exact), self._decisions(champion)
-        for rules in bold:
+        shrunk, met = dict(exact), self._decisions(champion)
+        for rules in shrunk:
             for role, decisions in enumerate(met):
                 for method in ("numerical", "phenotypic"):
-                    *_, last = bold[rules][role], *self._chain(method, bold[rules][role], decisions)
-                    bold[rules] = self.exactly(_cut(bold[rules], role, (), last))
-        changed = [rules for rules in bold if bold[rules] != exact[rules]]
-        values = self.evaluator.validate([bold[rules] for rules in changed], self.instances)
+                    *_, last = (
+                        shrunk[rules][role],
+                        *self._lossy_steps(method, shrunk[rules][role], decisions),
+                    )
+                    shrunk[rules] = self.exactly(_cut(shrunk[rules], role, (), last))
+        changed = [rules for rules in shrunk if shrunk[rules] != exact[rules]]
+        values = self.evaluator.validate([shrunk[rules] for rules in changed], self.instances)
         for rules, accepted in zip(changed, values <= self._limits(changed), strict=True):
-            exact[rules] = bold[rules] if accepted else exact[rules]
+            exact[rules] = shrunk[rules] if accepted else exact[rules]
         return [exact[rules] for rules in individuals]
 
     def pruned(self, rules: Rules, limit: float = np.inf) -> Iterator[tuple[Rules, float]]:
-        """Ever smaller rules with their validation objectives, until one passes `limit`.
+        """Yields ever smaller rules with their validation objectives, until one passes `limit`.
 
-        A round tries every function in place of which one of its arguments could stand, and makes
-        the cuts that cost least for each node that they save: more of them in larger rules.
+        A round tries replacing each function by each of its arguments. It makes the cuts that cost
+        least for each node that they save, and more of them in larger rules.
         """
         (value,) = self.evaluator.validate([rules], self.instances)
         while value <= limit and nodes(rules) > len(rules):
@@ -106,7 +110,7 @@ class Simplifier:
             values = self.evaluator.validate(steps, self.instances)
             found = list(zip(steps, values.tolist(), strict=True))
             yield from found
-            # Cuts that were each cheap can be dear together; go on from the last cheap step.
+            # Cuts that were each cheap can be costly together; go on from the last cheap step.
             fair = min(max(value, found[0][1]) + self.tolerance * abs(value), limit)
             rules, value = [found[0], *(step for step in found if step[1] <= fair)][-1]
 
@@ -118,7 +122,9 @@ class Simplifier:
         needed = "numerical" in self.methods or "phenotypic" in self.methods
         return self.evaluator.decisions(rules) if needed else []
 
-    def _chain(self, method: str, rule: Expression, decisions: Decisions) -> Iterator[Expression]:
+    def _lossy_steps(
+        self, method: str, rule: Expression, decisions: Decisions
+    ) -> Iterator[Expression]:
         primitives = self.evaluator.task.all_primitives
         if method not in self.methods:
             return iter(())

@@ -40,8 +40,8 @@ def _cart_pole(state: State, action: Array) -> Outcome:
     return after, 1.0, (abs(after[0]) > 2.4) | (abs(after[2]) > math.radians(12))
 
 
-def _driven(state: State, push: Array, goal: float) -> tuple[State, Array]:
-    """The car stops dead at the left wall."""
+def _drive_car(state: State, push: Array, goal: float) -> tuple[State, Array]:
+    """Moves the mountain car one step, and says if it has arrived. It stops at the left wall."""
     place, speed = state
     speed = jnp.clip(speed + (push - 0.0025 * jnp.cos(3 * place)), -0.07, 0.07)
     place = jnp.clip(place + speed, -1.2, 0.6)
@@ -50,12 +50,12 @@ def _driven(state: State, push: Array, goal: float) -> tuple[State, Array]:
 
 
 def _mountain_car(state: State, action: Array) -> Outcome:
-    after, arrived = _driven(state, 0.001 * (action - 1), 0.5)
+    after, arrived = _drive_car(state, 0.001 * (action - 1), 0.5)
     return after, -1.0, arrived
 
 
 def _mountain_car_continuous(state: State, action: Array) -> Outcome:
-    after, arrived = _driven(state, 0.0015 * action[0], 0.45)
+    after, arrived = _drive_car(state, 0.0015 * action[0], 0.45)
     return after, 100 * arrived - 0.1 * action[0] ** 2, arrived
 
 
@@ -94,8 +94,8 @@ def _acrobot(state: State, action: Array) -> Outcome:
     return (_wrapped(upper), _wrapped(lower), *limited), jnp.where(is_high, 0.0, -1.0), is_high
 
 
-def _on_circles(count: int) -> Callable[[State], State]:
-    """The first `count` entries are angles, which are seen by their cosine and sine."""
+def _observing_angles(count: int) -> Callable[[State], State]:
+    """Makes an `observe` that shows the first `count` entries, angles, as cosine and sine."""
     return lambda state: (
         *(f(x) for x in state[:count] for f in (jnp.cos, jnp.sin)),
         *state[count:],
@@ -154,7 +154,7 @@ ENVIRONMENTS: Mapping[str, Environment] = {
             },
             actions=3,
             steps=500,
-            observe=_on_circles(2),
+            observe=_observing_angles(2),
             action_names=("torque -1", "no torque", "torque 1"),
         ),
         Environment(
@@ -163,7 +163,7 @@ ENVIRONMENTS: Mapping[str, Environment] = {
             _pendulum,
             _angle("the angle from upright") | {"SPIN": "the angular velocity"},
             actions=((-2.0, 2.0),),
-            observe=_on_circles(1),
+            observe=_observing_angles(1),
             action_names=("torque",),
         ),
     )

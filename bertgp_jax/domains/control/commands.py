@@ -4,4 +4,5 @@ from bertgp_jax.cli.commands import Commands
 
 
 def add_to(commands: Commands) -> None:
+    """Adds the flag `--policy` to the commands that take rules."""
     commands.add_role("policy", "a formula")

@@ -19,12 +19,12 @@ class Environment(NamedTuple):
         reset: `reset(key)` gives the first state: any pytree of fixed shapes.
         step: `step(state, action)` gives the next state, the reward, and whether the episode ends.
             If it is random, keep a key in the state.
-        observations: Their names, in order, each with its meaning.
-        actions: How many there are to choose from; or the (low, high) of each continuous one.
-        steps: The most of an episode.
-        observe: `observe(state)` gives the observations. By default the state is they.
+        observations: Each observation's meaning by its name, in order.
+        actions: The number of discrete actions; or the (low, high) of each continuous one.
+        steps: The most steps in an episode.
+        observe: `observe(state)` gives the observations. By default they are the state itself.
         ceiling: A return that no policy passes. The objective is the shortfall from it.
-        action_names: Of the choices, or of the continuous actions, for `explain`.
+        action_names: The actions' names, which `explain` shows.
     """
 
     name: str
@@ -39,26 +39,30 @@ class Environment(NamedTuple):
 
     @property
     def bounds(self) -> Sequence[tuple[float, float]]:
-        """Of the continuous actions; none if there is a choice."""
+        """The (low, high) of each continuous action; empty if the actions are discrete."""
         return () if isinstance(self.actions, int) else self.actions
 
     @property
     def choices(self) -> int:
-        """How many actions there are to choose from; 0 if they are continuous."""
+        """The number of discrete actions; 0 if the actions are continuous."""
         return self.actions if isinstance(self.actions, int) else 0
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """One rule serves up to three choices, by its sign. Otherwise each action has its own."""
+        """The names of a policy's rules.
+
+        One rule chooses among up to three actions by its sign. Otherwise each action has its own.
+        """
         count = self.choices or len(self.bounds)
         is_one = count <= (1 if self.bounds else 3)
         return ("policy",) if is_one else tuple(f"action_{i}" for i in range(count))
 
     def observed(self, state: Any) -> list[Array]:
+        """A state's observations, as floats."""
         return [jnp.asarray(x, float) for x in (self.observe(state) if self.observe else state)]
 
     def action(self, values: Sequence[Any], numpy: Any = jnp) -> Any:
-        """From each rule's values, in NumPy or in `jax.numpy`. NaN counts as 0."""
+        """Turns the rules' values into an action, in NumPy or `jax.numpy`. NaN counts as 0."""
         values = [numpy.where(x == x, x, 0) for x in values]
         if self.bounds:
             pairs = zip(values, self.bounds, strict=True)
@@ -68,7 +72,7 @@ class Environment(NamedTuple):
         return (values[0] > 0).astype(int) + ((values[0] >= 0) & (self.actions == 3))
 
     def episode(self, state: Any, act: Callable[[list[Array]], Array]) -> Array:
-        """The return from this state on."""
+        """Plays an episode from `state` with `act(observations)`, and gives its return."""
 
         def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             state, total, count, _ = carry

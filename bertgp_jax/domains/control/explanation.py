@@ -25,7 +25,8 @@ _DOTS = 1500
 
 
 def page_values(task: Any, rules: Rules) -> dict[str, Any]:
-    values = {"environment": task.environment, "policy_map": _map(task, rules)}
+    """The values that the template of a control policy's page needs."""
+    values = {"environment": task.environment, "policy_map": _policy_map(task, rules)}
     return values | {"remarks": task.remarks(rules), "returns": functools.partial(front, task)}
 
 
@@ -76,8 +77,8 @@ def _visited(task: Any, rules: Rules) -> np.ndarray:
     return np.nan_to_num(seen[~over], posinf=0, neginf=0)
 
 
-def _map(task: Any, rules: Rules) -> bytes:
-    """A panel for each pair of the observations that it reads, with the others at their medians."""
+def _policy_map(task: Any, rules: Rules) -> bytes:
+    """Plots the policy's action over pairs of its observations, with the rest at their medians."""
     from matplotlib import colormaps
 
     environment, names, seen = task.environment, [*task.terminals], _visited(task, rules)
@@ -88,7 +89,8 @@ def _map(task: Any, rules: Rules) -> bytes:
     panels = [(part, *pair) for pair in pairs for part in parts][: max(MAPS, len(parts))]
     across = min(len(panels), 3)
     down = -(-len(panels) // across)
-    figure = plots.new_figure(1.4 + 3.1 * across + 2 * (across == 1), 3 * down + (across == 1))
+    size = (6.5, 3 * down + 1) if across == 1 else (1.4 + 3.1 * across, 3 * down)
+    figure = plots.new_figure(*size)
     low, high = seen.min(axis=0), seen.max(axis=0)
     margin = np.where(high > low, 0.1 * (high - low), 0.5)
     lines, dots = np.linspace(low - margin, high + margin, CELLS).T, seen[:: len(seen) // _DOTS + 1]

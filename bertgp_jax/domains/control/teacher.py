@@ -12,9 +12,9 @@ from bertgp_jax.errors import InputError
 
 SPLITS = ("train", "validation", "test")
 EPISODES, KEPT = 20, 2048
-"""For each split: the episodes that it plays, and how many of their states are kept."""
+"""The episodes that the teacher plays for each split, and how many of their states are kept."""
 NOISE = 0.1
-"""The chance of a random action, so that it shows how to recover too."""
+"""The chance of a random action, so that the teacher also shows how to recover."""
 
 
 class Teacher(NamedTuple):
@@ -32,7 +32,7 @@ class Shown(NamedTuple):
 
 
 def demonstrations(environment: Environment, teacher: Teacher) -> Shown:
-    """`[splits, KEPT]` They are the same for every seed."""
+    """Records `[splits, KEPT]` states and the teacher's actions there, alike for every seed."""
     rng, count = np.random.RandomState(0), len(SPLITS) * EPISODES
     bounds = np.array(environment.bounds, float).reshape(-1, 2)
     met: list[list[tuple[Any, Any]]] = [[] for _ in SPLITS]
