@@ -29,17 +29,18 @@ _COMPARED = 20_000
 
 
 def add_to(commands: Commands) -> None:
+    """Adds the command `schedule`, the shop's flags, and the flags of its two roles."""
     plans = commands.add(schedule, "gp")
     plans.add_argument("file", metavar="FILE", help="an orders table or a benchmark instance")
     plans.add_argument("--out", metavar="FILE", help="the plan, as .csv, .xlsx or .html")
     plans.add_argument("--gantt", metavar="FILE", help="a chart, as .html, .png, .svg or .pdf")
     plans.add_argument("--improve", type=float, metavar="SECONDS", help="search for a better plan")
-    plans.add_argument(
-        "--steps", type=int, metavar="N", help="the same, repeatably: N on each core"
-    )
+    about = "search for N steps on each core, which unlike --improve is repeatable"
+    plans.add_argument("--steps", type=int, metavar="N", help=about)
     about = "replay the orders as they come, and try each decision on N futures from --history"
     plans.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
-    plans.add_argument("--save-mapping", metavar="FILE", help="keep how the shop is read, as JSON")
+    about = "save the options for reading the shop as JSON, for --mapping"
+    plans.add_argument("--save-mapping", metavar="FILE", help=about)
     commands.add_keys(plans, "what is wanted", ["objective"])
     commands.add_rules(plans, "the rules (default: the best named pair)")
     history, *reading = (key for key in ShopFiles.config_keys() if key != "files.reader")
@@ -81,9 +82,8 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     shop, count = plan.shop, len(plan.placements)
     parts = [aligned([[name, f"{value:,.3f}"] for name, value in plan.objectives.items()])]
     if clock := shop.clock:
-        parts[0] += (
-            f"\nin {'working ' * shop.counts_working_time}{clock.unit}, counted from {clock.start}"
-        )
+        unit = f"working {clock.unit}" if shop.counts_working_time else clock.unit
+        parts[0] += f"\nin {unit}, counted from {clock.start}"
     parts.append(_lateness(plan))
     if plan.named_rules:
         aim = plan.objective.replace("_", " ")
@@ -117,7 +117,8 @@ def _check_mapping(path: Path) -> None:
 
 
 def _warn_of_another_shop(plan: ShopSchedule, run: Path, config: Any) -> None:
-    """A run's rules suit shops like its own. On this one, a named pair may be better."""
+    """Warns if the shop is unlike those that the run was trained on, or a named pair does
+    better."""
     if not (run / folder.CONFIG).exists():
         return
     shop, trained = plan.shop, profiles.trained_on(run)
@@ -145,5 +146,7 @@ def _lateness(plan: ShopSchedule) -> str:
     if not late:
         return "No job is late" if plan.shop.has_due_dates else "No due dates, so no tardiness"
     rows = [[job.job, *map(shown, job[1:])] for job in late[:_LATE_SHOWN]]
-    more = f"\nand {len(late) - _LATE_SHOWN:,} more; --json or an .xlsx schedule lists all"
-    return aligned([["late job", "due", "end", "late by"], *rows]) + more * (len(late) > len(rows))
+    text = aligned([["late job", "due", "end", "late by"], *rows])
+    if len(late) > len(rows):
+        text += f"\nand {len(late) - len(rows):,} more; --json or an .xlsx schedule lists all"
+    return text

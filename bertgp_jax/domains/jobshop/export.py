@@ -1,4 +1,4 @@
-"""A shop's two rules for another program."""
+"""Exports a shop's two rules for another program."""
 
 import json
 
@@ -16,11 +16,12 @@ _TEMPLATES = {x: f"domains/jobshop/templates/{x}.txt" for x in ("python", "sympy
 def export(
     routing: str, sequencing: str, format: str = "python", *, config: ConfigDict | None = None
 ) -> str:
-    """Two rules as the text of a `python`, `sympy`, `latex`, `graphviz` or `json` file.
+    """Returns two rules as the text of a file.
 
     Args:
-        routing: A rule's name or its text, as is `sequencing`.
-        format: Of the file.
+        routing: The routing rule's name or text.
+        sequencing: The sequencing rule's name or text.
+        format: `python`, `sympy`, `latex`, `graphviz` or `json`.
         config: Has any plug-ins that the rules use, and the shop for the named rule CT, which adds
             that shop's changeovers and transport. A `json` file keeps the name, so that it gives
             what CT gives on any shop.

@@ -25,7 +25,16 @@ def assembled(
     plant: Plant,
     history: Shop | None = None,
 ) -> Shop:
-    """`facts` are each job's release, due date and weight, where it has them, in elapsed time."""
+    """Builds a shop from its jobs' steps and the floor's tables.
+
+    Args:
+        name: The shop's name.
+        steps: The operations still to do, by job.
+        facts: The `release`, `due` and `weight` of each job that has them, in elapsed time.
+        clock: The date of time 0 and the unit, if the shop has dates.
+        plant: The floor's tables.
+        history: Past orders, whose machines and families the shop gets too.
+    """
     every = [step for own in steps.values() for step in own]
     used = {machine for step in every for machine in step.times}
     spelled = {*map(likeness, used)}
@@ -59,7 +68,7 @@ def assembled(
         return clock.worked(round(given(role, job) * UNITS[clock.unit], 3))
 
     def both(role: str, job: str) -> tuple[float, float]:
-        """In working time and on the clock. One that is not given lies in no pause."""
+        """Returns a job's release or due date as (working time, clock time), or (0, 0)."""
         return (value(role, job), given(role, job)) if job in facts.get(role, ()) else (0, 0)
 
     jobs = {
@@ -82,7 +91,7 @@ def assembled(
         closures={machine: own for machine, own in closures.items() if own},
         families=[families.get(likeness(step.family), 0) for step in every if changeovers],
         changeovers=changeovers,
-        moves=[step.move for step in every] * any(step.move for step in every),
+        moves=[step.move for step in every] if any(step.move for step in every) else [],
         transport=transport,
         running={
             number[m]: k for k, step in enumerate(every) if step.is_running for m in step.times
@@ -106,7 +115,7 @@ def assembled(
 
 
 def _family_names(steps: Sequence[Step], history: Shop | None) -> list[str]:
-    """By number, as they are first spelled. Family 0 is none."""
+    """Lists the families by number, as they are first spelled. Family 0 is none."""
     names = {"": ""}
     for name in (*(step.family for step in steps), *(history.family_names if history else ())):
         names.setdefault(likeness(name), name)
@@ -116,12 +125,14 @@ def _family_names(steps: Sequence[Step], history: Shop | None) -> list[str]:
 def _date_stock_orders(
     jobs: dict[str, Job], dated: Collection[str], source: str, waits: float
 ) -> None:
-    """An order without a due date is due when all work would be done on one machine: never late."""
+    """Gives each order without a due date one so far off that it is never late."""
     if undated := [name for name in jobs if name not in dated]:
         work = sum(max(t for _, t in step) for job in jobs.values() for step in job.operations)
         work += waits
         latest = max(job.release for job in jobs.values()) + work
         due = min(max(latest, *(job.due for job in jobs.values())) + work, MAX_TIME)
         jobs |= {name: jobs[name]._replace(due=due) for name in undated}
-        named = repr(undated[0]) + f" and {len(undated) - 1:,} more" * (len(undated) > 1)
+        named = repr(undated[0])
+        if len(undated) > 1:
+            named += f" and {len(undated) - 1:,} more"
         warn(f"{source}: no due date for {named}; such an order is never late")

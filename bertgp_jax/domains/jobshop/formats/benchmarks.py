@@ -17,7 +17,7 @@ import numpy as np
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
 from bertgp_jax.domains.jobshop.model.floor import Site
-from bertgp_jax.errors import InputError, tell
+from bertgp_jax.errors import InputError, counted, tell
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NAME = re.compile(r"^\W*instance\s+(\S+)\s*$", re.IGNORECASE)
@@ -31,6 +31,8 @@ Route = list[list[tuple[int, float]]]
 
 
 class Line(NamedTuple):
+    """A line of numbers, with its line number in the file."""
+
     number: int
     values: list[float]
 
@@ -47,8 +49,8 @@ class Block:
     setups: np.ndarray | None = None  # [machines, n, n] that follow a flexible instance
 
 
-class _Misfit(InputError):
-    """Why a block is not in some format; `progress` is how many operations had been read."""
+class _FormatError(InputError):
+    """The error for a block that is not in some format. `progress` counts the operations read."""
 
     def __init__(self, line: int, cause: str, progress: int = 0) -> None:
         super().__init__(f"line {line}: {cause}")
@@ -56,7 +58,10 @@ class _Misfit(InputError):
 
 
 def unlabelled(text: str) -> str:
-    """D-Wave's table as a classic one. Its counts are in comments, and its rows are numbered."""
+    """Converts D-Wave's format to the classic one, and returns other text unchanged.
+
+    D-Wave's files have their counts in comments, and number their rows.
+    """
     if not (found := _COUNTS.match(text.lstrip())):
         return text
     lines = (re.fullmatch(r"\s*[0-9]+(\s+[0-9].*)", line) for line in text.splitlines()[1:])
@@ -64,7 +69,7 @@ def unlabelled(text: str) -> str:
 
 
 def blocks(text: str, source: str) -> list[Block]:
-    """The instances of a file. Those that have no name are named by their number, from 1."""
+    """Cuts a file's text into instances. An unnamed one is named by its number, from 1."""
     found: list[Block] = []
     name, inside, gap = "", False, False
     lines = unicodedata.normalize("NFKC", text).splitlines()
@@ -105,7 +110,7 @@ def _begins(values: list[float], current: Block, lines_left: int) -> bool:
 
 
 def read_block(block: Block, name: str, formats: list[str]) -> Shop:
-    """The shop of a block that is in exactly one of these formats."""
+    """Parses a block as the shop `name`. All the `formats` that fit it must agree."""
     if block.fault:
         raise InputError(f"{block.source}, {block.fault}")
     header = block.lines[0]
@@ -127,7 +132,7 @@ def read_block(block: Block, name: str, formats: list[str]) -> Shop:
     for kind in formats:
         try:
             readings[kind] = _READERS[kind](block)
-        except _Misfit as misfit:
+        except _FormatError as misfit:
             misfits[kind] = misfit
     if not readings:
         kind = max(misfits, key=lambda kind: misfits[kind].progress)
@@ -150,7 +155,7 @@ def read_block(block: Block, name: str, formats: list[str]) -> Shop:
 
 
 def _with_setups(routes: list[Route], setups: np.ndarray | None, used: list[int]) -> Site:
-    """Each operation, or each job, is a family of its own."""
+    """Converts matrices of setup times to changeovers, with a family for each operation or job."""
     if setups is None:
         return Site()
     owners = [j for j, route in enumerate(routes) for _ in route]
@@ -177,8 +182,8 @@ class _Stream:
         self._rest = ((line.number, value) for line in lines for value in line.values)
         self._unit = unit
 
-    def misfit(self, cause: str) -> _Misfit:
-        return _Misfit(self.line, cause, self.operations)
+    def misfit(self, cause: str) -> _FormatError:
+        return _FormatError(self.line, cause, self.operations)
 
     def left_over(self) -> int:
         rest = list(self._rest)
@@ -216,12 +221,13 @@ class _Stream:
         self.operations += 1
         return step
 
-    def wrong_count(self) -> _Misfit:
+    def wrong_count(self) -> _FormatError:
         return self.misfit(f"the header has {self.jobs} jobs, but {len(self.body)} lines follow it")
 
 
 def _flexible(block: Block) -> list[Route]:
-    """For each job its number of operations; for each of those, a count of (machine, time)."""
+    """Parses for each job a count of operations, and for each of them a count of (machine,
+    time)."""
     stream = _Stream(block)
 
     def job() -> Route:
@@ -236,8 +242,8 @@ def _flexible(block: Block) -> list[Route]:
         route = job()
         if extra := stream.left_over():
             raise stream.misfit(
-                f"the job's {len(route)} operations leave {_numbers(extra)} over, so the file is "
-                "damaged"
+                f"the job's {len(route)} operations leave {counted(extra, 'number')} over, so the "
+                "file is damaged"
             )
         return route
 
@@ -258,7 +264,8 @@ def _flexible(block: Block) -> list[Route]:
             raise stream.misfit(f"a setup time must lie in 0..{MAX_TIME:g}")
         block.setups = np.reshape(values, (stream.machines, sizes[0], sizes[0]))
     elif extra:
-        raise stream.misfit(f"the header's {stream.jobs} jobs leave {_numbers(extra)} over")
+        left_over = counted(extra, "number")
+        raise stream.misfit(f"the header's {stream.jobs} jobs leave {left_over} over")
     return routes
 
 
@@ -291,7 +298,7 @@ def _taillard(block: Block) -> list[Route]:
     if given != 2 * size or (len(stream.body) < 2 * stream.jobs and not block.labelled):
         raise stream.misfit(
             f"expected two matrices of {stream.jobs} × {stream.machines}, the times and the "
-            f"machines; {_numbers(given)} follow, on {len(stream.body)} lines"
+            f"machines; {counted(given, 'number')} follow, on {len(stream.body)} lines"
         )
     stream.feed(stream.body, "file")
     times = [[stream.time() for _ in range(stream.machines)] for _ in range(stream.jobs)]
@@ -302,10 +309,6 @@ def _taillard(block: Block) -> list[Route]:
             raise stream.misfit("a row of the machines' matrix must hold each machine once")
         stream.operations += len(row)
     return routes
-
-
-def _numbers(count: int) -> str:
-    return f"{count:,} number{'s' * (count != 1)}"
 
 
 _READERS: dict[str, Callable[[Block], list[Route]]] = {

@@ -21,11 +21,11 @@ _SHIFT = re.compile(rf"(\D*?)[ :,]*(\d[\d:.h apm]*?){_TO}(\d[\d:.h apm]*)")
 
 
 class Shift(NamedTuple):
-    """On the wall clock."""
+    """A weekly shift, on the wall clock."""
 
     weekday: int  # from Monday, 0
     start: int  # seconds after midnight
-    end: int  # the same; beyond a day's if it passes midnight
+    end: int  # seconds after the same midnight, so above `DAY` for a night shift
 
     def __str__(self) -> str:
         return "-".join(f"{x // 3600 % 24:02}:{x // 60 % 60:02}" for x in self[1:])
@@ -45,30 +45,35 @@ class Calendar:
 
     opens: np.ndarray
     closes: np.ndarray
-    worked: np.ndarray  # by each opening
+    worked: np.ndarray  # the working seconds from time 0 to each opening
 
     @classmethod
     def of(cls, periods: np.ndarray) -> "Calendar":
+        """Makes a calendar from `[n, 2]` open periods, which are apart and in order."""
         opens, closes = periods.T
         own = cls(opens, closes, np.r_[0, (closes - opens).cumsum()[:-1]])
         return cls(opens, closes, own.worked - own.working(0.0))
 
     def working(self, seconds: Any) -> Any:
+        """Converts elapsed seconds, a number or an array, to working seconds."""
         at = (np.searchsorted(self.opens, seconds, "right") - 1).clip(0)
         closes = np.where(at == len(self.opens) - 1, np.inf, self.closes[at])
         return self.worked[at] + np.minimum(seconds, closes) - self.opens[at]
 
     def elapsed(self, worked: float, is_end: bool) -> float:
+        """Converts working to elapsed seconds. An end comes before a closure, a start after it."""
         at = max(int(np.searchsorted(self.worked, worked, "left" if is_end else "right")) - 1, 0)
         return float(self.opens[at] + worked - self.worked[at])
 
 
 class Clock(NamedTuple):
-    """Ties times to dates.
+    """The link between a shop's times and dates.
 
     Attributes:
-        calendar: Without one, the shop's time runs on through nights and weekends.
-        due_days: The due dates that were given as a day, each by the midnight that ends it.
+        start: The date of time 0.
+        unit: The unit of the times, a key of `durations.UNITS`.
+        calendar: The open periods. Without one, time runs on through nights and weekends.
+        due_days: The due dates that were given as a day, each as the midnight that ends it.
     """
 
     start: dt.datetime
@@ -77,23 +82,25 @@ class Clock(NamedTuple):
     due_days: frozenset[dt.datetime] = frozenset()
 
     def seconds(self, moment: dt.datetime) -> float:
-        """Since the start, as a stopwatch counts them over a change of the clocks."""
+        """Returns the elapsed seconds from the start to a date, also across a clock change."""
         return (universal(moment) - universal(self.start)).total_seconds()
 
     def time(self, moment: dt.datetime) -> float:
+        """Converts a date to working time, in the shop's unit."""
         return self.worked(self.seconds(moment))
 
     def worked(self, seconds: float) -> float:
+        """Converts elapsed seconds to working time, in the shop's unit."""
         own = float(self.calendar.working(seconds)) if self.calendar else seconds
         return own / durations.UNITS[self.unit]
 
     def date(self, time: float, is_end: bool = False) -> dt.datetime:
-        """The date of a working time. An end comes before a night, and a start after it."""
+        """Converts a working time to a date. An end comes before a night, and a start after it."""
         seconds = float(np.rint(time * durations.UNITS[self.unit] * 1e3)) / 1e3
         return self.moment(self.calendar.elapsed(seconds, is_end) if self.calendar else seconds)
 
     def moment(self, seconds: float) -> dt.datetime:
-        """The inverse of `seconds`, to the millisecond, which hides the rounding of sums."""
+        """Converts elapsed seconds to a date, rounded to the millisecond to hide float errors."""
         try:
             moment = universal(self.start) + dt.timedelta(milliseconds=round(seconds * 1e3))
             return moment.astimezone(self.start.tzinfo) if self.start.tzinfo else moment
@@ -106,7 +113,7 @@ class Clock(NamedTuple):
     def windows(
         self, shifts: Sequence[Shift], first: dt.date, last: dt.date
     ) -> Iterator[tuple[dt.date, Shift, float, float]]:
-        """Each shift that begins on these days, with its two ends in seconds."""
+        """Yields (day, shift, start, end), in seconds, for each shift begun on these days."""
         for day in (first + dt.timedelta(k) for k in range((last - first).days + 1)):
             midnight = dt.datetime.combine(day, dt.time(), self.start.tzinfo)
             for shift in (shift for shift in shifts if shift.weekday == day.weekday()):
@@ -115,10 +122,14 @@ class Clock(NamedTuple):
 
 
 ALWAYS = tuple(Shift(day, 0, DAY) for day in range(7))
+"""The shifts of a machine that never closes."""
 
 
 def read_shifts(text: str) -> tuple[Shift, ...]:
-    """From `Mon-Fri 06:00-14:00; Sat 22:00-06:00`. One without days has those before it, or all."""
+    """Parses shifts such as `Mon-Fri 06:00-14:00; Sat 22:00-06:00`.
+
+    A shift without days has those of the one before it, or else every day.
+    """
     shifts, days = [], ""
     for part in filter(str.strip, re.split(r";|(?<=[\dm]),(?= ?\w)", plain(text)[:10_000].lower())):
         if not (found := _SHIFT.fullmatch(part.strip())):
@@ -130,9 +141,14 @@ def read_shifts(text: str) -> tuple[Shift, ...]:
 
 
 def shifts_on(days: Any, start: Any, end: Any) -> list[Shift]:
-    """Blank days are all, and blank times the whole day. An earlier end is the next day's."""
+    """Parses three cells into a shift on each of the days.
+
+    Blank days mean every day, and blank times the whole day. An earlier end is on the next day.
+    """
     first, last = (0, 0) if start == end == "" else (_time_of_day(start), _time_of_day(end))
-    return [Shift(day, first, last + DAY * (last <= first)) for day in _weekdays(str(days))]
+    if last <= first:
+        last += DAY
+    return [Shift(day, first, last) for day in _weekdays(str(days))]
 
 
 def _weekdays(text: str) -> list[int]:
@@ -154,7 +170,8 @@ def _weekdays(text: str) -> list[int]:
 
 
 def _time_of_day(cell: Any) -> int:
-    """A workbook may hold it as a time, a duration, a share of a day, or whole hours."""
+    """Returns the seconds after midnight of a time, a duration, a share of a day, or whole
+    hours."""
     if isinstance(cell, dt.time | dt.datetime):
         return cell.hour * 3600 + cell.minute * 60 + cell.second
     if isinstance(cell, float) and 0 < cell < 1:
@@ -163,7 +180,8 @@ def _time_of_day(cell: Any) -> int:
         return round(cell.total_seconds())
     if found := re.fullmatch(_TIME, plain(str(cell)).lower().strip().removesuffix(".0")):
         hours, minutes, seconds = (int(part or 0) for part in found.groups()[:3])
-        hours = hours % 12 + 12 * (found[4] == "pm") if found[4] and hours <= 12 else hours
+        if found[4] and hours <= 12:
+            hours = hours % 12 + (12 if found[4] == "pm" else 0)
         if max(minutes, seconds) < 60 and (total := (hours * 60 + minutes) * 60 + seconds) <= DAY:
             return total
     raise InputError(f"a time of day reads like 06:00, not {str(cell)!r:.40}")

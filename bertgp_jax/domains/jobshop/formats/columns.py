@@ -1,4 +1,4 @@
-"""Which column of an orders or routings table holds what."""
+"""Finds the role of each column of an orders, routings or floor table."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -55,12 +55,12 @@ _FITTING |= dict.fromkeys(("quantity_done", "quantity_left"), _FITTING["quantity
 def mapping(
     given: Sequence[Any], kind: str = "", roles: Mapping[str, str] = NAMES
 ) -> dict[str, str]:
-    """The roles' headings, from entries such as `job=Order no`. `due=` means that there is none.
+    """Parses `--columns` into each role's heading. An empty heading means that it has no column.
 
     Args:
-        given: The entries of `--columns`.
+        given: The entries, such as `job=Order no` or `due=`.
         kind: One of the floor's tables, whose entries are such as `downtime:machine=Equipment`.
-        roles: Those of that table.
+        roles: The roles that this table can have.
     """
     mapped: dict[str, str] = {}
     for entry in given:
@@ -78,7 +78,7 @@ def mapping(
 
 
 def mapping_flag(role: str, name: str, kind: str = "") -> str:
-    """The flag that gives a role to the column with this heading."""
+    """Returns the flag that gives a role to the column with this heading."""
     entry = f"{role}={' '.join(name.replace(',', ' ').split())}"
     return flag("columns", f"{kind}:{entry}" if kind else entry)
 
@@ -86,14 +86,18 @@ def mapping_flag(role: str, name: str, kind: str = "") -> str:
 def matches(
     header: list[str], mapped: dict[str, str], roles: Mapping[str, str] = NAMES
 ) -> dict[str, list[int]]:
-    """For each role that the header has, the columns that fit it best."""
+    """Maps each role that the header has to the indices of the columns that fit it best."""
     return headings.matches(header, mapped, roles, _LAST_RESORTS if roles is NAMES else None)
 
 
 class Columns:
-    """A table's columns by their roles. It remembers which were used.
+    """A table's columns by their roles, with a record of which were read.
 
-    `kind` is the option that names one of the floor's tables; the orders and routings have none.
+    Args:
+        table: The table.
+        mapped: The headings that the user gave, by role.
+        roles: Each role, with the other headings that stand for it.
+        kind: The option that names one of the floor's tables. It is empty for orders and routings.
     """
 
     def __init__(
@@ -111,15 +115,17 @@ class Columns:
                 del self._fits[role]
             elif stated in DURATIONS[1:] and stated not in self:  # time (min/pc)
                 self._fits[stated] = self._fits.pop(role)
-                self.mapped |= {stated} if role in mapped else set()
+                if role in mapped:
+                    self.mapped.add(stated)
 
     def place(self, role: str) -> int:
+        """Returns the index of the role's column, or raises `InputError` if there is none."""
         if role not in self:
             raise self.lacks(role)
         return self._fits[role][0]
 
     def add(self, role: str, name: str, cells: list[Any]) -> None:
-        """A column that follows from others."""
+        """Appends a column that was computed from others."""
         rows = [(line, [*row, x]) for (line, row), x in zip(self.table.rows, cells, strict=True)]
         self._fits[role] = [len(self.table.header)]
         self.table = self.table._replace(header=[*self.table.header, name], rows=rows)
@@ -128,6 +134,7 @@ class Columns:
         return role in self._fits
 
     def is_single(self, role: str) -> bool:
+        """Whether exactly one column fits the role."""
         return len(self._fits.get(role, ())) == 1
 
     def filled(self, role: str) -> bool:
@@ -135,7 +142,7 @@ class Columns:
         return role in self and any(row[self._fits[role][0]] != "" for _, row in self.table.rows)
 
     def cells(self, role: str) -> list[tuple[int, Any]]:
-        """The (line, cell) pairs of a role's column."""
+        """Returns the (line, cell) pairs of the role's column, and marks it as read."""
         if role not in self:
             raise self.lacks(role)
         at, *others = self._fits[role]
@@ -147,12 +154,14 @@ class Columns:
         return [(line, row[at]) for line, row in self.table.rows]
 
     def unit(self, role: str, numeric: bool = False) -> Unit:
-        """What its heading states. A column of `numeric` cells must have a unit that suits it."""
+        """Returns the unit in the role's heading. If `numeric`, an unsuitable one is an error."""
         name = self.table.header[self.place(role)] if role in self else ""
         unit = unit_of(remark := split_heading(name)[1])
         if role == "quantity" and remark.strip() == "m":
             unit = Unit("quantity", goods="m")
-        fitting = _FITTING.get(role, ("time",)) + ("time",) * (role == "unit_time")
+        fitting = _FITTING.get(role, ("time",))
+        if role == "unit_time":
+            fitting += ("time",)
         if unit.kind in ("none", *fitting):
             return unit
         if numeric and not (role == "weight" and role in self.mapped):
@@ -161,7 +170,7 @@ class Columns:
         return Unit("none")
 
     def described(self) -> str:
-        """Which column became what."""
+        """Describes which column was read as what, for a note to the user."""
         header, used = self.table.header, sorted(self._used.items())
         roles = (
             role if heading(header[i]) == role else f"{role} = {header[i]!r}" for i, role in used
@@ -171,6 +180,7 @@ class Columns:
         return f"{count} of {', '.join(roles)}{self.table.omissions()}{notes}"
 
     def lacks(self, *roles: str) -> InputError:
+        """Returns the error for a header that lacks these roles."""
         present = ", ".join(filter(None, self.table.header[:20]))[:300]
         return self.table.error(
             self.table.header_line,
@@ -179,14 +189,15 @@ class Columns:
         )
 
     def roles_at(self, place: int) -> set[str]:
-        """The roles that a column's heading fits best."""
+        """Returns the roles that the heading of the column at this index fits best."""
         return {role for role, places in self._fits.items() if place in places}
 
     def used_roles(self) -> set[str]:
+        """Returns the roles whose columns have been read."""
         return {*self._used.values()}
 
     def unused_places(self) -> list[int]:
-        """The columns that have a heading or a cell, and that nothing has read."""
+        """Lists the indices of the unread columns that have a heading or a cell."""
         return [
             i
             for i, name in enumerate(self.table.header)
@@ -194,4 +205,5 @@ class Columns:
         ]
 
     def unused(self) -> list[str]:
+        """Lists the names of the unread columns."""
         return [self.table.header[i] or f"column {i + 1}" for i in self.unused_places()]

@@ -18,7 +18,7 @@ from bertgp_jax.io.ignoring import rows_flag
 def read_downtime(
     plant: Plant, machines: Sequence[str], clock: Clock | None
 ) -> dict[int, list[Downtime]]:
-    """By machine: in seconds from the start, or in the shop's times if it has no dates."""
+    """Reads each machine's downtime, in seconds from the start, or in an undated shop's times."""
     if (table := plant.tables.get("downtime")) is None:
         return {}
     periods, where = _Periods(table, plant, clock), plant.finder(table, machines)
@@ -69,7 +69,7 @@ class _Periods:
         return self._clock.seconds(start), self._clock.seconds(end)
 
     def _lasts_its_day(self, line: int, start: dt.datetime, last: Any) -> bool:
-        """A workbook's midnight may be a day or a time. After a start with a time, it is either."""
+        """Whether an end without a time includes its day. Asks if a workbook leaves that open."""
         choice = self._options.downtime_to
         if choice is None and start.time() != dt.time() and isinstance(last, dt.datetime):
             self._table.doubt(
@@ -87,7 +87,7 @@ class _Periods:
         return time * UNITS[self._clock.unit] if self._clock else time
 
     def _date(self, line: int, role: str, cell: Any) -> dt.datetime:
-        """In the shop's zone, unless it names one."""
+        """Returns a cell's date, in the shop's time zone unless the cell names one."""
         table = self._table.table
         if cell not in self._dates:
             raise table.error(line, f"{role} {str(cell)!r:.40} is no date")

@@ -1,4 +1,4 @@
-"""The small tables of a shop's floor: their columns, and the rule that nothing in them is lost.
+"""The columns of a shop's tables of machines, downtime, changeovers and transport.
 
 An export of orders has many columns that do not matter. These tables were made for the plan, so
 each of their columns and names is either used or asked about.
@@ -21,7 +21,7 @@ from bertgp_jax.io.tables import Table, heading
 from bertgp_jax.io.units import split_heading
 
 EVERY = ("", "*", "all", "any")
-"""In place of a machine or a family, these stand for all of them."""
+"""The wildcards, which stand for every machine or family."""
 BETWEEN_PAIRS = ("changeovers", "transport")
 """The tables that give a time from one thing to another, and so may be square."""
 
@@ -69,13 +69,13 @@ _CORNERS = ("", "from", "fromto", "family")
 
 
 def roles_of(kind: str, options: Options) -> dict[str, str]:
-    """Each role of this kind of table, with the other headings that stand for it."""
+    """Returns each role of this kind of table, with the other headings that stand for it."""
     own, further = _ROLES[kind], {} if options.is_first_reader else _FURTHER[kind]
     return {role: f"{own.get(role, '')} {further.get(role, '')}" for role in own | further}
 
 
 def roles_in(header: list[str], kind: str, options: Options) -> set[str]:
-    """The roles of this kind of table that a header has."""
+    """Returns the roles of this kind of table that a header has."""
     roles = roles_of(kind, options)
     return {*matches(header, mapping(options.columns, kind, roles), roles)}
 
@@ -89,7 +89,7 @@ def is_square(header: list[str], kind: str, options: Options) -> bool:
 
 
 def by_pairs(table: Table) -> Table:
-    """A square table, from its rows to its columns, with a row for each time in it."""
+    """Converts a from/to matrix into a table with the columns `from`, `to` and `time`."""
     unit = split_heading(table.header[0])[1]
     rows = [
         (line, [cells[0], name, time])
@@ -104,7 +104,10 @@ def by_pairs(table: Table) -> Table:
 
 
 class FloorTable:
-    """One such table. Its reader takes `rows`, reports `unknown` names, and ends with `settle`."""
+    """A table of machines, downtime, changeovers or transport, as `kind` says.
+
+    A reader takes its `rows`, reports `unknown` names, and ends by calling `settle`.
+    """
 
     def __init__(self, table: Table, kind: str, options: Options) -> None:
         self._roles, self._options = roles_of(kind, options), options
@@ -115,7 +118,7 @@ class FloorTable:
         self._unknown: dict[str, dict[str, tuple[int, Collection[str]]]] = {}
 
     def rows(self, *roles: str) -> Iterator[tuple[Any, ...]]:
-        """Each row's line and cells. A column that is absent is blank."""
+        """Yields each row's line and its cells for these roles. An absent column is blank."""
         lines = [line for line, _ in self.table.rows]
 
         def cells(role: str) -> list[Any]:
@@ -126,6 +129,7 @@ class FloorTable:
         return zip(lines, *map(cells, roles), strict=True)
 
     def doubt(self, line: int, cause: str) -> None:
+        """Asks the user about a line of this table."""
         self._options.doubt(str(self.table.error(line, cause)))
 
     def unknown(self, line: int, what: str, name: str, known: Collection[str]) -> None:
@@ -179,7 +183,7 @@ class FloorTable:
 
 
 def _roles_for(cell: Any) -> tuple[str, ...]:
-    """The roles that a column with such a cell could have."""
+    """Returns the roles that a column with such a cell could have."""
     if isinstance(cell, dt.time) or re.fullmatch("[0-9]{1,2}(:[0-9]{2}){1,2}", identifier(cell)):
         return "shift_start", "shift_end"
     if is_number(cell) or identifier(cell).endswith("%"):

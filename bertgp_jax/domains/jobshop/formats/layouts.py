@@ -16,9 +16,10 @@ from bertgp_jax.io.tables import Row, is_total, listing
 
 
 def drop_totals(columns: Columns, options: Options) -> None:
-    """A row of totals says so, and lacks the machine or the product that any order has.
+    """Removes the rows of totals: those labelled so that lack a machine or a product.
 
-    One that names an order and says so only elsewhere, such as under `customer`, is asked about.
+    If such a row names an order and has the label elsewhere, as under `customer`, the user is
+    asked.
     """
     table = columns.table
     needed = [columns.place(role) for role in ("machine", "product") if role in columns][:1]
@@ -44,7 +45,7 @@ def drop_totals(columns: Columns, options: Options) -> None:
 
 
 def fill_groups(columns: Columns, role: str) -> None:
-    """Where each job or product is named only once, the rows under that one are its too."""
+    """Fills the role's column downwards, if it names each job or product on its first row only."""
     table, at = columns.table, columns.place(role)
     names = [row[at] for _, row in table.rows if row[at] != ""]
     if len(names) == len(table.rows) or len(names) != len(set(names)) or table.rows[0][1][at] == "":
@@ -71,7 +72,7 @@ def _number(operation: Any) -> float:
 
 
 def add_durations(columns: Columns, options: Options) -> None:
-    """A log has a start and an end in place of a duration."""
+    """Adds the column `time` to a log that has only a start and an end."""
     if any(role in columns for role in DURATIONS) or not ("start" in columns and "end" in columns):
         return
     table, starts, ends = columns.table, columns.cells("start"), columns.cells("end")

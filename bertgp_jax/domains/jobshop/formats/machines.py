@@ -19,9 +19,10 @@ _NUMBERED = re.compile(r"(.*?)[0-9]+[A-Za-z]?")
 def machines_by_cell(
     table: Table, column: list[tuple[int, Any]], known: Collection[Any], options: Options
 ) -> dict[Any, list[Any]]:
-    """`|` and brackets always part a cell. Other marks do where the parts are plainly machines.
+    """Maps each distinct cell of a column to the machines that it names.
 
-    Where they are not, the user says what is meant, unless the cell is among the `known` names.
+    `|` and brackets always separate machines. Other marks do if the parts are clearly machines. If
+    they are not, the user is asked, unless the whole cell is among the `known` names.
     """
     lines, meanings = first_lines(column), _meanings(options.machine_cells)
     entries = {cell: listed(cell) for cell in lines}
@@ -40,7 +41,7 @@ def machines_by_cell(
 
 
 def _pieces(cell: str) -> list[str]:
-    """What stands between the marks that may part it."""
+    """Splits a cell at every mark that might separate machines."""
     return [x for part in _EITHER.split(cell[:10_000]) for x in _BOTH.split(part) if x.strip()]
 
 
@@ -60,7 +61,7 @@ def _meanings(entries: Sequence[str]) -> dict[str, str]:
 
 
 def _plain(cell: str) -> str:
-    """Without commas, which part the entries of an option."""
+    """Normalises a cell and drops its commas, which separate the entries of an option."""
     return identifier(cell.replace(",", " "))
 
 

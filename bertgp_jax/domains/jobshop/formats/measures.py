@@ -1,4 +1,4 @@
-"""Reads the columns of an orders table that hold amounts and moments, on one scale of time."""
+"""Reads the columns of an orders table that hold amounts and dates, on one scale of time."""
 
 import datetime as dt
 import re
@@ -22,12 +22,12 @@ _SPREADSHEET_DAYS, _DIGIT_DATES = (40_000, 55_000), (20_000_000, 21_000_000)
 
 
 class Measures:
-    """A table's numbers and dates.
+    """A reader of a table's numbers and dates. Its `clock` is None unless the table has dates.
 
     Args:
         columns: The table.
-        roles: Those of its columns that hold numbers or dates.
-        options: They settle what the table leaves open.
+        roles: The roles whose columns hold numbers or dates.
+        options: The user's choices, where the table is ambiguous.
         unit: The unit of the shop's times, if it is known.
     """
 
@@ -59,7 +59,7 @@ class Measures:
             columns.notes.append("a due date without a time lasts its day")
 
     def reader(self, role: str) -> Callable[[int, Any], float]:
-        """Gives `read(line, cell)` for the role's column. It refuses a blank."""
+        """Returns the function `read(line, cell)` for the role's column. It refuses a blank."""
         known: dict[tuple[type, Any], float] = {}
         numeric = any(x != "" and x not in self._dates for _, x in self._columns.cells(role))
         stated = self._columns.unit(role, numeric)
@@ -77,11 +77,11 @@ class Measures:
         return read
 
     def _give_days_a_zone(self) -> None:
-        """A day without a time has the zone of the start, or of the table's other dates."""
+        """Gives each date without a time the zone of the start, or of the table's other dates."""
         moments = filter(None, [*self._dates.values(), start_of(self._options)])
         zone = next((each.tzinfo for each in moments if each.tzinfo), None)
-        for cell, found in self._dates.items() if zone else ():
-            if not found.tzinfo and is_day(cell, found):
+        for cell, found in self._dates.items():
+            if zone and not found.tzinfo and is_day(cell, found):
                 self._dates[cell] = found.replace(tzinfo=zone)
 
     def _colon_follows_minutes(self, role: str, stated: Unit) -> bool:
@@ -130,7 +130,7 @@ class Measures:
         return value
 
     def _clock(self, roles: list[str], options: Options) -> Clock | None:
-        """Time 0 is `--start`, or else the first release."""
+        """Makes the clock of a table with dates. Time 0 is `--start`, or else the first release."""
         table = self._columns.table
         moments = {
             role: cells.first_lines(self._columns.cells(role)) for role in MOMENTS if role in roles
@@ -148,7 +148,7 @@ class Measures:
             plain = [
                 (at, cell) for cell, at in column.items() if cell != "" and cell not in self._dates
             ]
-            if plain and (len(plain) < len(column) - ("" in column) or not options.start):
+            if plain and (len(plain) < len(column.keys() - {""}) or not options.start):
                 at, cell = min(plain, key=_line)
                 raise table.error(at, f"{role} is {cell!r}, but line {line} has the date {example}")
         if not self._unit:
@@ -169,6 +169,7 @@ class Measures:
 
 
 def start_of(options: Options) -> dt.datetime | None:
+    """Parses `--start`, which is a date or `now`. Returns None if it is not given."""
     if options.start is None:
         return None
     if options.start.strip().lower() == "now":
@@ -181,7 +182,7 @@ def start_of(options: Options) -> dt.datetime | None:
 
 
 def shop_unit(tables: list[Columns], options: Options) -> str | None:
-    """`--unit`, or else that of the durations' heading. Other stated units convert to it."""
+    """Returns the unit of the shop's times: `--unit`, or else that of the durations' heading."""
     stated = filter(None, (columns.unit(role).seconds for role in DURATIONS for columns in tables))
     unit = checked_unit(options.unit) if options.unit else next(map(unit_for, stated), None)
     for columns in tables:
@@ -192,7 +193,10 @@ def shop_unit(tables: list[Columns], options: Options) -> str | None:
 
 
 def numbered_days(columns: Columns, roles: list[str], options: Options) -> dict[Any, dt.datetime]:
-    """The dates that these columns' numbers stand for. The user says whether they are any."""
+    """Maps numbers such as 45747 or 20250331 in these columns to the dates that they stand for.
+
+    The user is asked whether they are dates. The result is empty if they are not.
+    """
     unitless = [role for role in roles if not columns.unit(role).seconds]
     entries = [entry for role in unitless for entry in columns.cells(role)]
     lines = {x: line for x, line in cells.first_lines(entries).items() if cells.is_number(x)}
@@ -221,7 +225,7 @@ def _numbered_day(cell: Any) -> dt.datetime | None:
 
 
 def listed(cell: Any) -> list[Any]:
-    """The entries of `a|b`, `[a b]` or `[a, b]`; any other cell is one entry."""
+    """Splits `a|b`, `[a b]` or `[a, b]` into its entries. Any other cell is one entry."""
     if not isinstance(cell, str):
         return [cell]
     if cell[:1] + cell[-1:] in ("[]", "{}"):
@@ -231,7 +235,7 @@ def listed(cell: Any) -> list[Any]:
 
 
 def _has_two_parts(cell: Any) -> bool:
-    """Whether it was typed like `15:30`, which a workbook stores as hours and minutes."""
+    """Whether the cell was typed like `15:30`, which a workbook stores as hours and minutes."""
     if isinstance(cell, str):
         return bool(re.fullmatch("[0-9]+:[0-9]{2}", cell))
     seconds, unit = split_unit(cell)

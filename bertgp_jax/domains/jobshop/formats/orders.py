@@ -34,30 +34,29 @@ _FACTS = ("release", "due", "weight")
 
 
 def orders_shop(name: str, options: Options, given: Tables) -> Shop:
-    """The shop of an orders table, and of the tables that go with it.
+    """Builds the shop `name` from an orders table and the tables that go with it.
 
     Raises:
         InputError: With the file, the line and the cause.
     """
     mapped, joined, table = mapping(options.columns), "routings" in given, given["orders"]
-    orders = routings = _plain(table, mapped, None if joined else "job", options)
+    orders = routings = _tidy_columns(table, mapped, None if joined else "job", options)
     if joined:
         key = "product" if "product" in Columns(given["routings"], mapped) else "job"
-        routings = _plain(given["routings"], mapped, key, options)
+        routings = _tidy_columns(given["routings"], mapped, key, options)
     duration = _check_headers(orders, routings, mapped)
     _check_goods(orders, routings, duration)
     tables = [orders, routings] if joined else [orders]
 
     facts = [role for role in _FACTS if orders.filled(role)]
     amounts = [duration, *filter(routings.filled, AMOUNTS)]
-    quantity = ["quantity"] * (
-        duration != "time" or bool({*amounts} & {*AMOUNTS[2:4]} and "quantity" in orders)
-    )
-    ranked = ["priority"] * _has_priorities(orders, options)
+    has_counts = "quantity" in orders and not {"quantity_done", "quantity_left"}.isdisjoint(amounts)
+    if duration != "time" or has_counts:
+        facts.append("quantity")
+    if _has_priorities(orders, options):
+        facts.append("priority")
     unit = shop_unit(tables, options)
-    order_numbers = Measures(
-        orders, facts + quantity + ranked + amounts * (not joined), options, unit
-    )
+    order_numbers = Measures(orders, facts if joined else facts + amounts, options, unit)
     step_numbers = Measures(routings, amounts, options, unit) if joined else order_numbers
     clock, start = order_numbers.clock, start_of(options)
     if start and not clock:
@@ -66,9 +65,7 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
         clock = Clock(start, unit)
 
     names = ids(orders, "job")
-    values = {
-        x: by_job(orders, x, names, order_numbers.reader(x)) for x in facts + quantity + ranked
-    }
+    values = {role: by_job(orders, role, names, order_numbers.reader(role)) for role in facts}
     machines = row_machines(routings, given.get("machines"), options)
     if joined:
         numbers = order_numbers, step_numbers
@@ -101,9 +98,9 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
             f"{table.source}: work has begun, so say when the plan starts: --start=now or a date"
         )
     if not steps:
+        state = "finished or on hold" if progress.held else "finished"
         raise InputError(
-            f"{table.source}: every operation is finished{' or on hold' * bool(progress.held)}; "
-            "to learn from it, use --history"
+            f"{table.source}: every operation is {state}; to learn from it, use --history"
         )
     shop = assembled(name, steps, values, clock, plant, options.history)
 
@@ -129,7 +126,7 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
 
 
 def _has_priorities(orders: Columns, options: Options) -> bool:
-    """Whether they give the weights. 1 is as often the highest as the lowest, so the user says."""
+    """Whether priorities give the weights. The user must say if 1 is the highest or the lowest."""
     if orders.filled("weight") or not orders.filled("priority") or options.priority == "ignore":
         return False
     if options.priority is None:
@@ -143,7 +140,7 @@ def _has_priorities(orders: Columns, options: Options) -> bool:
 
 
 def _states(orders: Columns, jobs: list[str], statuses: Statuses) -> dict[str, str]:
-    """The meaning of each job's status, in a table with a row for each."""
+    """Returns the meaning of each job's status, from a table with a row for each job."""
     if not orders.filled("status") or not orders.is_single("status"):
         return {}
     pairs = zip(jobs, orders.cells("status"), strict=True)
@@ -151,15 +148,17 @@ def _states(orders: Columns, jobs: list[str], statuses: Statuses) -> dict[str, s
 
 
 def _texts(orders: Columns, role: str, jobs: list[str]) -> dict[str, str]:
-    """Each job's first entry in a column, if there is one such column."""
+    """Returns each job's first entry in the role's column, if there is exactly one such column."""
     if not orders.filled(role) or not orders.is_single(role):
         return {}
     pairs = [*zip(jobs, orders.cells(role), strict=True)][::-1]
     return {job: identifier(cell) for job, (_, cell) in pairs if cell != ""}
 
 
-def _plain(table: Table, mapped: dict[str, str], owner: str | None, options: Options) -> Columns:
-    """`owner` is what the rows are operations of, if they are operations."""
+def _tidy_columns(
+    table: Table, mapped: dict[str, str], owner: str | None, options: Options
+) -> Columns:
+    """Undoes a report's layout. `owner` is `job` or `product` if the rows are operations."""
     layouts.drop_totals(columns := Columns(table, mapped), options)
     if owner and owner in columns and columns.table.rows:
         layouts.fill_groups(columns, owner)
@@ -183,9 +182,9 @@ def _check_headers(orders: Columns, routings: Columns, mapped: dict[str, str]) -
             raise orders.table.error(orders.table.header_line, unknown("column", name, headings))
     given = [role for role in DURATIONS if role in routings]
     duration = min(given, key=lambda role: role not in routings.mapped, default="time")
-    own = ["job", *["quantity"] * (duration != "time")]
+    own = ["job"] if duration == "time" else ["job", "quantity"]
     if routings is orders:
-        steps = ["operation"] * (mapped.get("operation") != "")
+        steps = [] if mapped.get("operation") == "" else ["operation"]
         needs = [(orders, [*own, *steps, "machine", duration])]
     else:
         key = joined_on(orders, routings)

@@ -10,7 +10,7 @@ from bertgp_jax.domains.jobshop.formats.plant import Plant
 from bertgp_jax.io.cells import identifier, likeness
 
 MAX_PAIRS = 2_000_000
-"""That one row with wildcards may stand for."""
+"""The most pairs that one row with wildcards may stand for."""
 
 Entry = tuple[Any, float, int]
 """A key of the result, its time, and the line that gives it."""
@@ -19,9 +19,14 @@ Entry = tuple[Any, float, int]
 def read_changeovers(
     plant: Plant, machines: Sequence[str], families: Sequence[str]
 ) -> dict[Any, float]:
-    """By (machine or None, from, to). `families` are the names by number; the first is none.
+    """Reads the changeover times by (machine or None, from family, to family), all as numbers.
 
-    A wildcard stands for every other family. A row that names both families wins over one.
+    A wildcard stands for every other family. A row that names both families wins over a wildcard.
+
+    Args:
+        plant: The floor's tables.
+        machines: The machines' names by number.
+        families: The families' names by number. Family 0 is none.
     """
     if (table := plant.tables.get("changeovers")) is None:
         return {}
@@ -50,7 +55,10 @@ def read_changeovers(
 
 
 def read_transport(plant: Plant, machines: Sequence[str]) -> dict[Any, float]:
-    """By (from, to). A row that names machines wins over one that names their work centres."""
+    """Reads the transport times by (from, to), as the machines' numbers.
+
+    A row that names machines wins over one that names their work centres.
+    """
     if (table := plant.tables.get("transport")) is None:
         return {}
     where = plant.finder(table, machines)
@@ -65,7 +73,7 @@ def read_transport(plant: Plant, machines: Sequence[str]) -> dict[Any, float]:
 
 
 def _timed(table: FloorTable, plant: Plant, *others: str) -> Iterable[tuple[Any, ...]]:
-    """Each row's line, time, `from`, `to` and other cells."""
+    """Yields each row's line, time, `from`, `to` and other cells."""
     read = Measures(table.columns, ["time"], plant.options, plant.unit).reader("time")
     for role in ("from", "to"):
         table.columns.place(role)
@@ -74,7 +82,7 @@ def _timed(table: FloorTable, plant: Plant, *others: str) -> Iterable[tuple[Any,
 
 
 def _narrowest(table: FloorTable, ranked: Mapping[int, list[Entry]]) -> dict[Any, float]:
-    """Each key's time from its rows of the least breadth, which must agree."""
+    """Takes each key's time from its most specific rows, which must agree."""
     breadths = sorted(ranked, reverse=True)
     least = {key: breadth for breadth in breadths for key, _, _ in ranked[breadth]}
     times: dict[Any, float] = {}
@@ -87,9 +95,10 @@ def _narrowest(table: FloorTable, ranked: Mapping[int, list[Entry]]) -> dict[Any
 
 
 def _report_unknown_families(table: FloorTable, families: Sequence[str]) -> None:
-    """A table may know more families than today's orders have, and then it names all of theirs.
+    """Reports the families that no order has, unless the table clearly covers more than the orders.
 
-    It names each further one as a `from` and as a `to`, which a slip of the pen does not.
+    Such a table names all the orders' families, and each further one as both a `from` and a `to`,
+    which is unlikely of a misspelling.
     """
     sides = [
         {likeness(identifier(cell)): (line, identifier(cell)) for line, cell in [*rows][::-1]}

@@ -1,4 +1,4 @@
-"""A shop's floor as its tables give it, and first its machines: work centres, shifts and speeds."""
+"""Holds a shop's floor tables, and reads that of the machines: work centres, shifts and speeds."""
 
 import datetime as dt
 import re
@@ -23,19 +23,19 @@ from bertgp_jax.io.cells import identifier, likeness
 from bertgp_jax.io.ignoring import column_flag
 
 Finder = Callable[[int, Any], list[int]]
-"""Gives the numbers of the machines in use that a cell on a line names. A blank names all."""
+"""Maps (line, cell) to the numbers of the machines in use that it names. A blank names all."""
 
 _MOST_FACTOR, _LEAST_PERCENT = 5, 10
-"""A bare speed up to the first is a factor. An efficiency from the second on is in percent."""
+"""The largest speed without `%` that is a factor, and the least efficiency read as percent."""
 
 
 class Plant:
-    """The floor's tables, with that of the machines read. Names are matched whatever their case.
+    """The floor's tables, with the table of machines parsed. Names match whatever their case.
 
     Attributes:
-        tables: By the option that names each.
-        speeds: By machine, for every one that the table of machines lists.
-        shifts: By machine; the whole shop's are under None.
+        tables: The tables, by the option that names each.
+        speeds: The speed of each machine that the table of machines lists.
+        shifts: The shifts by machine. The whole shop's are under None.
     """
 
     def __init__(self, tables: Tables, options: Options, unit: str | None) -> None:
@@ -58,13 +58,13 @@ class Plant:
             _check_capacity(table)
 
     def machines_of(self, name: str) -> list[str]:
-        """A work centre's; or the machine itself, as the table of machines spells it."""
+        """Lists a work centre's machines, or one machine as the table of machines spells it."""
         if (key := likeness(name)) in self._spellings:
             return [self._spellings[key]]
         return [*self._centres.get(key, [name])]
 
     def finder(self, table: FloorTable, machines: Sequence[str]) -> Finder:
-        """For the cells of a table. It reports the names that it does not know to that table."""
+        """Returns the `Finder` for a table's cells. It reports unknown names to that table."""
         numbers = {likeness(name): k for k, name in enumerate(machines)}
         known = {*numbers, *self._spellings, *self._centres}
 
@@ -81,7 +81,7 @@ class Plant:
         return find
 
     def shifts_of(self, machines: Sequence[str]) -> list[tuple[Shift, ...]]:
-        """Each machine's; none at all if the shop has none."""
+        """Lists each machine's shifts. The list is empty if the shop has no shifts."""
         if not self.shifts:
             return []
         without = [name for name in machines if name not in self.shifts]
@@ -95,8 +95,8 @@ class Plant:
         return [tuple(sorted({*self.shifts.get(machine, usual)})) for machine in machines]
 
     def settle(self, machines: Sequence[str]) -> None:
-        """Asks about all that was not used. Call it once the tables are read for these machines."""
-        # A listed machine may well be idle; but beside an unlisted one, it may be that misspelt.
+        """Asks about unused names and columns. Call it after reading all the tables."""
+        # A listed machine may just be idle, but it may also be a misspelling of an unlisted one.
         if strangers := [name for name in machines if name not in self._lines]:
             for name, line in self._lines.items():
                 if name not in machines:
@@ -105,7 +105,7 @@ class Plant:
             table.settle()
 
     def _read_names(self, table: FloorTable) -> dict[int, str]:
-        """Each line's machine. In a table of work centres alone, each of them is one machine."""
+        """Reads each line's machine. In a table of work centres alone, each is one machine."""
         is_of_centres = "machine" not in table.columns and "work_centre" in table.columns
         if not is_of_centres:
             table.columns.place("machine")
@@ -120,7 +120,7 @@ class Plant:
         return names
 
     def _read_speeds(self, table: FloorTable, names: dict[int, str]) -> None:
-        """A machine's speed need stand on only one of its rows."""
+        """Reads the machines' speeds. A speed need stand on only one of a machine's rows."""
         given = {line: str(cell) for line, cell in table.rows("speed") if cell != ""}
         written = [(line, text.removesuffix("%").strip()) for line, text in given.items()]
         number = cells.number_reader(table.table, written, self.options.decimal)
@@ -137,7 +137,7 @@ class Plant:
         self.speeds = dict.fromkeys(self._spellings.values(), 1.0) | speeds
 
     def _are_percentages(self, table: FloorTable, speeds: dict[int, float]) -> bool:
-        """Of the speeds without a `%`. A workbook holds a cell that shows 80% as 0.8."""
+        """Whether the speeds without a `%` are percentages. A workbook holds 80% as 0.8."""
         name = table.table.header[table.columns.place("speed")]
         if self.options.speed:
             return self.options.speed == "percent"
@@ -157,7 +157,7 @@ class Plant:
         return False
 
     def _read_shifts(self, table: FloorTable, names: dict[int, str]) -> None:
-        """A machine has a row for each shift."""
+        """Reads the machines' shifts, of which each row gives one."""
         rows: dict[int, list[Shift]] = {}
         blank = set[int]()
         for line, days, *times in table.rows("days", "shift_start", "shift_end"):
@@ -195,7 +195,7 @@ def _ends_the_day(cell: Any) -> bool:
 
 
 def _with_decimal_hours(table: FloorTable, line: int, cell: Any) -> Any:
-    """The number 7.25 is a quarter past seven. As a text it could as well be 07:25."""
+    """Reads decimal hours: the number 7.25 is 07:15. As text it could be 07:25, so it asks."""
     found = re.fullmatch(r"([0-9]{1,2})[.,](25|50?|75)", str(cell))
     if not found or (isinstance(cell, float) and cell < 1):  # a workbook's share of a day
         return cell

@@ -28,12 +28,14 @@ class Step(NamedTuple):
 
 
 class Progress:
-    """Turns the routes of an orders table into steps.
+    """Turns the routes of an orders table into the steps that are still to do.
 
     Args:
         steps: The table that has the operations.
         duration: The role that gives their times.
-        numbers: Of that table.
+        numbers: The reader of that table's numbers.
+        plant: The floor's tables, for work centres and speeds.
+        options: How to read the shop.
 
     Attributes:
         has_begun: Whether any operation so far was started or finished.
@@ -62,14 +64,14 @@ class Progress:
     def steps_of(
         self, job: str, route: Route, quantity: float | None, family: str, status: str
     ) -> list[Step]:
-        """Those that are to be planned. An operation on hold keeps the later ones back too.
+        """Returns an order's steps to plan. An operation on hold keeps the later ones back too.
 
         Args:
             job: The order's name.
-            route: Its operations.
-            quantity: The order's.
-            family: The order's, for steps without their own.
-            status: The meaning of the order's own, where the orders have a table of their own.
+            route: The order's operations.
+            quantity: The order's quantity, if it is known.
+            family: The order's family, for steps without their own.
+            status: The meaning of the order's status, where the orders have a table of their own.
         """
         if status == "done":
             self.left_out["finished"] += len(route)
@@ -112,7 +114,7 @@ class Progress:
     def _times(
         self, candidates: dict[str, Candidate], facts: dict[str, Any], share: float, waits: bool
     ) -> tuple[dict[str, float], bool]:
-        """What is left to do on each machine that can do it, and whether it is running."""
+        """Returns an operation's time left on each of its machines, and whether it is running."""
         started = facts.get("status") == "started" or "running_on" in facts
         self.has_begun |= started or share < 1
         own = {m: c for cell, c in candidates.items() for m in self._plant.machines_of(cell)}
@@ -129,7 +131,9 @@ class Progress:
         }, is_running
 
     def _note(self, role: str, columns: Columns, read: Callable[[int, Any], Any]) -> None:
-        for line, cell in columns.cells(role) if columns.filled(role) else ():
+        if not columns.filled(role):
+            return
+        for line, cell in columns.cells(role):
             if cell != "":
                 self._facts.setdefault(line, {})[role] = read(line, cell)
 
@@ -145,13 +149,13 @@ class Progress:
         )
 
     def _time(self, candidate: Candidate, machine: str, share: float, sets_up: bool) -> float:
-        """A machine's speed does not shorten a setup."""
+        """Returns the run time left at the machine's speed, plus the setup, which has no speed."""
         run = time_of(self._steps, self._duration, candidate)
-        setup = self._facts.get(candidate.line, {}).get("setup", 0.0) * sets_up
+        setup = self._facts.get(candidate.line, {}).get("setup", 0.0) if sets_up else 0.0
         return run * share / self._plant.speeds.get(machine, 1.0) + setup
 
     def _machines(self, named: str | None, machines: list[str], line: int) -> list[str]:
-        """Those that a started operation may be on."""
+        """Lists the machines that a started operation may be on."""
         table = self._steps.table
         found = [m for m in machines if named is None or likeness(m) == likeness(named)]
         if not found:

@@ -19,13 +19,13 @@ _PROSE = (".md", ".rst", ".pdf", ".html", ".png", ".py", ".json")
 
 
 def read_shop(name: str | Path, options: Options = Options()) -> Shop:
-    """The one shop of a file, or of `FILE#INSTANCE`."""
+    """Reads the one shop of a file, or of `FILE#INSTANCE`."""
     with questions():
         return _read_file(name, options, only_one=True)[0]
 
 
 def read_shops(names: Iterable[str | Path], options: Options = Options()) -> list[Shop]:
-    """Every shop of these files, and of the files directly in these folders."""
+    """Reads every shop of these files, and of the files directly in these folders."""
     files = [file for name in names for file in _files(name, options)]
     with questions():
         return [shop for file in files for shop in _read_file(file, options, only_one=False)]
@@ -59,7 +59,7 @@ def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]
 
     if is_workbook:
         table = tables.read_table(path, score, part or options.sheet)
-        return shop_of(table, path.name + f"#{part}" * bool(part))
+        return shop_of(table, f"{path.name}#{part}" if part else path.name)
 
     text = decode(data, path, options.encoding)
     kind, text = options.format, benchmarks.unlabelled(text)
@@ -78,19 +78,21 @@ def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]
     kind = kind or ("flexible" if path.suffix.lower() == ".fjs" else None)
     chosen = _chosen(blocks, part or options.instance, path)
     if only_one and len(chosen) > 1:
-        listed = ", ".join(block.name for block in blocks[:12]) + ", ..." * (len(blocks) > 12)
+        listed = ", ".join(block.name for block in blocks[:12])
+        if len(blocks) > 12:
+            listed += ", ..."
         _refuse_a_broken_one(blocks, kind)
         raise InputError(f"{path} holds {len(blocks)} instances ({listed}); give --instance")
     return [
         benchmarks.read_block(
-            block, path.name + f"#{block.name}" * (len(blocks) > 1), _formats(kind)
+            block, f"{path.name}#{block.name}" if len(blocks) > 1 else path.name, _formats(kind)
         )
         for block in chosen
     ]
 
 
 def _kept(table: tables.Table, option: str, options: Options) -> tables.Table:
-    """Without what `--without` names. Cells that have no heading may mean anything, so it asks."""
+    """Applies `--without` to a table, and asks about any cells that have no heading."""
     kind = option if option in FLOOR_TABLES else ""
     table = without_ignored(table, options.without, kind)
     if table.beyond:

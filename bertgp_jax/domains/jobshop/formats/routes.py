@@ -15,6 +15,8 @@ from bertgp_jax.io.tables import Table
 
 
 class Candidate(NamedTuple):
+    """A machine's entry for an operation: its line in the table, and what gives its time."""
+
     line: int
     amount: float  # a time, a rate or a time for each unit
     quantity: float | None
@@ -25,7 +27,7 @@ Route = list[tuple[str, dict[str, Candidate]]]
 
 
 def ids(columns: Columns, role: str) -> list[str]:
-    """A column of ids. Two spellings of what may be one id are refused."""
+    """Reads a column of ids. Two spellings of what may be one id are refused."""
     spelled = _speller(columns.table, role)
     return [spelled(line, cell) for line, cell in columns.cells(role)]
 
@@ -52,7 +54,10 @@ def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
 def by_job(
     columns: Columns, role: str, jobs: list[str], read: Callable[[int, Any], float]
 ) -> dict[str, float]:
-    """A value of each job. It need stand on only one of its rows, and a due date on none."""
+    """Reads a value for each job, from a column whose rows belong to `jobs`.
+
+    The value need stand on only one of a job's rows. Only a due date may be missing.
+    """
     found: dict[str, tuple[float, int, Any]] = {}
     column = columns.cells(role)
     for job, (line, cell) in zip(jobs, column, strict=True):
@@ -75,7 +80,16 @@ def routes_of(
     duration: str,
     numbers: Measures,
 ) -> dict[str, Route]:
-    """The operations of each job or product, in order. `choices` are each row's machines."""
+    """Gathers a table's rows into the operations of each job or product, in order.
+
+    Args:
+        columns: The table.
+        owners: Each row's job or product.
+        choices: Each row's machines.
+        kind: `job` or `product`.
+        duration: The role that gives the times: `time`, `rate` or `unit_time`.
+        numbers: The reader of the table's numbers.
+    """
     table, read = columns.table, numbers.reader(duration)
     counts = kind == "job" and duration != "time"
     quantities = by_job(columns, "quantity", owners, numbers.reader("quantity")) if counts else {}
@@ -99,7 +113,7 @@ def routes_of(
 
 
 def _steps(columns: Columns, owners: list[str]) -> list[tuple[Any, str]]:
-    """Each row's operation: a key that orders it, and its name."""
+    """Returns each row's operation, as a key that orders it and its name."""
     table = columns.table
     if "operation" not in columns:  # each row is the next operation
         counts: dict[str, int] = {}
@@ -130,7 +144,7 @@ def _steps(columns: Columns, owners: list[str]) -> list[tuple[Any, str]]:
 
 
 def row_machines(columns: Columns, listing: Table | None, options: Options) -> list[list[str]]:
-    """Each row's candidates. `listing` is the table of machines, whose names are beyond doubt."""
+    """Lists each row's machines. Names in `listing`, the table of machines, need no question."""
     column, spelled = columns.cells("machine"), _speller(columns.table, "machine")
     known = {cell for _, row in listing.rows for cell in row} if listing else set()
     entries = machines_by_cell(columns.table, column, known, options)
@@ -138,7 +152,7 @@ def row_machines(columns: Columns, listing: Table | None, options: Options) -> l
 
 
 def ask_about_parts(columns: Columns, routes: dict[str, Route], options: Options) -> None:
-    """An operation's rows are a choice of machines, so they must be about the same work."""
+    """Asks about an operation whose rows, which are alternatives, differ in product or family."""
     table = columns.table
     for at in (columns.place(role) for role in ("product", "family") if role in columns):
         cells = {line: identifier(row[at]) for line, row in table.rows if row[at] != ""}
@@ -156,7 +170,7 @@ def ask_about_parts(columns: Columns, routes: dict[str, Route], options: Options
 
 
 def joined_on(orders: Columns, routings: Columns) -> str:
-    """A table of orders' operations may name their product too, but then its steps repeat."""
+    """Returns the role that joins routings to orders: `job` if they share jobs, or `product`."""
     has_product = "product" in orders and "product" in routings
     if "job" in routings and has_product:
         return "job" if {*ids(orders, "job")} & {*ids(routings, "job")} else "product"
@@ -172,7 +186,17 @@ def joined_routes(
     order_numbers: Measures,
     step_numbers: Measures,
 ) -> dict[str, Route]:
-    """Each order's operations: those of its product, or those that name the order itself."""
+    """Returns each order's operations: those of its product, or those that name the order.
+
+    Args:
+        orders: The orders table.
+        routings: The routings table.
+        jobs: The job of each row of the orders.
+        choices: The machines of each row of the routings.
+        duration: The role that gives the times.
+        order_numbers: The reader of the orders' numbers.
+        step_numbers: The reader of the routings' numbers.
+    """
     key = joined_on(orders, routings)
 
     def products(columns: Columns) -> list[str]:
@@ -204,6 +228,7 @@ def joined_routes(
 
 
 def time_of(columns: Columns, duration: str, candidate: Candidate) -> float:
+    """Returns a candidate's run time, from its time, or its rate or unit time and quantity."""
     line, amount, quantity = candidate
     if quantity is None:
         return amount

@@ -13,7 +13,7 @@ Time = float | dt.datetime
 
 
 class ScheduledOperation(NamedTuple):
-    """Its times are dates where the shop's are."""
+    """An operation of a plan, by name. Its times are dates if the shop has dates."""
 
     job: str
     operation: str
@@ -23,7 +23,7 @@ class ScheduledOperation(NamedTuple):
 
 
 class LateJob(NamedTuple):
-    """`due` is a day where it was given without a time; the job was due at its end."""
+    """A job that ends late. `due` is a day if it was given so, and then means that day's end."""
 
     job: str
     due: Time | dt.date
@@ -32,16 +32,17 @@ class LateJob(NamedTuple):
 
 
 def shown(shop: Shop, time: float, is_end: bool = True) -> Time:
+    """Converts a working time to a date if the shop has dates; see `Clock.date`."""
     return shop.clock.date(time, is_end) if shop.clock else time
 
 
 def span(shop: Shop, start: float, end: float) -> tuple[Time, Time]:
-    """An end falls before a closed night, and a start after it."""
+    """Converts an operation's start and end as `shown` does."""
     return shown(shop, start, False), shown(shop, end, end - start > 1e-9)
 
 
 def named(shop: Shop, placements: Sequence[Placement]) -> list[ScheduledOperation]:
-    """A row for each operation, job by job in order of release."""
+    """Returns a row for each operation, job by job in order of release."""
     pairs = zip(shop.job_names, shop.operation_names, strict=True)
     names = ((job, step) for job, steps in pairs for step in steps)
     return [
@@ -51,7 +52,7 @@ def named(shop: Shop, placements: Sequence[Placement]) -> list[ScheduledOperatio
 
 
 def due_of(shop: Shop, job: int) -> Time | dt.date:
-    """A job's due date as it was given: a day, where it was given without a time."""
+    """Returns a job's due date as it was given: a day, if it was given without a time."""
     due = _from_clock(shop, _due_on_clock(shop, job))
     if shop.clock and isinstance(due, dt.datetime) and due in shop.clock.due_days:
         return due.date() - dt.timedelta(1)
@@ -59,7 +60,7 @@ def due_of(shop: Shop, job: int) -> Time | dt.date:
 
 
 def late_jobs(shop: Shop, placements: Sequence[Placement]) -> list[LateJob]:
-    """The latest first. Lateness is on the clock."""
+    """Lists the late jobs, the tardiest first. Tardiness is clock time, not working time."""
     if not shop.has_due_dates:
         return []
     late = []

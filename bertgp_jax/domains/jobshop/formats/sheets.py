@@ -18,7 +18,7 @@ from bertgp_jax.io.workbooks import is_workbook
 
 T = TypeVar("T")
 Tables = Mapping[str, Table]
-"""By `orders`, and by the options' names."""
+"""A shop's tables: the key `orders`, and the names of the options that give the others."""
 
 _TITLES = {
     "machines": "machine|cent(re|er)|resource|shift",
@@ -26,21 +26,24 @@ _TITLES = {
     "changeovers": "change|set.?up",
     "transport": "transport|travel|move",
 }
-"""A sheet is read if its name says what it holds and its header agrees. If only one of the two
-speaks for it, the user is asked."""
+"""Patterns for the sheets' names. A sheet is read if both its name and its header fit a kind of
+table. If only one does, the user is asked."""
 _FURTHER_TITLES = {"machines": "calendar|hours|capacit", "downtime": "calendar|repair|closed"}
-"""Those that version 1 of the readers lacks."""
+"""The patterns that version 1 of the readers lacks."""
 MAX_PROBLEMS = 20
 
 
 def orders_score(options: Options, joined: bool) -> ScoreFn:
-    """Counts the roles that an orders table's header has."""
+    """Returns the score that finds an orders header. With `joined`, routings are another table."""
     own = {"job", "product", "quantity", "release", "due", "weight", "priority"}
     return _score(options, own if joined else set(NAMES) - {"start", "end"})
 
 
 def named_tables(options: Options, workbook: Path | None = None) -> dict[str, Table]:
-    """All but the orders. It asks about the workbook's other sheets that seem to be the floor's."""
+    """Reads the tables other than the orders, from the options' files and the workbook's sheets.
+
+    The user is asked about any further sheet that seems to describe the floor.
+    """
     scores = _scores(options)
     sheets, likely = _sheets_of(workbook, options, scores) if workbook else ({}, {})
     found: dict[str, Any] = {kind: (workbook, name) for kind, name in sheets.items()}
@@ -66,7 +69,7 @@ def named_tables(options: Options, workbook: Path | None = None) -> dict[str, Ta
 
 
 def with_floor_of(path: Path, options: Options) -> Options:
-    """Options that name this file's sheets of the floor, so that other orders can share them."""
+    """Returns options that name this file's floor sheets, so that other orders can share them."""
     if not is_workbook(read_bytes(path, MAX_BYTES)):
         return options
     sheets, _ = _sheets_of(path, options, _scores(options))
@@ -76,7 +79,10 @@ def with_floor_of(path: Path, options: Options) -> Options:
 
 
 def with_all_problems(read: Callable[[Tables], T], tables: Tables) -> T:
-    """Raises every faulty line at once: after each, it reads again without that line."""
+    """Calls `read(tables)`, and reports several faulty lines in one `InputError`.
+
+    After each fault it reads again without that line, up to `MAX_PROBLEMS` times.
+    """
     problems, dropped = list[str](), set[str]()
     tries = min(MAX_PROBLEMS, 1 + 300_000 // (1 + sum(len(x.rows) for x in tables.values())))
     while True:
@@ -95,7 +101,8 @@ def with_all_problems(read: Callable[[Tables], T], tables: Tables) -> T:
                 dropped |= {str(cell) for _, cells in rows for cell in cells}
                 tables = {kind: _without(table, place) for kind, table in tables.items()}
                 continue
-            problems += ["and there may be more"] * (len(problems) > 1 and bool(rows))
+            if len(problems) > 1 and rows:
+                problems.append("and there may be more")
         if problems:
             raise InputError("\n  ".join(problems))
         return result
@@ -125,7 +132,7 @@ def _floor_score(kind: str, options: Options) -> ScoreFn:
 def _sheets_of(
     path: Path, options: Options, scores: Mapping[str, ScoreFn]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The sheet of each kind of table; and the kind of every sheet that seems to be the floor's."""
+    """Returns the sheet of each kind of table, and the likely kind of each floor sheet."""
     sheets = headers(path, {**scores, "orders": orders_score(options, False)})
     sheets = {k: own for k, own in sheets.items() if not ignores_sheet(options.without, k)}
     has = {
@@ -173,7 +180,7 @@ def _fits(kind: str, header: list[str], options: Options) -> bool:
 
 
 def _ask_about_sheet(path: Path, name: str, kind: str, has_table: bool, options: Options) -> None:
-    """`has_table` is whether another table of its kind is read."""
+    """Asks about an unread sheet. `has_table` is whether another table of its kind is read."""
     if getattr(options, kind) == NONE or (getattr(options, kind) and options.is_history):
         return  # a history takes the floor that it is given
     if has_table:

@@ -17,22 +17,23 @@ FORMATS = ("orders", "flexible", "classic", "taillard")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Shop:
-    """Jobs with the names that their file gives them.
+    """A shop's jobs, with the names that their file gives them.
 
     Attributes:
-        name: The file's, followed by the instance's where a file holds several.
-        jobs: By release time; equal times stay in the file's order.
-        job_names: In the order of `jobs`.
-        operation_names: Of each job's operations.
-        machines: The names of those in use, in natural order, which numbers them.
-        has_due_dates: If not, each job's `due` is 0 and means nothing.
-        clock: Present where the times are dates.
-        site: Its closures, changeovers, transport and work in progress.
-        shifts: Each machine's, if any has some.
+        name: The file's name, followed by the instance's where a file holds several.
+        jobs: The jobs by release time. Equal times stay in the file's order.
+        job_names: The jobs' names, in the order of `jobs`.
+        operation_names: The names of each job's operations.
+        machines: The names of the machines in use, in natural order, which numbers them.
+        has_due_dates: Whether the file has due dates. If not, each job's `due` is 0.
+        clock: The link between times and dates, if the shop has dates.
+        ignored_columns: The columns of the file that were not read.
+        site: The closures, changeovers, transport and work in progress.
+        shifts: Each machine's shifts, if any machine has some.
         parts: Each job's product and quantity as text, where the file gives them.
-        unit: Of its times, if it is known.
-        families: Their numbers in `site`, by the likeness of their names.
-        family_names: By those numbers, as the file spells them. Family 0 is none.
+        unit: The unit of the times, if it is known.
+        families: The families' numbers in `site`, by their normalised names.
+        family_names: The families' names by number, as the file spells them. Family 0 is none.
         downtime: Each machine's holidays and repairs, also those that working time leaves out.
     """
 
@@ -60,7 +61,7 @@ class Shop:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    """How to read shops. Each is a flag, and a key of `config.files`; see docs/shops.md."""
+    """The options for reading shops, each a flag and a key of `config.files`; see docs/shops.md."""
 
     format: str | None = None
     instance: str | None = None
@@ -93,8 +94,8 @@ class Options:
     machine_cells: tuple[str, ...] = ()
     reader: str | None = None
     without: tuple[str, ...] = ()
-    is_history: bool = False  # then finished operations count too
-    history: Shop | None = None  # one whose machines and families the shop has too
+    is_history: bool = False  # whether these are past orders, whose finished operations count too
+    history: Shop | None = None  # past orders, whose machines and families the shop gets too
 
     @property
     def is_first_reader(self) -> bool:
@@ -126,7 +127,7 @@ class Options:
             durations.checked_unit(self.unit)
 
     def doubt(self, message: str) -> None:
-        """Asks the user. A run that reader 1 made goes on by that reader's guess, as it did."""
+        """Asks the user about an ambiguity. Reader 1 only warns, and goes on with its guess."""
         if self.is_first_reader:
             warn(message)
         else:
@@ -134,7 +135,7 @@ class Options:
 
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> "Options":
-        """Those that are given win over those of a saved mapping."""
+        """Makes the options from `config.files`. Given ones win over those of a saved mapping."""
         names = [field.name for field in dataclasses.fields(cls)[:-2]]
         own = {name: settings[name] for name in names if settings[name] not in (None, ())}
         saved = load_mapping(settings["mapping"], names) if settings["mapping"] else {}

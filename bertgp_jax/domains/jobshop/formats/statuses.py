@@ -17,19 +17,19 @@ MEANINGS = {
     "done": "done complete completed finished closed cnf teco dlv shipped cancelled canceled "
     "deleted",
 }
-"""Each meaning with its words, without spaces; in the order in which one outranks another."""
+"""Each meaning with its words, without spaces. A later meaning outranks an earlier one."""
 _LATER_WORDS = {"workinprogress": "started", "workinprocess": "started"}
-"""Those that reader 1 takes as open."""
+"""The words that reader 1 takes as open."""
 _CODES = {"crtd", "rel", "pcnf", "cnf", "teco", "dlv"}
-"""SAP lists several, of which the furthest on counts. Plain words do not add up so."""
+"""SAP's status codes. A cell may list several, and the most advanced counts."""
 _IDLE_CODES = {"prt", "prc", "setc", "macm", "manc", "gmps"}
-"""SAP's for printing, costing and material checks, which say nothing of progress."""
+"""SAP's codes for printing, costing and material checks, which say nothing of progress."""
 _LIKELY = {
     "hold": "hold|held|block|lock|lkd|suspend|stop|pause",
     "started": "part|set.?up|progress",
     "done": "scrap|dlfl|void|reject",
 }
-"""Only for the example in a question."""
+"""Patterns that guess a meaning, only to suggest it in a question."""
 
 
 class Statuses:
@@ -48,7 +48,7 @@ class Statuses:
         self._known: dict[str, str] = {}
 
     def meaning(self, source: str, line: int, cell: Any) -> str:
-        """A key of `MEANINGS`."""
+        """Returns the key of `MEANINGS` for a cell. `source` and `line` place it in a question."""
         status = identifier(cell)
         if status not in self._known:
             self._known[status] = self._read(f"{source}, line {line}", status)

@@ -53,7 +53,7 @@ _STOPPED = re.compile("hold|lock|lkd|cancel|delet|dlfl|scrap", re.IGNORECASE)
 
 
 def ask_about_unread(tables: Sequence[Columns], options: Options) -> None:
-    """`tables` are the orders and any routings, once all else has been read from them."""
+    """Asks about the unread columns that may matter. Call it after reading orders and routings."""
     settled = {role for columns in tables for role in (*columns.used_roles(), *columns.mapped)}
     if options.priority == "ignore" or settled & {"weight", "priority"}:
         settled |= {"weight", "priority"}
@@ -68,7 +68,7 @@ def ask_about_unread(tables: Sequence[Columns], options: Options) -> None:
 
 
 def _doubt(columns: Columns, place: int, settled: set[str], has_progress: bool) -> str | None:
-    """Why the column may matter, or None."""
+    """Returns why the column may matter, or None."""
     name = columns.table.header[place]
     key = heading(split_heading(name[:100])[0])
     cells = {identifier(row[place]).casefold() for _, row in columns.table.rows} - _NOTHING

@@ -14,7 +14,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.io.durations import UNITS
 
 MAX_YEARS = 30
-"""How far the calendar reaches each way."""
+"""How many years the calendar reaches before and after time 0."""
 
 
 def working_time(
@@ -24,12 +24,14 @@ def working_time(
     moments: Sequence[float],
     work: float,
 ) -> tuple[Clock, dict[int, list[Period]]]:
-    """The clock with its calendar, and the closures that are left to each machine, in its times.
+    """Gives a clock its calendar, and returns it with each machine's remaining closures.
+
+    The closures are in working time: they are the periods in which only some machines are closed.
 
     Args:
-        clock: Without a calendar.
-        shifts: Each machine's.
-        downtime: By machine, in seconds.
+        clock: The clock, without a calendar.
+        shifts: Each machine's shifts.
+        downtime: The holidays and repairs by machine, in seconds.
         moments: The releases and due dates, which the calendar must cover.
         work: The time that all operations take, one after another.
     """
@@ -59,10 +61,10 @@ def working_time(
 
 
 def pauses_of(clock: Clock, moments: Sequence[tuple[Period, Period]]) -> Pauses:
-    """What the clock's calendar has cut out since time 0.
+    """Returns the periods that the clock's calendar leaves out, from time 0 on.
 
     Args:
-        clock: With a calendar.
+        clock: The clock, with a calendar.
         moments: Each job's release and due date, both as (working time, time on the clock).
     """
     calendar, unit = clock.calendar, UNITS[clock.unit]
@@ -82,5 +84,5 @@ def _weekly_seconds(shifts: Sequence[Shift]) -> float:
 
 
 def _between(periods: np.ndarray, low: float, high: float) -> np.ndarray:
-    """What merged periods leave of a span."""
+    """Returns the gaps that merged periods leave from `low` to `high`."""
     return merged(np.r_[low, periods.clip(low, high).ravel(), high])

@@ -1,1 +1,1 @@
-"""What describes a shop beside its instance: floors, scenarios, schedules and objectives."""
+"""The parts of a shop's model beside its instance: floors, scenarios, schedules and objectives."""

@@ -1,4 +1,4 @@
-"""Refuses arrays that are no shop. A traced one can be checked for its shapes alone."""
+"""Checks the arrays of a user's shop. Traced arrays are checked for their shapes alone."""
 
 from typing import Any
 
@@ -13,6 +13,14 @@ MAX_TIME = 1e15
 
 
 def check_arrays(machines: Array, times: Array, machine_count: int, **of_jobs: Any) -> None:
+    """Raises `InputError` unless the arguments of `from_arrays` fit together.
+
+    Args:
+        machines: `[J, O, C]` Each operation's candidate machines, padded with -1.
+        times: `[J, O, C]` or `[J, O, 1]` The processing times.
+        machine_count: The number of machines.
+        **of_jobs: `[J]` The jobs' arrays by name. `weight` and `counted` may be scalars.
+    """
     if machines.ndim != 3 or not machines.size or machines.dtype.kind not in "iu":
         raise InputError(f"machines must be whole numbers [J, O, C], not {jax.typeof(machines)}")
     if times.shape not in (machines.shape, (*machines.shape[:2], 1)):
@@ -20,10 +28,8 @@ def check_arrays(machines: Array, times: Array, machine_count: int, **of_jobs: A
     if not isinstance(machine_count, int | np.integer) or machine_count < 1:
         raise InputError(f"machine_count must be a whole number above 0, not {machine_count!r}")
     for name, values in of_jobs.items():
-        if np.shape(values) not in (
-            (len(machines),),
-            *[(), (1,)] * (name in ("weight", "counted")),
-        ):
+        is_shared = name in ("weight", "counted") and np.shape(values) in ((), (1,))
+        if np.shape(values) != (len(machines),) and not is_shared:
             raise InputError(f"{name} has the shape {np.shape(values)}, for {len(machines)} jobs")
     if not isinstance(machines, jax.core.Tracer):
         real = np.asarray(machines) >= 0
@@ -32,7 +38,7 @@ def check_arrays(machines: Array, times: Array, machine_count: int, **of_jobs: A
 
 
 def check_instance(instance: Any) -> None:
-    """For one that is not traced."""
+    """Raises `InputError` if an instance, which must not be traced, has invalid values."""
     if not hasattr(instance, "first_operation"):
         raise InputError(f"`sample` must give what `from_arrays` gives, not {instance!r:.60}")
     shop = jax.device_get(instance)
@@ -55,5 +61,6 @@ def check_instance(instance: Any) -> None:
             used.astype(int)
         ].all(),
     }
-    for fault in (fault for fault, found in faults.items() if found):
-        raise InputError(fault)
+    for fault, found in faults.items():
+        if found:
+            raise InputError(fault)

@@ -17,7 +17,7 @@ Period = tuple[float, float]
 
 
 class Floor(NamedTuple):
-    """As arrays. Indices are clipped, so an axis of length 1 stands for all."""
+    """A `Site` as arrays, for the simulator. An axis of length 1 stands for all its indices."""
 
     closures: Any  # [M, K, 2] apart and in order; the last at least is infinite
     family: Any  # [N]
@@ -30,12 +30,17 @@ class Floor(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Site:
-    """The same in plain Python. Operations count through all the jobs' in turn.
+    """A shop's closures, changeovers, transport and work in progress, in plain Python.
+
+    Operations are numbered through all the jobs in turn.
 
     Attributes:
-        closures: By machine, apart and in order.
-        changeovers: By (machine, from, to). The machine None stands for any that is not listed.
-        transport: By (from, to).
+        closures: Each machine's closed periods, apart and in order.
+        families: Each operation's family.
+        changeovers: The times by (machine, from, to). The machine None stands for any that is not
+            listed.
+        moves: The time that a job takes to leave each operation.
+        transport: The times by (from machine, to machine).
         running: The operation that each machine is at work on. It is its job's first.
         pauses: What the shop's working time leaves out, if it has a calendar. Closures are in
             working time; moves and transport are on the clock.
@@ -56,38 +61,42 @@ class Site:
 
     @property
     def terminals(self) -> tuple[str, ...]:
-        """Those that say something here."""
+        """The floor terminals that can differ from 0 in this shop."""
         parts: dict[str, Any] = {"SET": self.changeovers, "TRT": self.transport}
         return tuple(name for name, times in parts.items() if any(times.values()))
 
     def move(self, operation: int) -> float:
+        """Returns the move time after an operation."""
         return self.moves[operation] if self.moves else 0.0
 
     def completion(self, operation: int, start: float, end: float) -> float:
-        """The time on the clock at which an operation of this working time has had its move."""
+        """Returns the clock time after an operation and its move, from its working times."""
         left = self.pauses.on_clock(end, end > start) if self.pauses else end
         return left + self.move(operation)
 
     def arrival(self, start: float, end: float, delay: float) -> float:
-        """The working time that is `delay` on the clock after an operation of this working time."""
+        """Returns the working time at which a job arrives, `delay` on the clock after an
+        operation."""
         if not self.pauses or not delay:
             return end + delay
         return max(self.pauses.worked(self.pauses.on_clock(end, end > start) + delay), end)
 
     def changeover(self, machine: int, before: int | None, operation: int) -> float:
+        """Returns a machine's changeover time from the operation `before`, if any, to this one."""
         if before is None or not self.families:
             return 0.0
         pair = self.families[before], self.families[operation]
         return self.changeovers.get((machine, *pair), self.changeovers.get((None, *pair), 0.0))
 
     def arrays(self, operations: int, machines: int) -> Floor:
+        """Converts the site to arrays, for a shop of so many operations and machines."""
         most = max(map(len, self.closures.values()), default=0)
         closures = np.full((machines, most + 1, 2), np.inf)
         for machine, periods in self.closures.items():
             closures[machine, : len(periods)] = periods
-        kinds = 1 + max(self.families, default=0) * bool(self.changeovers)
+        kinds = 1 + max(self.families, default=0) if self.changeovers else 1
         tables = machines if any(machine is not None for machine, *_ in self.changeovers) else 1
-        if max(tables * kinds**2, machines**2 * bool(self.transport)) > MAX_CHANGEOVERS:
+        if max(tables * kinds**2, machines**2 if self.transport else 0) > MAX_CHANGEOVERS:
             raise InputError(
                 f"machines × families², and machines², may be {MAX_CHANGEOVERS:,} at most"
             )
@@ -109,21 +118,21 @@ class Site:
 
 
 def site_of(floor: Floor | None, operations: Sequence[int]) -> Site:
-    """The inverse, for a generated shop on the host and these rows of its operations."""
+    """Converts a generated shop's floor, on the host, to a `Site` for these rows of operations."""
     if floor is None:
         return Site()
     closed = (own[np.isfinite(own[:, 0])].tolist() for own in floor.closures)
     kinds, rows = floor.changeovers.shape[1], np.array(operations)
     return Site(
         closures={machine: [*map(tuple, own)] for machine, own in enumerate(closed) if own},
-        families=floor.family[rows].tolist() * (kinds > 1),
+        families=floor.family[rows].tolist() if kinds > 1 else [],
         changeovers={(None, a, b): x for (a, b), x in _entries(floor.changeovers[0]).items()},
         transport=_entries(floor.transport),
     )
 
 
 def merged(periods: Any) -> np.ndarray:
-    """`[n, 2]` In order, with those that overlap or touch as one, and without empty ones."""
+    """Sorts periods `[n, 2]`, joins those that overlap or touch, and drops empty ones."""
     own = np.asarray(periods, float).reshape(-1, 2)
     own = own[own[:, 0] < own[:, 1]]
     starts, ends = own[own[:, 0].argsort()].T

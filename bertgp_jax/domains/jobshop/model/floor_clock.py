@@ -13,19 +13,26 @@ _WORKED, _START, _END, _WITH_GRACE = range(4)
 
 
 def pauses_of(instance: Instance) -> PauseArrays | None:
-    """None where the shop's working time is its clock."""
+    """Returns the instance's pauses, or None if its working time is its clock time."""
     return instance.floor.pauses if instance.floor else None
 
 
 def on_clock(pauses: PauseArrays, worked: Array, is_end: ArrayLike) -> Array:
-    """The clock's time. At a pause, an end lies before it and a start after it."""
+    """Converts working time to clock time. An end lies before a pause, and a start after it."""
     passed = _count(pauses, jnp.where(is_end, _WITH_GRACE, _WORKED), worked, is_end)
     end, at = (_of_last(pauses, passed, column) for column in (_END, _WORKED))
     return end + (worked - at)
 
 
 def arrival(pauses: PauseArrays, end: Array, left: Array, delay: Array) -> Array:
-    """The working time at which a job arrives that `left` on the clock, at working time `end`."""
+    """Returns the working time at which a job arrives at its next machine.
+
+    Args:
+        pauses: The shop's pauses.
+        end: The working time at which its operation ended.
+        left: The clock time at which it ended.
+        delay: The move and the transport, in clock time.
+    """
     begun = _count(pauses, _START, left + delay, False)
     opens, at = (_of_last(pauses, begun, column) for column in (_END, _WORKED))
     worked = at + jnp.maximum(left + delay - opens, 0)
@@ -33,7 +40,7 @@ def arrival(pauses: PauseArrays, end: Array, left: Array, delay: Array) -> Array
 
 
 def release_and_due(instance: Instance, job: Array) -> tuple[Array, Array]:
-    """A job's release and due date on the clock."""
+    """Returns a job's release and due date in clock time."""
     release, due = take(instance.release, job), take(instance.due, job)
     if (pauses := pauses_of(instance)) is None:
         return release, due

@@ -17,17 +17,22 @@ from bertgp_jax.settings import Range, Settings, setting
 
 
 class RandomFloor(Settings):
+    """The settings of a generated shop's random breakdowns, changeovers and transport."""
+
     name = "floor"
-    breakdowns: tuple[float, ...] = setting((), "the mean time between two, and to repair one")
-    changeovers: Range | None = setting(None, "between two different families", 0, 1e9)
-    families: int = setting(4, "each job has one", 2, 1000)
-    transport: Range | None = setting(None, "between two different machines", 0, 1e9)
+    breakdowns: tuple[float, ...] = setting((), "the mean time between failures, and to repair")
+    changeovers: Range | None = setting(None, "the range of times between two families", 0, 1e9)
+    families: int = setting(4, "the number of families, of which each job has one", 2, 1000)
+    transport: Range | None = setting(None, "the range of times between two machines", 0, 1e9)
 
     def __bool__(self) -> bool:
         return bool(self.breakdowns or self.changeovers or self.transport)
 
     def added_to(self, scenario: Scenario) -> Scenario:
-        """The jobs stay the plain scenario's. Times are uniform, and breakdowns exponential."""
+        """Returns the scenario with a random floor, and the same jobs.
+
+        Changeover and transport times are uniform, and the times to fail and to repair exponential.
+        """
         if self.breakdowns and (
             len(self.breakdowns) != 2 or not 0 < min(self.breakdowns) <= max(self.breakdowns) < 1e15
         ):
@@ -62,11 +67,12 @@ class RandomFloor(Settings):
                 closures=ends.reshape(machines, -1, 2).at[:, -1].set(jnp.inf),
                 family=(1 + pick(family, self.families)).astype(jnp.uint32)[shop.job],
                 changeovers=between(changeovers, self.changeovers).at[0].set(0)[None],
-                move=jnp.zeros(len(shop.job) * bool(self.transport)),
+                move=jnp.zeros(len(shop.job) if self.transport else 0),
                 transport=between(transport, self.transport),
                 running=jnp.zeros(machines, jnp.uint32),
             )
             return dataclasses.replace(shop, floor=floor)
 
-        terminals = ("SET",) * bool(self.changeovers) + ("TRT",) * bool(self.transport)
+        ranges = {"SET": self.changeovers, "TRT": self.transport}
+        terminals = tuple(name for name, bounds in ranges.items() if bounds)
         return scenario._replace(sample=sample, floor_terminals=terminals)

@@ -36,9 +36,11 @@ Jobs = Sequence[Job]
 def fixed_sets(
     sets: Mapping[str, Sequence[Jobs]], sites: Mapping[str, Sequence[Site]] = {}
 ) -> Scenario:
-    """Shops of any sizes, by split: `train`, `validation` and `test`.
+    """Makes a scenario of fixed shops of any sizes. A generation draws distinct training shops.
 
-    A generation meets different training shops, up to all of them.
+    Args:
+        sets: The shops by split: `train`, `validation` and `test`.
+        sites: The shops' floors, by split, if they have any.
     """
     for shops in filter(None, sets.values()):
         _check_padded(shops)
@@ -85,14 +87,16 @@ def periods(jobs: Jobs) -> dict[str, Jobs]:
 
 
 def history(orders: Jobs, jobs: int | None = None, site: Site | None = None) -> Scenario:
-    """Each split resamples its own period of the history, by a circular block bootstrap.
+    """Makes a scenario in which each split resamples its own period of an order history.
 
-    An order keeps its operations, its weight, its allowance and its gap to the order before.
+    The method is a circular block bootstrap. An order keeps its operations, its weight, its
+    allowance and its gap to the order before.
 
     Args:
-        orders: By release time.
-        jobs: In a resample; by default as many as the training period has, up to 200.
-        site: A resample meets its closures and pauses from the start of its own period on.
+        orders: The past orders, by release time.
+        jobs: The size of a resample; by default that of the training period, up to 200.
+        site: The floor. A resample meets its closures and pauses from the start of its own period
+            on.
     """
     parts = periods(orders)
     count = min(len(parts["train"]), 200) if jobs is None else jobs
@@ -151,7 +155,7 @@ def history(orders: Jobs, jobs: int | None = None, site: Site | None = None) -> 
 
 
 def _floor_of(site: Site, orders: Jobs, parts: dict[str, Jobs], split: str, count: int) -> Floor:
-    """That of one period, with its families and moves as `[orders, most operations]`."""
+    """Returns one period's floor, with its families and moves as `[orders, most operations]`."""
     (steps, _, machines), part = _extent(orders), parts[split]
     begins, span = part[0].release, (part[-1].release - part[0].release) * max(count / len(part), 1)
     work = sum(step[0][1] for job in part for step in job.operations) * count / len(part) / machines
@@ -204,8 +208,9 @@ def check_precision(jobs: Jobs, names: Sequence[str], resampled: bool = False) -
         return
     longest = [max(time for step in job.operations for _, time in step) for job in jobs]
     after = int(gaps.argmax())
+    outlier = after - 1 if 2 * after <= len(jobs) else after  # on the gap's side with fewer jobs
     causes = {
-        f"the release of job {names[after - (2 * after <= len(jobs))]!r}": gaps.max(),
+        f"the release of job {names[outlier]!r}": gaps.max(),
         f"the due date of job {names[int(np.argmax(overdue))]!r}": max(overdue) - release[-1],
         f"a time of job {names[int(np.argmax(longest))]!r}": max(longest),
     }
@@ -225,7 +230,7 @@ def _near_zero(jobs: Jobs) -> Jobs:
 
 
 def _padded(shops: Sequence[Jobs], sites: Sequence[Site] = ()) -> Instance:
-    """A batch of NumPy arrays. A padding job does not count and is never released."""
+    """Pads shops into a batch of NumPy arrays. A padding job never counts and is never released."""
     instances = [host_instance(jobs) for jobs in shops]
     machines, floor = max(each.machine_count for each in instances), None
     if sites:

@@ -15,7 +15,7 @@ import numpy as np
 
 
 class Pause(NamedTuple):
-    """One such period: the instant of working time at which it lies, and its ends on the clock."""
+    """A period in which all machines are closed: its working time, and its ends on the clock."""
 
     worked: float
     start: float
@@ -50,7 +50,7 @@ class Pauses:
     grace: float = 0
 
     def on_clock(self, worked: float, is_end: bool) -> float:
-        """The clock's time. At a pause, an end lies before it and a start after it."""
+        """Converts working time to clock time. An end lies before a pause, a start after it."""
         if is_end:
             passed = bisect.bisect_left(self.periods, worked, key=lambda x: x.worked + self.grace)
         else:
@@ -61,7 +61,7 @@ class Pauses:
         return last.end + (worked - last.worked)
 
     def worked(self, time: float) -> float:
-        """The working time at this time on the clock."""
+        """Converts clock time to working time."""
         begun = bisect.bisect_right(self.periods, time, key=lambda x: x.start)
         if not begun:
             return time
@@ -69,7 +69,7 @@ class Pauses:
         return last.worked + max(time - last.end, 0)
 
     def since(self, worked: float, jobs: slice) -> "Pauses":
-        """The pauses that these jobs meet if time 0 is put at this working time."""
+        """Returns the pauses that these jobs meet if time 0 is put at this working time."""
         origin = self.on_clock(worked, is_end=True)
         periods = [
             Pause(x.worked - worked, x.start - origin, x.end - origin)
@@ -79,6 +79,7 @@ class Pauses:
         return Pauses(periods, self.into[jobs], self.grace)
 
     def arrays(self) -> PauseArrays:
+        """Converts the pauses to arrays, for the simulator."""
         table = np.full((len(self.periods) + 1, 4), np.inf)
         table[:-1] = np.reshape([(*x, x.worked + self.grace) for x in self.periods], (-1, 4))
         return PauseArrays(table, *np.array(self.into, float).reshape(-1, 2).T.copy())

@@ -11,7 +11,7 @@ from bertgp_jax.domains.jobshop.simulation.simulator import Event, Observer
 
 
 class Schedule(NamedTuple):
-    """A row for each of the instance's operations, and a spare last one that means nothing."""
+    """Each operation's machine and times, with a spare last row for writes that mean nothing."""
 
     machine: Array  # [N + 1]; -1 if the operation never started
     start: Array  # [N + 1]
@@ -40,10 +40,11 @@ def _update(schedule: Schedule, event: Event, instance: Instance) -> Schedule:
 
 
 RECORD_SCHEDULE = Observer(_init, _update)
+"""The observer whose record is a `Schedule`."""
 
 
 def together(*observers: Observer) -> Observer:
-    """Several observers of one run; the record is a list of theirs."""
+    """Combines several observers into one, whose record is a list of theirs."""
     return Observer(
         lambda instance: [observer.init(instance) for observer in observers],
         lambda records, event, instance: [

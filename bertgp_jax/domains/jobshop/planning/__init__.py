@@ -1,1 +1,1 @@
-"""From one shop's orders to a plan, and its pages and workbooks."""
+"""Plans one shop's orders, and writes the plan's pages and workbooks."""

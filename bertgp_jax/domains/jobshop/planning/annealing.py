@@ -2,7 +2,7 @@
 
 A plan is an order of all operations, each named by its job, and a choice of machine for each.
 Decoding starts every operation as early as that allows, so every plan is feasible. Most moves take
-an operation from the chain of waits that ends in a costly job, for no other can help at once.
+an operation from the critical path of a costly job, since no other move can help at once.
 
 Axes: `N` operations, `J` jobs, `M` machines.
 """
@@ -22,18 +22,20 @@ from bertgp_jax.domains.jobshop.model.objectives import FinishedJob, Objective
 from bertgp_jax.domains.jobshop.terminals.floor import changeover
 
 CRITICAL, REROUTE, WHOLE_JOB = 0.6, 0.35, 0.1
-"""The chances that a move takes an operation that matters, reroutes it, or shifts its whole job."""
+"""The chances that a move takes a critical operation, reroutes it, or shifts its whole job."""
 WORK, FLOW = 0.3, 0.1
-"""The weights of a machine's mean work and of the mean completion, which slope a flat objective."""
+"""The weights of mean machine work and mean completion, which break an objective's plateaus."""
 
 
 class Plan(NamedTuple):
+    """An encoded plan: the order of the operations, and each one's machine."""
+
     order: Array  # [N] jobs; a job's kth entry is its kth operation
     choice: Array  # [N] a column of the candidates; beyond them, whichever would end first
 
 
 class Decoded(NamedTuple):
-    """By operation, but for the completions."""
+    """A plan's times. The fields are `[N]`, but for `completion` and the total `work`."""
 
     machine: Array
     start: Array
@@ -45,9 +47,11 @@ class Decoded(NamedTuple):
 
 
 class Chain(NamedTuple):
+    """The state of one annealing chain: its current plan, its best, and its random seed."""
+
     plan: Plan
     best: Plan
-    cost: Array  # of the best
+    cost: Array  # of the best plan
     seed: Array
 
 
@@ -58,10 +62,11 @@ class Stage(NamedTuple):
     steps: Any
     temperature: Any
     slope: Any  # the objective's rise for a unit of delay
-    fixed: Any  # the first entries, whose operations are under way
+    fixed: Any  # how many leading entries are under way, and so cannot move
 
 
 def decode(instance: Instance, plan: Plan) -> Decoded:
+    """Times a plan, starting each operation as early as its order and machine allow."""
     floor, count, machines = instance.floor, len(plan.order), instance.machine_count
     pauses = floor_clock.pauses_of(instance)
 
@@ -134,21 +139,23 @@ def decode(instance: Instance, plan: Plan) -> Decoded:
 
 
 def jobs_on_clock(instance: Instance) -> FinishedJob:
-    """`[J]` The jobs as objectives see them, complete at their release until a plan says when."""
+    """Returns the `[J]` jobs as objectives see them, with each release as a dummy completion."""
     jobs = jnp.arange(len(instance.release), dtype=jnp.uint32)
     release, due = floor_clock.release_and_due(instance, jobs)
     return FinishedJob(release, release, due, instance.weight)
 
 
 def job_costs(objective: Objective, jobs: FinishedJob, completion: Array) -> Array:
+    """Returns each job's cost `[J]`, for completions `[J]` on the clock."""
     return jax.vmap(objective.cost)(jobs._replace(completion=completion)).astype(float)
 
 
 def anneal(objective: Objective, chain: Chain, stage: Stage) -> Chain:
+    """Advances a chain by `stage.steps` Metropolis steps at the stage's temperature."""
     instance, jobs = stage.instance, jobs_on_clock(stage.instance)
 
     def judged(plan: Plan) -> tuple[Array, Array, tuple[Array, ...]]:
-        """Its energy and cost, and what a move needs to know of it."""
+        """Returns the plan's energy and cost, and what a move needs to know of it."""
         done = decode(instance, plan)
         costs = job_costs(objective, jobs, done.completion)
         cost = getattr(costs, objective.reduce)()
@@ -175,7 +182,7 @@ def _moved(
 ) -> Plan:
     instance, count = stage.instance, len(plan.order)
     is_critical = draws[0] < CRITICAL
-    operation = _on_a_chain(instance, blocker, matters, draws[1], draws[2], is_critical)
+    operation = _draw_operation(instance, blocker, matters, draws[1], draws[2], is_critical)
     job, at = take(instance.job, operation), take(position, operation).astype(jnp.int32)
     columns, waited = take(instance.candidates, operation), take(blocker, operation)
     reroutes, whole = (draws[3] < REROUTE) & (columns > 1), draws[3] > 1 - WHOLE_JOB
@@ -192,7 +199,7 @@ def _moved(
     place, low = jnp.arange(count, dtype=jnp.int32), stage.fixed.astype(jnp.int32)
 
     def move(k: Array, order: Array) -> Array:
-        """The entries go in the order in which none disturbs one that is yet to move."""
+        """Moves one entry. They go in an order in which none disturbs one that is yet to move."""
         source = take(position, first + jnp.where(shift < 0, k, others - k)).astype(jnp.int32)
         target = jnp.where(source < low, source, jnp.clip(source + shift, low, count - 1))
         later, earlier = jnp.append(order[1:], job), jnp.append(job, order[:-1])
@@ -207,10 +214,10 @@ def _moved(
     return Plan(order, jnp.where(place == operation.astype(jnp.int32), column, plan.choice))
 
 
-def _on_a_chain(
+def _draw_operation(
     instance: Instance, blocker: Array, matters: Array, which: Array, where: Array, wanted: Array
 ) -> Array:
-    """A random operation; if `wanted`, of those that a random costly job has waited for."""
+    """Draws an operation: if `wanted`, from the critical path of a random costly job."""
     skips = index(which * matters.sum(dtype=jnp.int32))
 
     def seek(carry: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -235,7 +242,7 @@ def _on_a_chain(
 def _paused(
     floor: Floor, machine: Array, number: Array, start: Array, time: Array
 ) -> tuple[Array, Array, Array]:
-    """The first closure still to come, and the start and end that the closures allow."""
+    """Returns the machine's next closure, and the start and end that its closures allow."""
 
     def edge(number: Array, side: int) -> Array:
         return take(floor.closures, machine, number, side)
@@ -262,7 +269,7 @@ def _last(instance: Instance) -> Array:
 
 
 def _uniforms(seed: Array, count: int) -> tuple[Array, list[Array]]:
-    """In (0, 1), by Knuth's linear congruence: a step is too short to afford JAX's generator."""
+    """Draws uniforms in (0, 1) by Knuth's LCG: a step is too short to afford JAX's generator."""
     draws = []
     for _ in range(count):
         seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)

@@ -27,7 +27,11 @@ def dispatched(
     pairs: Sequence[Rules],
     instance: Instance,
 ) -> Iterator[tuple[Schedule, np.ndarray]]:
-    """Each pair's schedule, in the jobs' order, and its objectives. A full queue gets more room."""
+    """Simulates each pair of rules, and yields its schedule and the objectives' values.
+
+    The schedule has a row for each operation, in the jobs' order. If a queue overflows, the pair is
+    simulated again with more room.
+    """
     trees = Trees.for_rules(language.for_rules(pairs).primitives, pairs)
     names = [objective.name for objective in objectives]
     is_packaged = language == language_of(None) and set(names) <= set(measures.OBJECTIVES)

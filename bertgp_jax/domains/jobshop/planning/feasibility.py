@@ -17,9 +17,14 @@ def violations(
     site: Site | None = None,
     turns: Sequence[int] | None = None,
 ) -> Iterator[str]:
-    """Every way in which the placements, job after job, are not a schedule of these jobs.
+    """Yields a message for each way in which the placements are not a feasible schedule.
 
-    `turns` order the operations that take no time at one instant, on which changeovers depend.
+    Args:
+        jobs: The jobs.
+        placements: Each operation's machine, start and end, job after job.
+        site: The closures, changeovers, transport and work in progress.
+        turns: Each operation's rank in the order of starting. It orders those that take no time at
+            one instant, on which changeovers depend.
     """
     expected, site = sum(len(job.operations) for job in jobs), site or Site()
     if len(placements) != expected:
@@ -53,13 +58,13 @@ def violations(
 
 
 def ready_at(site: Site, placements: Sequence[Placement], k: int) -> float:
-    """When an operation that is not its job's first has reached its machine."""
+    """Returns when operation `k`, which is not its job's first, has reached its machine."""
     (origin, start, end), (machine, _, _) = placements[k - 1], placements[k]
     return site.arrival(start, end, site.move(k - 1) + site.transport.get((origin, machine), 0.0))
 
 
 def sequences(placements: Sequence[Placement], turns: Sequence[int] | None) -> dict[int, list[int]]:
-    """Each machine's operations in their order."""
+    """Returns each machine's operations in their order; see `violations` for `turns`."""
     orders: dict[int, list[int]] = {}
     for k in sorted(
         range(len(placements)), key=lambda k: (placements[k], turns[k] if turns else 0)
@@ -69,6 +74,7 @@ def sequences(placements: Sequence[Placement], turns: Sequence[int] | None) -> d
 
 
 def closed_time(closures: Sequence[Period], start: float, end: float) -> float:
+    """Returns how much of the span from `start` to `end` the sorted closures cover."""
     return sum(max(min(b, end) - max(a, start), 0) for a, b in _near(closures, start, end))
 
 

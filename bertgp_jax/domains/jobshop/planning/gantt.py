@@ -41,6 +41,7 @@ _LATE = "#c1121f"
 
 
 def check_gantt_path(path: Path) -> None:
+    """Raises `InputError` unless the path's suffix is one of `SUFFIXES`."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: a Gantt chart is written as {', '.join(SUFFIXES)}")
 
@@ -48,7 +49,14 @@ def check_gantt_path(path: Path) -> None:
 def gantt_file(
     path: Path, lists: WorkLists, origin: str, keys: Sequence[RuleKey] = ()
 ) -> bytes | str:
-    """The page or a picture, by the path's suffix. `origin` and `keys` say what made the plan."""
+    """Returns a Gantt chart as a page or a picture, by the path's suffix.
+
+    Args:
+        path: The file that the chart is for.
+        lists: The plan.
+        origin: A sentence on what made the plan.
+        keys: The descriptions of its rules.
+    """
     check_gantt_path(path)
     if (kind := path.suffix.lower().removeprefix(".")) != "html":
         return _picture(lists.shop, lists.placements, {each.job for each in lists.late}, kind)
@@ -69,6 +77,7 @@ def gantt_file(
 
 
 def spoken_time(time: float | dt.date) -> str:
+    """Formats a time for a reader, as in `Mon 31 Mar 08:00`, or as a rounded number."""
     if isinstance(time, dt.datetime):
         return f"{time:%a %d %b %H:%M}"
     return f"{time:%a %d %b}" if isinstance(time, dt.date) else rounded(time)
@@ -84,7 +93,7 @@ def _lateness_unit(lists: WorkLists) -> str:
 
 
 def chart(lists: WorkLists, strips: int = MAX_STRIPS) -> dict[str, Any]:
-    """The data of the interactive chart, which draws only what is in view."""
+    """Returns the data of the interactive chart. In print it is cut into at most `strips` spans."""
     shop, unit = lists.shop, _lateness_unit(lists)
     late = {each.job: amount(each.tardiness, unit) for each in lists.late}
 
@@ -119,7 +128,8 @@ def chart(lists: WorkLists, strips: int = MAX_STRIPS) -> dict[str, Any]:
 
 
 def _clock(clock: Clock, first: float, last: float) -> dict[str, Any]:
-    """`marks` pair a time with the wall clock's seconds, wherever that jumps."""
+    """Returns the chart's clock. Its `marks` pair a time with the wall clock, wherever that
+    jumps."""
     unit, times = UNITS[clock.unit], [first]
     if clock.calendar:
         times += [x for x in (clock.calendar.worked / unit).tolist() if first < x < last]
@@ -135,7 +145,7 @@ def _clock(clock: Clock, first: float, last: float) -> dict[str, Any]:
 def _picture(
     shop: Shop, placements: Sequence[Placement], late: Collection[str], kind: str
 ) -> bytes:
-    """An overview, which names only the bars that have room for their name."""
+    """Draws an overview, which names only the bars that have room for their name."""
     from matplotlib.collections import PolyCollection
     from matplotlib.patches import Patch
 

@@ -22,17 +22,18 @@ from bertgp_jax.domains.jobshop.planning import annealing
 from bertgp_jax.domains.jobshop.planning.annealing import Chain, Plan, Stage
 
 HOT, COLD = 0.35, 0.01
-"""The first and last temperature, in what it costs to delay a job by one mean operation."""
+"""The first and last temperature, relative to the cost of delaying a job by a mean operation."""
 STAGES, MEETINGS = 100, (0.5, 0.7, 0.85)
-"""The temperature falls so many times. At these shares of the way, all take the best's plan."""
+"""The number of temperatures, and the shares of the budget at which all chains take the best
+chain's plan."""
 SETTLING = 30
-"""With fewer steps than this × the operations², it starts cooler, for it could not cool in time."""
+"""The steps, for each squared operation, below which the search starts at a lower temperature."""
 _LONGEST_CALL = 5e7
-"""Operations that one call may decode. Ctrl-C is seen between calls."""
+"""How many operations one call may decode. Ctrl-C is seen between calls."""
 
 
 class Budget(NamedTuple):
-    """Seconds without compiling, or steps for each chain, whichever ends first."""
+    """A search's limits: seconds without compiling, or steps for each chain, whichever is first."""
 
     seconds: float | None = None
     steps: int | None = None
@@ -40,6 +41,8 @@ class Budget(NamedTuple):
 
 
 class Improved(NamedTuple):
+    """The best schedule of a search, its objectives' values, and the steps of all its chains."""
+
     schedule: Schedule
     values: np.ndarray
     steps: int
@@ -53,7 +56,15 @@ def improved(
     aim: Objective,
     budget: Budget,
 ) -> Improved:
-    """The best plan that was met, with its `objectives`. Call it in float64, on NumPy arrays."""
+    """Searches for a better plan, and returns the best that it met. Call it in float64.
+
+    Args:
+        instance: The shop, as NumPy arrays.
+        start: The schedule to start from.
+        objectives: The objectives to report.
+        aim: The objective to minimise.
+        budget: The search's limits and seed.
+    """
     count, devices, every = len(instance.job), runtime.host_devices(), (*objectives, aim)
     running = np.zeros(0, int) if instance.floor is None else instance.floor.running
     under_way = np.isin(range(1, count + 1), running)
@@ -83,7 +94,7 @@ def improved(
 
 
 def _stretch(instance: Instance) -> float:
-    """The mean time on the clock for a unit of working time, by which a delay costs more."""
+    """Returns the mean clock time for a unit of working time, by which a delay costs more."""
     pauses = pauses_of(instance)
     if pauses is None or len(pauses.table) < 3:
         return 1.0
@@ -92,7 +103,7 @@ def _stretch(instance: Instance) -> float:
 
 
 def _measured(objectives: Sequence[Objective], instance: Instance, plan: Plan) -> Any:
-    """The decoded plan, its objectives, and how the last rises if one job is an operation later."""
+    """Returns the decoded plan, its objectives, and the last one's rise if a job is delayed."""
     done, aim = annealing.decode(instance, plan), objectives[-1]
     jobs = annealing.jobs_on_clock(instance)
     costs = [annealing.job_costs(each, jobs, done.completion) for each in objectives]
@@ -108,7 +119,8 @@ def _measured(objectives: Sequence[Objective], instance: Instance, plan: Plan) -
 def _cooled(
     run: Any, chains: Chain, stage: Stage, rise: float, budget: Budget, least: float
 ) -> tuple[Chain, int, bool]:
-    """No cost is below the `least`, so a plan that reaches it ends the search."""
+    """Cools the chains until the budget ends, or a plan reaches `least`, the lowest possible
+    cost."""
     count, steps, share, interrupted = chains.plan.order.shape[1], 0, 0.0, True
     with contextlib.suppress(KeyboardInterrupt):
         run(chains, stage)  # it compiles

@@ -1,4 +1,4 @@
-"""Puts a given pair of rules to work: on one shop, or in another program."""
+"""Schedules one shop with given rules or the best named pair, and can improve on their plan."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -50,11 +50,13 @@ def schedule(
 
     Args:
         path: An orders table or a benchmark instance.
-        routing: A rule's name or its text, as is `sequencing`. Without both, the best named pair.
-        config: Needed only for its plug-ins, its seed, and its `files` options.
-        objective: By default the total tardiness, weighted by any weights; or the makespan.
+        routing: The routing rule's name or text.
+        sequencing: The sequencing rule's. If neither is given, the best named pair is used.
+        config: A config, of which only the plug-ins, the seed and the `files` options are used.
+        objective: The objective's name. The default is the total tardiness, weighted by any
+            weights, or the makespan if there are no due dates.
         improve: Seconds in which to search for a better plan.
-        steps: The same as steps for each core, which makes the search repeatable.
+        steps: The search's budget in steps for each core, which makes it repeatable.
         rollouts: Replay the orders as they are released, and try each decision on this many
             futures. They are drawn from the past orders in the file `history`.
         options: How to read the file, such as `unit="hours"`: the keys of `config.files`.
@@ -93,6 +95,16 @@ def schedule_shop(
     history: Shop | None = None,
     futures: int = 0,
 ) -> ShopSchedule:
+    """Schedules a shop that has been read, and checks the schedule.
+
+    Args:
+        config: Gives the objective, the plug-ins and the seed.
+        shop: The shop.
+        texts: The routing and the sequencing rule, or None for the best named pair.
+        budget: The limits of a search for a better plan, if one is wanted.
+        history: Past orders. With them, each decision is made by rollouts.
+        futures: How many futures the rollouts try.
+    """
     language, dated = language_of(config, shop.site.terminals), shop.has_due_dates
     objectives = objectives_of(config, dated)
     usual = usual_objective([shop], Options.among(config.files).weigh)
@@ -146,9 +158,9 @@ def schedule_shop(
 
 
 def _feasible(shop: Shop, plan: Schedule) -> tuple[list[Placement], list[int]]:
-    """The plan's placements and turns, once they have been checked."""
+    """Checks a schedule, and returns its placements and turns."""
     placements, turns = [*zip(*(x.tolist() for x in plan[:3]), strict=True)], plan.turn.tolist()
-    for violation in violations(shop.jobs, placements, shop.site, turns):
+    if violation := next(violations(shop.jobs, placements, shop.site, turns), None):
         raise RuntimeError(f"the simulator made an infeasible schedule: {violation}")
     clock = shop.clock
     if clock and clock.calendar and plan.end.max() > clock.worked(clock.calendar.closes[-1]):

@@ -37,10 +37,11 @@ MEANINGS: Mapping[str, str] = {
 
 
 class RuleKey(NamedTuple):
-    """One rule as a plan shows it.
+    """The description of one rule on a plan's page.
 
     Attributes:
-        title: Its name, or else its formula.
+        role: `routing` or `sequencing`.
+        title: The rule's name, or else its formula.
         meaning: What a named rule chooses; "" for a formula.
         short_form: A shorter formula of the same value, or "".
         inputs: The meanings of a formula's terminals.
@@ -54,7 +55,7 @@ class RuleKey(NamedTuple):
 
 
 def keys_of(language: Language, texts: Sequence[str]) -> tuple[RuleKey, ...]:
-    """For a routing and a sequencing rule, each a name or a text in any notation."""
+    """Describes a routing and a sequencing rule, each a name or a text in any notation."""
     keys = []
     for number, (role, text) in enumerate(zip(ROLES, texts, strict=True)):
         rule, name = language.read(role, text), text.upper().replace(" ", "").strip()
@@ -70,6 +71,6 @@ def keys_of(language: Language, texts: Sequence[str]) -> tuple[RuleKey, ...]:
 
 
 def meanings_among(pairs: Iterable[Sequence[str]]) -> dict[str, str]:
-    """Of the named rules that these pairs use, the routing rules first."""
+    """Returns the meanings of the named rules that these pairs use, the routing rules first."""
     names = (name for own in zip(*pairs, strict=True) for name in own)
     return {name: MEANINGS[name] for name in names if name in MEANINGS}

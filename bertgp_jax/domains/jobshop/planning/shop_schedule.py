@@ -24,10 +24,10 @@ class ShopSchedule:
     """A schedule that has been checked, and the value of every objective that its shop allows.
 
     Attributes:
-        objective: The one by which rules were chosen, and the plan improved.
-        named_rules: Its value under each named pair that was tried.
+        objective: The objective by which rules were chosen, and the plan improved.
+        named_rules: That objective's value under each named pair that was tried.
         dispatched: Its value under the rules alone, if a search of `steps` steps then improved the
-            plan, or if it was made with rollouts on that many `futures`.
+            plan, or if the plan was made with rollouts on `futures` futures.
         rule_keys: The two rules as people read them.
     """
 
@@ -48,17 +48,17 @@ class ShopSchedule:
 
     @functools.cached_property
     def operations(self) -> list[schedules.ScheduledOperation]:
-        """Job by job, in order of release."""
+        """The scheduled operations, job by job in order of release."""
         return schedules.named(self.shop, self.placements)
 
     @functools.cached_property
     def late_jobs(self) -> list[schedules.LateJob]:
-        """The latest first."""
+        """The late jobs, the tardiest first."""
         return schedules.late_jobs(self.shop, self.placements)
 
     @property
     def origin(self) -> str:
-        """What made the plan, as a sentence."""
+        """A sentence on what made the plan."""
         routing, sequencing = [x.title for x in self.rule_keys] or (self.routing, self.sequencing)
         text = f"Routed by {routing} and sequenced by {sequencing}"
         if self.dispatched is None:
@@ -74,7 +74,12 @@ class ShopSchedule:
         return f"{text}. {search} then took the {aim} from {before} to {after}."
 
     def save(self, path: str | Path | None = None, gantt: str | Path | None = None) -> None:
-        """Writes the plan as CSV, `.xlsx` or `.html`, and a chart: both or none."""
+        """Writes the plan, a Gantt chart, or both. If one cannot be written, neither is.
+
+        Args:
+            path: The plan's file: CSV, `.xlsx` or `.html`.
+            gantt: The chart's file: `.html`, `.png`, `.svg` or `.pdf`.
+        """
         files: dict[Path, bytes | str] = {}
         lists = functools.cache(lambda: WorkLists(self.shop, self.placements, self.turns))
         if path:
@@ -97,5 +102,6 @@ class ShopSchedule:
 
 
 def check_schedule_path(path: Path) -> None:
+    """Raises `InputError` if the suffix names a format that a schedule is not written in."""
     if path.suffix.lower() in (".xls", ".xlsm", ".ods", ".json", ".png", ".svg", ".pdf"):
         raise InputError(f"{path}: a schedule is written as .csv, .xlsx or .html")

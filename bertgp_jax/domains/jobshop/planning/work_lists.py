@@ -1,4 +1,4 @@
-"""What the foreman gets from a plan: each machine's list, the late orders, and the weekly load."""
+"""A plan's lists for the shop floor: each machine's work, the late orders, and the weekly load."""
 
 import bisect
 import datetime as dt
@@ -61,7 +61,7 @@ _UNDATED = _Window(-math.inf, math.inf, -math.inf, math.inf, None, "")
 
 
 class LateOrder(NamedTuple):
-    """`tardiness` is on the clock, and `wait` in working time."""
+    """A late order and its longest wait. `tardiness` is clock time, and `wait` working time."""
 
     job: str
     due: Time | dt.date
@@ -73,6 +73,8 @@ class LateOrder(NamedTuple):
 
 
 class Load(NamedTuple):
+    """A machine's time at work and its open time, in one week."""
+
     machine: str
     week: dt.date | None  # its Monday
     work: float
@@ -80,7 +82,7 @@ class Load(NamedTuple):
 
 
 class WorkLists:
-    """`turns` order the operations that share an instant."""
+    """The lists of one plan; see `feasibility.violations` for `placements` and `turns`."""
 
     def __init__(
         self, shop: Shop, placements: Sequence[Placement], turns: Sequence[int] | None
@@ -103,7 +105,7 @@ class WorkLists:
 
     @functools.cached_property
     def late(self) -> list[LateOrder]:
-        """The latest first."""
+        """The late orders, the tardiest first."""
         shop, longest = self.shop, dict[str, tuple[float, str, str]]()
         for k, ((j, step), (machine, start, _)) in enumerate(
             zip(self.steps, self.placements, strict=True)
@@ -118,7 +120,7 @@ class WorkLists:
         return [LateOrder(*x, *longest[x.job][1:], longest[x.job][0]) for x in late]
 
     def changeover_note(self, k: int) -> str:
-        """How long operation `k`'s changeover takes, and between which families; "" for none."""
+        """Describes operation `k`'s changeover, with its time and families, or returns ""."""
         if not self.changeovers[k]:
             return ""
         names, families = self.shop.family_names, self.shop.site.families
@@ -129,7 +131,7 @@ class WorkLists:
         return f"changeover of {amount(self.changeovers[k], self.unit)} from {before} to {after}"
 
     def entries(self, machine: int) -> list[Entry]:
-        """The machine's operations and its holidays and repairs, by shift and then by time."""
+        """Lists the machine's operations, holidays and repairs, by shift and then by time."""
         stops = self._downtime(machine)
         rows = [*self._work(machine, stops)]
         used = sorted({window for window, _ in rows}, key=lambda window: window.closes)
@@ -145,7 +147,7 @@ class WorkLists:
         return [entry for _, entry in rows]
 
     def loads(self, machine: int) -> list[Load]:
-        """A plan without dates is one week."""
+        """Lists the machine's load in each week. A plan without dates counts as one week."""
         clock, closures = self._clock, self.shop.site.closures.get(machine, ())
         mondays: list[Any] = [None]
         edges = [self.first, self.last]
@@ -193,27 +195,28 @@ class WorkLists:
             for number, part in enumerate(parts, start=1):
                 for window in windows_of(*part):
                     notes = [*beginning, "interrupted" if number < len(parts) else ""]
-                    notes += ["late order"] if shop.job_names[j] in late else []
+                    if shop.job_names[j] in late:
+                        notes.append("late order")
                     times, note = schedules.span(shop, *part), ", ".join(filter(None, notes))
                     yield window, Entry._make((window.day, window.shift, *facts, *times, note))
                     beginning = ["continued"]
 
     def _downtime(self, machine: int) -> list[Downtime]:
-        """That between the plan's start and its end."""
+        """Lists the machine's downtime between the plan's start and its end."""
         first = min(0.0, self._seconds(schedules.shown(self.shop, self.first, False)))
         last = self._seconds(schedules.shown(self.shop, self.last))
         own = {*self.shop.downtime.get(machine, ())}
         return sorted(x for x in own if max(x.start, first) < min(x.end, last))
 
     def _own_window(self, stop: Downtime) -> _Window:
-        """For a closure that touches no shift with work: it stands under its day alone."""
+        """Returns the window of a closure that touches no shift with work: its day alone."""
         if not self._clock:
             return _UNDATED
         opens = max(stop.start, min(0.0, stop.end))
         return _Window(opens, stop.end, 0.0, 0.0, self._clock.moment(opens).date(), "")
 
     def _seconds(self, time: Time) -> float:
-        """A shown time as downtime counts it."""
+        """Converts a date to seconds from the start, which is how downtime is counted."""
         if isinstance(time, dt.datetime):
             assert self.shop.clock
             return self.shop.clock.seconds(time)

@@ -21,12 +21,13 @@ from bertgp_jax.reports.wording import shortened
 
 SHEET_ROWS = 1_048_576
 _TITLE = 26
-"""A sheet's name may have 31 characters, which leaves room for a number."""
+"""The length of a sheet's title. Excel allows 31 characters, which leaves room for a number."""
 
 
 def workbook(
     operations: Sequence[ScheduledOperation], lists: WorkLists, objectives: Mapping[str, float]
 ) -> bytes:
+    """Returns a plan's xlsx file. A very large plan has no load and no machine sheets."""
     if len(operations) >= SHEET_ROWS:
         raise InputError(f"a sheet holds {SHEET_ROWS:,} rows at most; write a .csv file")
     sheets: dict[str, list[Any]] = {
@@ -43,7 +44,8 @@ def workbook(
             entries = lists.entries(machine)
             table = [Entry._fields, *(x._replace(quantity=_number(x.quantity)) for x in entries)]
             headers[title := _title(short, sheets)] = machines[machine]
-            sheets[title] = [row[2 * (not lists.shop.clock) :] for row in table]
+            # Without dates, the columns of the day and the shift are dropped.
+            sheets[title] = [row if lists.shop.clock else row[2:] for row in table]
     return _saved(sheets, headers)
 
 
@@ -52,7 +54,7 @@ def _number(text: str) -> Any:
 
 
 def _title(name: str, taken: Iterable[str]) -> str:
-    """Within what a spreadsheet allows."""
+    """Turns a name into a sheet's title that Excel allows, and that is not `taken`."""
     title = stem = re.sub(r"[][\\/*?:']", "_", xml_safe(name))[:_TITLE]
     known = {"history", *(each.lower() for each in taken)}
     for number in range(2, len(known) + 2):
@@ -63,7 +65,7 @@ def _title(name: str, taken: Iterable[str]) -> str:
 
 
 def _saved(sheets: Mapping[str, Sequence[Sequence[Any]]], machines: Mapping[str, str]) -> bytes:
-    """`machines` has the whole name for each title of a machine's sheet."""
+    """Writes the sheets as xlsx. `machines` has the full name for each machine sheet's title."""
     import openpyxl  # slow to import, and most commands write no workbook
     from openpyxl.cell.cell import WriteOnlyCell
     from openpyxl.styles import Font

@@ -1,1 +1,1 @@
-"""A dispatcher that tries each candidate on imagined futures; see docs/foresight.md."""
+"""A dispatcher that simulates each candidate on sampled futures; see docs/foresight.md."""

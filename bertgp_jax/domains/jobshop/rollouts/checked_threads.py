@@ -23,7 +23,10 @@ _FAULTS = ThreadError, jax.errors.JaxRuntimeError, NotImplementedError
 
 
 class CheckedThreads:
-    """Each kernel's first decisions are taken on the cores too. After a fault, all are."""
+    """Runs programs as GPU threads, and falls back to the CPU after a fault.
+
+    Each kernel's first decisions are also computed on the CPU, and must agree.
+    """
 
     def __init__(self) -> None:
         self._trusted = set[str]()
@@ -33,7 +36,14 @@ class CheckedThreads:
             self._give_up("JAX finds no NVIDIA GPU")
 
     def run(self, kernel: str, threads: Steps, cores: Steps, *arguments: Any) -> Any:
-        """The results of `threads`, or of `cores`. `kernel` tells one program from another."""
+        """Calls a program on the arguments, in its GPU version if that works.
+
+        Args:
+            kernel: A name that tells this program from others.
+            threads: The version in GPU threads.
+            cores: The version for the CPU.
+            *arguments: The program's arguments.
+        """
         if self.works and kernel not in self._trusted:
             self._check_survival(kernel, threads, arguments)
         if not self.works:
@@ -53,11 +63,11 @@ class CheckedThreads:
         return expected
 
     def _check_survival(self, kernel: str, threads: Steps, arguments: Any) -> None:
-        """A faulty kernel can end the process. The cache remembers that for the next one."""
+        """Tries a kernel once. If it ends the process, the cache tells the next process."""
 
         def first_launch() -> Trial:
             began = time.perf_counter()
-            with contextlib.suppress(*_FAULTS):  # `run` meets them again, and tells
+            with contextlib.suppress(*_FAULTS):  # `run` meets them again, and warns
                 jax.block_until_ready(threads(*arguments))
             return Trial(time.perf_counter() - began)
 
@@ -78,7 +88,7 @@ def _on_cores(steps: Steps, arguments: Any) -> Any:
 
 
 def _agree(found: Weighed, expected: Weighed) -> bool:
-    """Up to the first other choice. A last digit can turn a near tie, and all that follows it."""
+    """Whether two logs' costs agree up to the first differing choice, which rounding can cause."""
     turned = np.flatnonzero(found.chosen != expected.chosen)
     count = turned[0] + 1 if len(turned) else found.chosen.size
     ours, theirs = (log.costs.reshape(log.chosen.size, -1)[:count] for log in (found, expected))

@@ -32,15 +32,15 @@ class OpenJob:
     """A job in the shop. Its times are numbers in the unit of the history.
 
     Attributes:
-        name: Any, but its own.
-        operations: Those that are not finished, each as its time by machine.
-        release: When it came.
-        due: Needed if the history has due dates.
+        name: A name that no other job has.
+        operations: The unfinished operations, each as its time by machine.
+        release: When the job arrived.
+        due: Its due date, which is needed if the history has due dates.
         weight: Its importance.
         machine: Where its next operation queues or runs; None if that is still to be routed.
         remaining: That operation's time to go, if it is running.
         ready: When it joined the queue; by default now.
-        family: For changeovers; one that the history has.
+        family: Its family for changeovers, which must be one that the history has.
     """
 
     name: str
@@ -55,17 +55,20 @@ class OpenJob:
 
 
 class Choice(NamedTuple):
-    """A candidate. `error` is the standard error of its cost less that of the rule's choice."""
+    """A candidate of a decision, with its expected cost.
+
+    `error` is the standard error of the difference between its cost and that of the rule's choice.
+    """
 
     job: str
     machine: str
-    cost: float  # the expected objective of the jobs in the shop and the imagined ones
+    cost: float  # the expected objective of the jobs in the shop and of the sampled ones
     error: float
     is_rules_choice: bool
 
 
 class Advice(NamedTuple):
-    """In routing the job is to join the machine's queue; in sequencing, to start there."""
+    """The next decision: the job joins the machine's queue (routing), or starts (sequencing)."""
 
     role: str
     job: str
@@ -74,15 +77,19 @@ class Advice(NamedTuple):
 
 
 class Dispatcher:
-    """Two rules with rollouts. Make it once: its first decision compiles, for a few seconds.
+    """Makes a real shop's decisions by rollouts of two rules.
+
+    Make it once, since its first decision takes a few seconds to compile.
 
     Args:
-        routing: A rule's name or its text, as is `sequencing`.
+        routing: The routing rule's name or text.
+        sequencing: The sequencing rule's name or text.
         history: A file of past orders. It gives the machines, any changeovers and transport, and
             the futures.
-        rollouts: The futures on which each candidate is tried.
-        objective: By default as for training: the tardiness or the flowtime, with any weights.
-        config: Needed only for its plug-ins, its seed, and its `files` options.
+        rollouts: The number of futures on which each candidate is tried.
+        objective: The objective's name. The default is the tardiness or the flowtime, with any
+            weights, as in training.
+        config: A config, of which only the plug-ins, the seed and the `files` options are used.
         options: How to read the file, such as `unit="hours"`.
     """
 
@@ -118,16 +125,16 @@ class Dispatcher:
         last_family: Mapping[str, str] = {},
         closures: Mapping[str, Sequence[Period]] = {},
     ) -> Advice | None:
-        """What to do now, or None if nothing waits for a choice. Act on it, and ask again.
+        """Returns what to do now, or None if no choice is open. Act on it, and ask again.
 
         Jobs are routed first, in order of release; then idle machines pick.
 
         Args:
-            now: The time.
-            jobs: All that are in the shop.
+            now: The current time.
+            jobs: All the jobs that are in the shop.
             idle_since: When each idle machine ended its last operation; by default now.
-            last_family: That of this operation.
-            closures: Each machine's known (from, to), such as a repair or the night.
+            last_family: The family of each idle machine's last operation.
+            closures: Each machine's known closures as (from, to), such as a repair or the night.
         """
         _check(now, jobs, self._shop.has_due_dates)
         _check_machines(now, idle_since, closures)
@@ -227,7 +234,7 @@ class Dispatcher:
             range(decision.size), key=lambda k: (k != decision.chosen, decision.costs[k])
         )
         candidates = [*map(choice, order)]
-        return Advice(role, *candidates[0][:2], candidates * (len(candidates) > 1))
+        return Advice(role, *candidates[0][:2], candidates if len(candidates) > 1 else [])
 
 
 def _is_within(value: Any, low: float, high: float = MAX_TIME) -> bool:
@@ -235,8 +242,9 @@ def _is_within(value: Any, low: float, high: float = MAX_TIME) -> bool:
 
 
 def _check_machines(now: float, idle_since: Mapping[str, Any], closures: Mapping[str, Any]) -> None:
-    for name in (name for name, since in idle_since.items() if not _is_within(since, 0, now)):
-        raise InputError(f"idle_since of {name!r} must lie from 0 to now")
+    for name, since in idle_since.items():
+        if not _is_within(since, 0, now):
+            raise InputError(f"idle_since of {name!r} must lie from 0 to now")
     for name, period in ((name, period) for name, own in closures.items() for period in own):
         if np.shape(period) != (2,) or not (
             _is_within(period[0], 0) and _is_within(period[1], period[0])

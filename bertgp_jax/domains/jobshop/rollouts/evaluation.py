@@ -26,7 +26,16 @@ from bertgp_jax.tasks.task import RolledOut
 def rolled_out(
     task: Any, rules: Rules, split: str, count: int, futures: int, objectives: list[Objective]
 ) -> RolledOut:
-    """The rollouts minimise the first of the objectives, and the others are measured too."""
+    """Simulates a set's shops with rollouts, and returns their objectives and the rules' mistakes.
+
+    Args:
+        task: The job-shop task.
+        rules: The routing and the sequencing rule.
+        split: `validation` or `test`.
+        count: How many of the set's shops to simulate.
+        futures: How many futures each candidate is tried on.
+        objectives: The objectives to measure. The rollouts minimise the first.
+    """
     numbered = Program(functools.partial(task.numbered, split))
 
     def shop(number: int) -> Any:
@@ -37,7 +46,7 @@ def rolled_out(
     if past and past.jobs.machines.max() >= first.machine_count:
         raise InputError(f"the training shops have more machines than those of the {split} set")
     planned = bool(task.shops)  # a file's closures are its calendar; a generated shop's, breakdowns
-    watched = mistakes.telling(task.scenario.due_dates)
+    watched = mistakes.watched_terminals(task.scenario.due_dates)
     in_threads = task.config.batching == "threads"
     rollouts = Rollouts(task.language, rules, objectives[0], futures, planned, watched, in_threads)
     replayer = Replayer(rollouts, past, first.machine_count, objectives)

@@ -1,4 +1,4 @@
-"""Imagined futures: what a stream of past orders brought next, after a random moment of it.
+"""Samples futures: the orders that followed a random moment in a stream of past orders.
 
 Orders that came together so stay together, and the wait for the first is as long as it really is.
 """
@@ -18,29 +18,29 @@ from bertgp_jax.domains.jobshop.model.scenarios import Scenario
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable, table_of
 
 HORIZON = 12
-"""The jobs of one future."""
+"""The number of jobs in one future."""
 _DRAWN = 4000
 """About this many of a scenario's jobs stand for its past."""
 
 
 class Past(NamedTuple):
-    """A stream of orders that repeats after `span`. Its table ends with the next round's first."""
+    """A stream of orders that repeats after `span`. Its first `HORIZON` jobs recur at its end."""
 
     jobs: JobTable
     span: float
 
 
 class Futures(NamedTuple):
-    """`[N]` Each one's first job in the past, and how long after that past it is imagined."""
+    """`[N]` sampled futures: each one's first job in the past, and the shift of its times."""
 
     first: Array
     shift: Array
 
 
 def past_of(tables: Sequence[JobTable]) -> Past | None:
-    """Joins streams of orders. None if each one's orders all came at once.
+    """Joins streams of orders into one. Returns None if each one's orders all came at once.
 
-    Those with which a stream opens are its shop's backlog, not arrivals, and are left out.
+    The orders with which a stream opens are its shop's backlog, not arrivals, and are left out.
     """
     _, steps, width = np.max([table.times.shape for table in tables], axis=0)
     parts, span = [], 0.0
@@ -57,7 +57,7 @@ def past_of(tables: Sequence[JobTable]) -> Past | None:
 
 
 def scenario_past(scenario: Scenario) -> Past | None:
-    """From training shops, so it holds nothing of the validation or the test set."""
+    """Samples a scenario's past from training shops, and so from no validation or test shop."""
     key = jax.random.key(0, impl="threefry2x32")
     with runtime.float64():
         count = -(-_DRAWN // len(jax.eval_shape(scenario.sample, key).release))
@@ -67,14 +67,14 @@ def scenario_past(scenario: Scenario) -> Past | None:
 
 
 def draw(key: Array, past: Past, count: int, now: Array) -> Futures:
-    """One moment from each of `count` equal parts of the past."""
+    """Draws `count` futures that begin at `now`, one from each equal part of the past."""
     (within,) = streams.uniforms(key, (count,))
     moments = (jnp.arange(count) + within) / count * past.span
     return Futures(jnp.searchsorted(past.jobs.release, moments).astype(jnp.uint32), now - moments)
 
 
 def imagined(past: Past, future: Futures) -> JobTable:
-    """The jobs of one future."""
+    """Returns the `HORIZON` jobs of one future."""
     jobs = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, future.first, HORIZON), past.jobs)
     return _shifted(jobs, future.shift)._replace(counted=jnp.ones(HORIZON, bool))
 

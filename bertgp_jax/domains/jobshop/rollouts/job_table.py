@@ -15,7 +15,7 @@ from bertgp_jax.errors import InputError
 
 
 class JobTable(NamedTuple):
-    """The fields of an `Instance`, and of its floor. Rows after a job's end mean nothing."""
+    """The fields of an `Instance` and its floor, by job. Rows after a job's end are padding."""
 
     release: Any  # [J]
     due: Any
@@ -33,7 +33,7 @@ class JobTable(NamedTuple):
     times: Any
 
     def padded(self, jobs: int, steps: int, width: int) -> "JobTable":
-        """On the host, to at least this size. A further job is never released."""
+        """Pads the table, on the host, to at least this size. A padding job is never released."""
         size = np.maximum((jobs, steps, width), self.times.shape)
         _check_size(int(size.prod()))
         grown = JobTable(*(np.zeros(size[: x.ndim], x.dtype) for x in self))
@@ -43,7 +43,10 @@ class JobTable(NamedTuple):
         return grown
 
     def instance(self, machine_count: int, floor: Floor | None) -> Instance:
-        """Operation `o` of job `j` is its row `j * O + o`. The floor takes the table's families."""
+        """Converts the table to an instance, whose row `j * O + o` is operation `o` of job `j`.
+
+        The floor takes its families, moves and offsets into pauses from the table.
+        """
         jobs, steps, _ = self.times.shape
         flat = {name: x.reshape(jobs * steps, *x.shape[2:]) for name, x in self._items()[6:]}
         family, move = flat.pop("family"), flat.pop("move")
@@ -66,7 +69,7 @@ class JobTable(NamedTuple):
 
 
 def table_of(instance: Instance) -> JobTable:
-    """From an instance on the host."""
+    """Converts an instance of NumPy arrays to a table."""
     steps = 1 + int(instance.operations_after.max())
     _check_size(len(instance.release) * steps * instance.times.shape[1])
     at = instance.first_operation[:, None].astype(int) + np.arange(steps)

@@ -17,17 +17,20 @@ _WORDS = {
         "LRW": ("has less work after it", "has more work after it"),
     },
 }
-"""For a lower and a higher value than that of the rule's choice."""
+"""The words for a value that is lower, and higher, than that of the rule's choice."""
 _SUBJECTS = {"routing": "a machine that", "sequencing": "an operation that"}
 
 
-def telling(due_dates: bool) -> tuple[str, ...]:
-    """The terminals that tell the kinds apart."""
+def watched_terminals(due_dates: bool) -> tuple[str, ...]:
+    """Returns the terminals by which a better candidate is compared with the rule's choice."""
     return "PT", "EA", "MSL" if due_dates else "LRW"
 
 
 def mistakes(log: Weighed, watched: Sequence[str]) -> Counter[Any]:
-    """One run's sums: by role its choices, and by (role, kind, what) the `turned` and the `loss`.
+    """Sums up where rollouts overruled the rules in one run.
+
+    The key `role` counts the decisions. `(role, kind, "turned")` counts those that were overruled,
+    and `(role, kind, "loss")` sums what the rule's choice cost.
 
     The best of several noisy means looks better than it is. So the candidate that one half of the
     futures prefers is priced on the other half.
@@ -47,7 +50,10 @@ def mistakes(log: Weighed, watched: Sequence[str]) -> Counter[Any]:
 
 
 def table(sums: Counter[Any]) -> list[dict[str, Any]]:
-    """The costliest first: each kind's share of its role's choices, and of all that is lost."""
+    """Returns a row for each kind of mistake, the costliest first, with its shares.
+
+    The shares are of its role's decisions, and of the whole loss.
+    """
     kinds = dict.fromkeys(key[:2] for key in sums if isinstance(key, tuple))
     losses = {kind: float(sums[*kind, "loss"]) for kind in kinds if sums[*kind, "loss"] > 0}
     return [

@@ -17,11 +17,15 @@ from bertgp_jax.io.files import split_part
 
 
 def read_history(name: str | Path, options: Options) -> Shop:
+    """Reads a file of past orders, including their finished operations."""
     return read_shop(name, dataclasses.replace(options, is_history=True))
 
 
 def read_with_history(book: str | Path, name: str | Path, options: Options) -> tuple[Shop, Shop]:
-    """The history shares a workbook's floor, and the book has all of the history's machines."""
+    """Reads an order book and the history `name` of the same shop, and returns both.
+
+    The history shares a workbook's floor sheets, and the book gets all the history's machines.
+    """
     shared = with_floor_of(split_part(book)[0], options)
     history = read_history(name, dataclasses.replace(shared, start=None, sheet=None, instance=None))
     shop = read_shop(book, dataclasses.replace(options, history=history))
@@ -35,7 +39,7 @@ def read_with_history(book: str | Path, name: str | Path, options: Options) -> t
 
 
 def past_for(history: Shop, book: Shop) -> Past:
-    """With the book's numbers for machines and families, and in its unit."""
+    """Converts a history to a `Past` with the book's unit, machine numbers and family numbers."""
     site, count = history.site, sum(len(job.operations) for job in history.jobs)
     scale = UNITS[history.unit] / UNITS[book.unit] if history.unit and book.unit else 1
     known = {likeness(name): k for k, name in enumerate(book.machines)}

@@ -19,7 +19,8 @@ from bertgp_jax.domains.jobshop.simulation.floor_simulator import State
 
 
 class Present(NamedTuple):
-    """A small shop, whose first `real` jobs are there. After them there is room for a future."""
+    """A snapshot of a shop: its first `real` jobs are present, and the rest is room for a
+    future."""
 
     now: Array
     jobs: JobTable
@@ -28,6 +29,7 @@ class Present(NamedTuple):
     state: State
 
     def followed_by(self, future: JobTable | None) -> tuple[Instance, State]:
+        """Appends a future's jobs, and returns the instance and the state to simulate on from."""
         jobs, shop = self.jobs, self.state.shop
         if future is not None:
             jobs = jax.tree.map(lambda own, more: put(own, more, self.real), jobs, future)
@@ -40,15 +42,15 @@ class Present(NamedTuple):
 def cut_out(
     jobs: JobTable, floor: Floor | None, state: State, now: Array, is_here: Array, room: int
 ) -> tuple[Present, Any]:
-    """The present, and a function that gives an operation's number there.
+    """Returns the present, and a function that maps an operation's number to its number there.
 
     Args:
-        jobs: All of them.
-        floor: The shop's.
-        state: Before the event at `now`.
+        jobs: All the shop's jobs.
+        floor: The shop's floor, if it has one.
+        state: The simulator's state before the event at `now`.
         now: The time.
         is_here: `[J]` Whether each job has been released, and has not finished.
-        room: For that many jobs or more.
+        room: How many present jobs the snapshot can hold.
     """
     size, steps, (shop, machines, away) = room + HORIZON, jobs.times.shape[1], state
     ranks, count = index(is_here.cumsum()), index(is_here.sum())

@@ -30,12 +30,14 @@ from bertgp_jax.errors import InputError
 
 MAX_ROLLOUTS = 4096
 ROOM = 32
-"""The jobs that the present holds at first. A fuller shop gets four times the room."""
+"""How many jobs a snapshot holds at first. A fuller shop gets four times the room."""
 _EVENTS = 64
-"""Of one call. Ctrl-C is heard between two calls."""
+"""The events of one call. Ctrl-C is seen between two calls."""
 
 
 class Progress(NamedTuple):
+    """The state of a replay: the simulator's, the finished jobs, and the count of events."""
+
     state: State
     finished: Array  # [J]
     events: Array
@@ -43,7 +45,8 @@ class Progress(NamedTuple):
 
 
 class Replayed(NamedTuple):
-    """The schedule has a row for each real operation, in the jobs' order."""
+    """The result of a replay. The schedule has a row for each real operation, in the jobs'
+    order."""
 
     schedule: Schedule
     values: np.ndarray
@@ -51,12 +54,20 @@ class Replayed(NamedTuple):
 
 
 def check_futures(count: int) -> None:
+    """Raises `InputError` unless the number of futures lies in 1..`MAX_ROLLOUTS`."""
     if type(count) is not int or not 1 <= count <= MAX_ROLLOUTS:
         raise InputError(f"rollouts must lie in 1..{MAX_ROLLOUTS:,}, not {count}")
 
 
 class Replayer:
-    """Keeps the programs of one dispatcher, for any shops of the same machines."""
+    """Simulates shops with rollouts, and keeps the compiled programs from one shop to the next.
+
+    Args:
+        rollouts: The dispatcher.
+        past: The source of futures, or None if no further jobs arrive.
+        machines: The number of machines, which all the shops share.
+        measured: The objectives to report. The default is the dispatcher's own.
+    """
 
     def __init__(
         self,
@@ -79,7 +90,10 @@ class Replayer:
     def replay(
         self, instance: Instance, seed: int, advance: Callable[[int], None] = lambda jobs: None
     ) -> Replayed:
-        """For an instance on the host. `advance` often hears how many more jobs have finished."""
+        """Simulates an instance of NumPy arrays to its end.
+
+        `advance` is called now and then with the number of jobs finished since its last call.
+        """
         table, logs, done = self.laid_out(instance), [], 0
         with self.precision():
             jobs, floor = jax.device_put(table)
@@ -93,11 +107,11 @@ class Replayer:
         return Replayed(rows(plan, np.flatnonzero(is_real)), values, log)
 
     def precision(self) -> Any:
-        """Float64, which but for GPU threads runs on the CPU."""
+        """Returns a float64 context, which is on the CPU unless GPU threads are in use."""
         return jax.enable_x64(True) if self._threads else runtime.float64()
 
     def laid_out(self, instance: Instance, size: int = 0) -> tuple[JobTable, Floor | None]:
-        """The instance's table, with `size` jobs or more and rows as long as the past's."""
+        """Returns the instance's table and floor, padded to `size` jobs and the past's rows."""
         jobs, floor = table_of(instance), instance.floor
         if max(size, len(jobs.release)) * self._machines > MAX_CELLS:
             raise InputError(f"for rollouts, jobs × machines may be at most {MAX_CELLS:,}")
@@ -111,7 +125,7 @@ class Replayer:
     def steps(
         self, jobs: JobTable, floor: Floor | None, progress: Progress, seed: int, events: int
     ) -> Iterator[tuple[Progress, Weighed]]:
-        """Goes on by so many events at a time, until the counted jobs have finished."""
+        """Yields the progress and the decisions of each `events` events, until the jobs finish."""
         past, release = self._past(*jobs.times.shape[1:]), np.asarray(jobs.release)
         room, is_over = capacity(int((release == release[0]).sum()), ROOM), False
         while not is_over:

@@ -1,4 +1,4 @@
-"""Rollouts: at each decision, every candidate is tried on the same imagined futures.
+"""Rollouts: at each decision, every candidate is tried on the same sampled futures.
 
 A rollout copies the present, forces one choice, and lets the rules finish the jobs.
 
@@ -41,15 +41,20 @@ from bertgp_jax.domains.jobshop.terminals.language import Language
 from bertgp_jax.genomes.expression import Expression, Rules
 
 FREE = lanes.LAST
-"""In place of a forced choice: the rule decides."""
+"""The value of a choice that is not forced, so that the rule decides."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Rollouts:
-    """A dispatcher. Its rules are compiled in, so terminals that they do not read cost nothing.
+    """A dispatcher that tries each candidate on sampled futures, under two rules.
+
+    The rules are compiled in, so terminals that they do not read cost nothing.
 
     Attributes:
-        count: The futures of each decision.
+        language: The rules' terminals and functions.
+        rules: The routing and the sequencing rule.
+        objective: The objective to minimise.
+        count: The number of futures of each decision.
         planned: Whether closures are known before they begin, as shifts are and breakdowns not.
         watched: The terminals to record.
         in_threads: Whether each rollout takes a GPU thread.
@@ -72,11 +77,19 @@ class Rollouts:
         finished: Array,
         room: int,
     ) -> tuple[State, Event, Weighed, Array]:
-        """Takes the next event of a shop that has finished these jobs.
+        """Simulates a shop's next event, and makes its decisions by rollouts.
+
+        Args:
+            key: Draws the futures.
+            shop: The jobs, as a table and as an instance.
+            past: The source of futures, or None if no further jobs arrive.
+            state: The simulator's state.
+            finished: `[J]` Whether each job has finished.
+            room: How many present jobs a rollout can hold.
 
         Returns:
-            The state, the event, its sequencing and its routing decision, and whether the shop
-            held more than `room` jobs, which voids them.
+            The new state, the event, its sequencing and its routing decision, and whether the
+            shop held more than `room` jobs, which makes the other results invalid.
         """
         jobs, instance = shop
         width = max(room, instance.times.shape[1])
@@ -112,6 +125,7 @@ class Rollouts:
         return *move(forced)[:2], found[0], found[1].any()
 
     def prepared(self, instance: Instance) -> Instance:
+        """Adds the operations' least times to an instance, if a terminal in use needs them."""
         read = [*self.watched, *(name for rule in self.rules for name in rule.terminals)]
         return (
             with_least_times(instance) if self.language.only(read).needs_least_times else instance
@@ -120,7 +134,7 @@ class Rollouts:
     def _step(
         self, instance: Instance, layout: Layout, state: State, forced: Array
     ) -> tuple[State, Event, Array]:
-        """`forced` holds the machine to route to, and the operation to pick."""
+        """Simulates one event. `forced` holds the machine to route to and the operation to pick."""
 
         def priority(role: int, candidates: Candidates) -> Array:
             option = candidates.machine if role == ROUTING else candidates.operation

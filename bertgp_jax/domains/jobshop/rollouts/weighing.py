@@ -14,20 +14,23 @@ from bertgp_jax.domains.jobshop.terminals.language import Language
 
 ROUTING, SEQUENCING = range(2)
 WATCHED = 16
-"""The terminals of a decision's first so many candidates are recorded."""
+"""How many of a decision's first candidates have their terminals recorded."""
 _TIE = 1e-9
-"""Costs that differ by a smaller share differ by rounding."""
+"""The relative difference below which two costs count as equal."""
 
 
 class Weighed(NamedTuple):
-    """One decision, if `size` is above 0. A lone candidate is not tried, and costs 0."""
+    """The record of a decision among `size` candidates, where 0 means that there was none.
+
+    A lone candidate is not tried, and costs 0.
+    """
 
     size: Array
     now: Array
     subject: Array  # the operation that is routed, or the machine that picks
     options: Array  # [W] its machines, or the operations in its queue
     own: Array  # the position of the rule's choice
-    chosen: Array  # that of the rollouts'
+    chosen: Array  # the position of the rollouts' choice
     costs: Array  # [W] the mean over the futures; +inf beyond `size`
     errors: Array  # [W] the standard error of its difference from that of the rule's choice
     halves: Array  # [2, W] the means over two halves of the futures
@@ -37,7 +40,16 @@ class Weighed(NamedTuple):
 def opened(
     watched: Language, instance: Instance, state: State, event: Event, role: Array, width: int
 ) -> Weighed:
-    """One of the event's two, not yet weighed."""
+    """Records an event's routing or sequencing decision, before its candidates have costs.
+
+    Args:
+        watched: The terminals to record.
+        instance: The shop.
+        state: The simulator's state before the event.
+        event: The event, as the rules would take it.
+        role: `ROUTING` or `SEQUENCING`.
+        width: The room for candidates, `W`.
+    """
 
     def fitted(values: Array, size: int) -> Array:
         return jnp.pad(values[:size], (0, max(size - len(values), 0)))
@@ -61,7 +73,7 @@ def opened(
 
 
 def summed_up(decision: Weighed, costs: Array) -> Weighed:
-    """From `[futures, W]` costs. The best mean wins, and the rule's own choice wins ties."""
+    """Fills in a decision from `[futures, W]` costs. The best mean wins; the rule wins ties."""
     count, width = costs.shape
     means = jnp.where(jnp.arange(width) < decision.size, costs.mean(axis=0), jnp.inf)
     own = take(means, decision.own)
