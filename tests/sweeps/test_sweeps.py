@@ -179,7 +179,7 @@ def test_the_report_says_what_is_missing(local, tmp_path, capsys):
         assert f"{sum(values) / 3:.2f} (".encode() in made[name]
     rows = csv.DictReader(made["runs.csv"].decode().splitlines())
     assert [float(row["test_objective"]) for row in rows] == values
-    assert made["curves_generations.png"][:4] == made["curves_seconds.png"][:4] == b"\x89PNG"
+    assert made["curves_generations.pdf"][:4] == made["curves_seconds.pdf"][:4] == b"%PDF"
 
 
 def test_a_dry_run_lists_the_work_and_the_shards_divide_it(tmp_path):

@@ -27,12 +27,12 @@ def export(
             what CT gives on any shop.
     """
     config = checked(config)
-    language = language_of(config)
+    language = language_of(config.plugins)
     # Only a rule that depends on the floor needs the shop's files.
-    on_a_floor = language_of(config, ("SET", "TRT")).read("routing", routing)
+    on_a_floor = language_of(config.plugins, ("SET", "TRT")).read("routing", routing)
     is_named = on_a_floor != language.read("routing", routing)
     if is_named:
-        language = language_of(config, load_scenario(config)[0].floor_terminals)
+        language = language_of(config.plugins, load_scenario(config)[0].floor_terminals)
     rules = dict(zip(ROLES, language.read_pair((routing, sequencing)), strict=True))
     meanings = {terminal.name: terminal.meaning for terminal in language.terminals}
     text = exported(rules, meanings, format, language.functions, _TEMPLATES)

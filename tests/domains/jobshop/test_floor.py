@@ -26,7 +26,7 @@ from bertgp_jax.runs.config.setup import resolve
 from tests import floor_reference, reference
 from tests.own import EXAMPLES
 
-LANGUAGE = language_of(None)
+LANGUAGE = language_of()
 MEASURED = OBJECTIVES["mean_flowtime"], OBJECTIVES["total_tardiness"]
 RULES = "(+ (+ PT (- WIQ MWT)) (+ SET TRT))", "(- (+ PT (* 2 SET)) (* OWT MWT))"
 BOOK = {"start": "2026-06-01 06:00", "priority": "1-highest"}

@@ -26,7 +26,7 @@ from bertgp_jax.domains.jobshop.terminals.language import language_of
 from bertgp_jax.runs import batching as paths
 from tests import floor_reference, host_threads, reference
 
-LANGUAGE, PAIR = language_of(None), ("(+ PT (+ EA INC))", "(+ PT HARM)")
+LANGUAGE, PAIR = language_of(), ("(+ PT (+ EA INC))", "(+ PT HARM)")
 
 
 def replayer(objective, past=None, count=3, pair=PAIR, **settings):

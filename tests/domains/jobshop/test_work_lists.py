@@ -114,7 +114,7 @@ def test_the_page_counts_and_rounds_as_people_do(lists, tmp_path):
 
 def test_a_plan_shows_a_formula_with_its_inputs_and_a_name_with_its_key(lists, tmp_path):
     texts = "ct", "(+ (- PT (- W W)) SLACK)"
-    keys = keys_of(language_of(None), texts)
+    keys = keys_of(language_of(), texts)
     own = lists("job,operation,machine,time\nA,1,Mill,1\n", [(0, 0, 1)])
     plan = ShopSchedule(objectives={}, shop=own.shop, placements=own.placements, rule_keys=keys)
     assert plan.origin == "Routed by CT and sequenced by PT - (W - W) + SLACK."
@@ -126,4 +126,6 @@ def test_a_plan_shows_a_formula_with_its_inputs_and_a_name_with_its_key(lists, t
 def test_every_named_rule_has_a_key_unless_a_plugin_has_taken_its_name():
     assert {*MEANINGS} == {*NAMED_RULES["routing"], *NAMED_RULES["sequencing"], *RIVALS}
     config = get_config("gp", {"plugins": (Terminal("MOD", abs, "the mould's age"),)})
-    assert keys_of(language_of(config), ("CT", "MOD"))[1].inputs == {"MOD": "the mould's age"}
+    assert keys_of(language_of(config.plugins), ("CT", "MOD"))[1].inputs == {
+        "MOD": "the mould's age"
+    }

@@ -34,7 +34,7 @@ def dispatched(
     """
     trees = Trees.for_rules(language.for_rules(pairs).primitives, pairs)
     names = [objective.name for objective in objectives]
-    is_packaged = language == language_of(None) and set(names) <= set(measures.OBJECTIVES)
+    is_packaged = language == language_of() and set(names) <= set(measures.OBJECTIVES)
     observer = together(RECORD_SCHEDULE, measures.tally(objectives))
 
     def run(capacity: int, genomes: Any, instance: Instance) -> tuple[Any, ...]:

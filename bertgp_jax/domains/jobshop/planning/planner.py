@@ -74,7 +74,7 @@ def schedule(
         )
     texts = None if routing is None or sequencing is None else (routing, sequencing)
     if texts:
-        language_of(config).read_pair(texts)  # a bad rule fails before a long read
+        language_of(config.plugins).read_pair(texts)  # a bad rule fails before a long read
     reading, history = Options.among(config.files), None
     if rollouts:
         shop, history = read_with_history(path, config.files.history, reading)
@@ -105,8 +105,8 @@ def schedule_shop(
         history: Past orders. With them, each decision is made by rollouts.
         futures: How many futures the rollouts try.
     """
-    language, dated = language_of(config, shop.site.terminals), shop.has_due_dates
-    objectives = objectives_of(config, dated)
+    language, dated = language_of(config.plugins, shop.site.terminals), shop.has_due_dates
+    objectives = objectives_of(config.plugins, dated)
     usual = usual_objective([shop], Options.among(config.files).weigh)
     aim = (config.objective or usual).removeprefix(relative.PREFIX)
     looked_up("objective for this shop:", [aim], objectives)

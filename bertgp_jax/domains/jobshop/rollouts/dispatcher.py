@@ -109,8 +109,8 @@ class Dispatcher:
         self.machines, self._seed, dated = tuple(shop.machines), config.seed, shop.has_due_dates
         usual = usual_objective([shop], Options.among(config.files).weigh, is_history=True)
         name = objective or config.objective or usual
-        (aim,) = looked_up("objective for this shop:", [name], objectives_of(config, dated))
-        language = language_of(config, shop.site.terminals)
+        (aim,) = looked_up("objective for this shop:", [name], objectives_of(config.plugins, dated))
+        language = language_of(config.plugins, shop.site.terminals)
         rules = language.read_pair((routing, sequencing), dated)
         own = Rollouts(language, rules, aim, rollouts, in_threads=config.batching == "threads")
         self._replayer = Replayer(own, past_for(shop, shop), len(self.machines))
