@@ -15,7 +15,8 @@ from bertgp_jax.runs.config.registry import task_class
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.rule_files import FIRST_ROLES
 
-_SETS = ("files.train", "files.validation", "files.test")
+SPLIT_KEYS = ("files.train", "files.validation", "files.test")
+"""The keys that name the files of each split."""
 _HISTORY = "files.history"
 _FILLED_IN = ("test_instances", "trees.terminals")
 """The keys that a run fills in from its instances."""
@@ -78,7 +79,7 @@ def _reset_settings(own: ConfigDict, overrides: Mapping[str, Any]) -> dict[str, 
     replace."""
     stored, keys, task = flatten(own), all_keys(own.plugins), task_class(own)
     files = [key for key in keys if key.startswith("files.")]
-    named = [key for key in (*_SETS, _HISTORY) if overrides.get(key)]
+    named = [key for key in (*SPLIT_KEYS, _HISTORY) if overrides.get(key)]
     has_other_files = any(_differs(overrides[key], stored[key]) for key in named)
     # Other files get the current reader, even if the run's own were read by version 1.
     dropped = ["files.reader"] if has_other_files else []
@@ -88,8 +89,8 @@ def _reset_settings(own: ConfigDict, overrides: Mapping[str, Any]) -> dict[str, 
         dropped += [*files, *task.config_keys(), *_FILLED_IN]
     elif task.on_files and has_other_files:
         dropped += ["scenario", *_FILLED_IN]
-        if bool(stored[_HISTORY]) != (_HISTORY in named) or not any(map(stored.get, _SETS)):
-            dropped += [*_SETS, _HISTORY, *task.config_keys()]
+        if bool(stored[_HISTORY]) != (_HISTORY in named) or not any(map(stored.get, SPLIT_KEYS)):
+            dropped += [*SPLIT_KEYS, _HISTORY, *task.config_keys()]
     return {key: keys[key].default for key in dropped}
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from bertgp_jax.cli import doctor, experiments, rules
 from bertgp_jax.cli.commands import READING, Commands
+from bertgp_jax.cli.configs import SPLIT_KEYS
 from bertgp_jax.reports.panels import COLUMN
 from bertgp_jax.runs.config import registry
 
-_SPLITS = ("files.train", "files.validation", "files.test")
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
 _PATHS = {"metavar": "PATH", "nargs": "+", "action": "extend"}
 
@@ -90,7 +90,7 @@ def add_commands(parser: ArgumentParser) -> None:
 
     commands.on_files += [run, evaluate, explain, export, sweep]
     for each in commands.on_files:
-        commands.add_keys(each, "your own files, in place of a scenario", _SPLITS, **_PATHS)
+        commands.add_keys(each, "your own files, in place of a scenario", SPLIT_KEYS, **_PATHS)
         commands.add_keys(each, "reading them", ("objective", "files.columns", *READING))
     for domain in registry.modules("domains"):
         if importlib.util.find_spec(f"{domain.__name__}.commands"):

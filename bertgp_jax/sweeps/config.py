@@ -8,7 +8,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from bertgp_jax.errors import InputError, unknown
+from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.runs.config.loading import as_type, load, split_name
 from bertgp_jax.sweeps.plan import OWN_KEYS, Method, Sweep
 
@@ -125,7 +125,4 @@ def _seeds(text: str) -> int | Sequence[int]:
 
 def _subset(methods: Mapping[str, Any], text: str) -> dict[str, Any]:
     labels = [label.strip() for label in text.split(",")]
-    for label in labels:
-        if label not in methods:
-            raise unknown("method", label, methods)
-    return {label: methods[label] for label in labels}
+    return dict(zip(labels, looked_up("method", labels, methods), strict=True))

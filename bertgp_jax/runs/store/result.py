@@ -1,4 +1,4 @@
-"""What a run found, and its file `result.json`."""
+"""The result of a run, and its file `result.json`."""
 
 import contextlib
 import csv

@@ -1,4 +1,4 @@
-"""What an export says of each operation beyond its time: setups, families, moves and progress."""
+"""Reads what an export says of each operation: its setup, family, move and progress."""
 
 import collections
 import functools

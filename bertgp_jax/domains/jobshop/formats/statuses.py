@@ -1,4 +1,4 @@
-"""What the words of a status column mean. A status with an unknown word is asked about."""
+"""Reads a status column, and asks the user about any unknown word."""
 
 import re
 from typing import Any

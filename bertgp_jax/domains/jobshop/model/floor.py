@@ -1,4 +1,4 @@
-"""What a real shop adds: closures, changeovers, transport and work in progress; see docs/floor.md.
+"""A real shop's closures, changeovers, transport and work in progress; see docs/floor.md.
 
 Axes: `M` machines, `K` closures of one, `N` operations, `F` families. Family 0 is none.
 """

@@ -21,7 +21,7 @@ from bertgp_jax.domains.jobshop.model.scenarios import Scenario
 from bertgp_jax.errors import InputError
 
 SHARES = {"train": 0.6, "validation": 0.2, "test": 0.2}
-"""How a history is split in time."""
+"""The shares of a history's orders in each split, from the earliest to the latest."""
 BLOCK = 10
 """A resample is made of runs of this many consecutive orders, which keeps bursts together."""
 MIN_PERIOD = 5

@@ -56,7 +56,7 @@ class Chain(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """What all chains share for a number of steps."""
+    """The instance and the temperature that all chains share for a number of steps."""
 
     instance: Instance
     steps: Any

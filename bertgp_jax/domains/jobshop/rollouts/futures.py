@@ -20,7 +20,7 @@ from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable, table_of
 HORIZON = 12
 """The number of jobs in one future."""
 _DRAWN = 4000
-"""About this many of a scenario's jobs stand for its past."""
+"""The approximate number of jobs that are sampled as a scenario's past."""
 
 
 class Past(NamedTuple):
