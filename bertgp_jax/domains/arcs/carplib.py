@@ -29,12 +29,13 @@ _MIXED = re.compile(r"^[ \t]*#(Nodes|Arcs|Required [NEA])[ \t]*:", re.IGNORECASE
 
 
 def is_carplib(text: str) -> bool:
-    """Whether it is a benchmark's file, and no table. `read_carplib` refuses the mixed ones."""
+    """Whether text is a benchmark's file and not a table. Mixed routing formats count too."""
     usual = re.search(r"^[ \t]*(VERTICES|ARISTAS_REQ)[ \t]*:", text[:10_000], re.I | re.M)
     return bool(usual) or len(_MIXED.findall(text[:10_000])) > 2
 
 
 def read_carplib(text: str, source: str) -> Listing:
+    """Parses a CARPLIB file, and checks it against its header. `source` names it in errors."""
     if len(_MIXED.findall(text[:10_000])) > 2:
         raise InputError(
             f"{source}: this is the format of mixed general routing (NEARP, MCGRP), which is not "
@@ -63,9 +64,9 @@ def read_carplib(text: str, source: str) -> Listing:
         elif not _PASSED_OVER.fullmatch(words):
             expected = "expected 'KEYWORD : value' or '( 1, 2) coste 3 demanda 4'"
             raise InputError(f"{source}, line {line}: {expected}, not {words[:60]!r}")
-    for key in (key for key in (*_COUNTS, "CAPACIDAD") if key not in facts):
-        english = "".join(f" (or {name})" for name, own in _ENGLISH.items() if own == key)
-        raise InputError(f"{source}: it lacks {key}{english}; is the file whole?")
+    if absent := [key for key in (*_COUNTS, "CAPACIDAD") if key not in facts]:
+        english = "".join(f" (or {name})" for name, own in _ENGLISH.items() if own == absent[0])
+        raise InputError(f"{source}: it lacks {absent[0]}{english}; is the file whole?")
     junctions, wanted, others, vehicles, depot = (int(facts[key]) for key in _COUNTS)
     if (required, len(streets) - required) != (wanted, others):
         raise InputError(
@@ -74,7 +75,7 @@ def read_carplib(text: str, source: str) -> Listing:
         )
     if junctions > MAX_JUNCTIONS:
         raise InputError(f"{source}: it may have {MAX_JUNCTIONS:,} junctions at most")
-    for each in (x for x in streets if min(x[:2]) < 0 or max(x[:2]) >= junctions):
-        raise InputError(f"{source}, line {each.line}: the junctions are numbered 1 to {junctions}")
+    if strays := [x.line for x in streets if min(x[:2]) < 0 or max(x[:2]) >= junctions]:
+        raise InputError(f"{source}, line {strays[0]}: the junctions are numbered 1 to {junctions}")
     names = [str(number + 1) for number in range(junctions)]
     return Listing(names, streets, str(depot), vehicles, facts["CAPACIDAD"])

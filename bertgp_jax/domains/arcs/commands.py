@@ -21,11 +21,14 @@ _FLEET = ("arcs.depot", "arcs.vehicles", "arcs.capacity", "arcs.rows")
 
 
 def add_to(commands: Commands) -> None:
+    """Adds `route`, and the flags that other commands need for a fleet and its policy."""
     routes = commands.add(route, "gp")
     routes.add_argument("file", metavar="FILE", help="a CARPLIB file, or a table of streets")
-    routes.add_argument("--day", metavar="FILE", help="its costs and demands; default: as listed")
+    routes.add_argument(
+        "--day", metavar="FILE", help="a day's costs and demands; default: as listed"
+    )
     routes.add_argument("--out", metavar="CSV", help="each vehicle's route")
-    routes.add_argument("--map", metavar="HTML", help="a page that draws them")
+    routes.add_argument("--map", metavar="HTML", help="a page that draws the routes")
     commands.add_rules(routes)
     commands.add_keys(routes, "reading the streets", ("files.columns", "files.without", *READING))
     for each in (routes, *commands.on_files):

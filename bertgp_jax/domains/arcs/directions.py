@@ -21,7 +21,7 @@ _WAYS |= {"": BOTH, "-1": BACKWARD}
 
 
 def ways_of(table: Table, column: int) -> dict[int, str]:
-    """By line, what a column such as OpenStreetMap's `oneway` allows."""
+    """Each line's allowed direction, from a column such as OpenStreetMap's `oneway`."""
     words = {line: _word(row[column]) for line, row in table.rows}
     present, known = {*words.values()}, dict(_WAYS)
     if "b" in present:  # shapefiles: from the first junction, to it, or both
@@ -42,7 +42,7 @@ def ways_of(table: Table, column: int) -> dict[int, str]:
 
 
 def directed(street: Street, way: str) -> Street | None:
-    """With a one-way street in the direction of its traffic. None if both ways are closed."""
+    """Turns a one-way street to run with its traffic. Returns None if both ways are closed."""
     forward = math.inf if way == BACKWARD else street.cost
     backward = math.inf if way == FORWARD else street.reverse_cost
     if forward < math.inf:
@@ -59,7 +59,7 @@ def streets_of(
     """The streets that the rows stand for.
 
     Args:
-        table: For messages.
+        table: The table, which messages refer to.
         listed: A street for each row.
         rows: What a row is: see the setting `arcs.rows`. With None the table must show it.
         has_ways: Whether a column says which streets are one-way.
@@ -83,7 +83,7 @@ def streets_of(
 
 
 def one_demand(first: float, second: float) -> float | None:
-    """That of a street whose two rows repeat it, or give it once. None if they disagree."""
+    """The demand of a street whose two rows repeat it or give it once; None if they disagree."""
     agree = not first or not second or math.isclose(first, second)
     return (first or second) if agree else None
 
@@ -94,7 +94,7 @@ def _word(cell: Any) -> str:
 
 
 def _mirrors(streets: Sequence[Street]) -> dict[Street, Street]:
-    """Rows, each with a later one in the opposite direction. Parallel ones pair by their costs."""
+    """Pairs rows with later ones in the opposite direction. Parallel ones pair by their costs."""
     groups: dict[tuple[int, int], list[Street]] = {}
     for street in sorted(streets, key=lambda street: street.cost):
         groups.setdefault((street.start, street.end), []).append(street)
@@ -114,7 +114,7 @@ def _mirrors(streets: Sequence[Street]) -> dict[Street, Street]:
 def _kind_of_rows(
     table: Table, listed: Sequence[Street], mirrors: dict[Street, Street], has_ways: bool
 ) -> str:
-    """Pairs if every two-way row has its mirror, and streets if none has. Otherwise it asks."""
+    """Infers `arcs.rows`: pairs if every two-way row has its reverse, and streets if none has."""
     paired = {*mirrors, *mirrors.values()}
     alone = [x for x in listed if x.reverse_cost is None and x not in paired and x.start != x.end]
     are_alike = all(math.isclose(a.cost, b.cost) for a, b in mirrors.items())

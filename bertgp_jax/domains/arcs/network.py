@@ -17,19 +17,19 @@ from bertgp_jax.errors import InputError, ask, questions
 
 MAX_JUNCTIONS, MAX_STREETS, MAX_REQUIRED, MAX_VEHICLES = 2000, 10_000, 1000, 1000
 MAX_NUMBER, MAX_RATIO = 1e12, 1e9
-"""The largest cost, demand or capacity; and the most that all costs may be of the least."""
+"""The largest cost, demand or capacity; and the largest ratio of the total cost to the least."""
 LANES = 16
 """The tasks are padded to a multiple of this, so that vector loops have no remainder."""
 
 
 class Street(NamedTuple):
-    """It is required if it has a demand, and one crossing in either direction serves it."""
+    """A street between two junctions. If it has a demand, one crossing either way serves it."""
 
     start: int
     end: int
     cost: float
     demand: float
-    line: int = 0  # of its file
+    line: int = 0  # where its file lists it
     reverse_cost: float | None = None  # from its end to its start, if given; +inf if it is one-way
     reverse_line: int = 0  # where its file lists the way back, if in a row of its own
 
@@ -40,11 +40,12 @@ class Street(NamedTuple):
 
     @property
     def is_one_way(self) -> bool:
+        """Whether the street may be driven only from its start to its end."""
         return self.reverse_cost == math.inf
 
     @property
     def costs(self) -> tuple[float, float]:
-        """Those of its two tasks."""
+        """The costs of the street's two tasks, one for each direction."""
         return self.cost, self.cost if self.is_one_way else self.back
 
 
@@ -59,7 +60,7 @@ class Listing(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Arrays that no day changes."""
+    """A network's lookup arrays, which no day changes."""
 
     neighbour: Any  # [V, V] the next junction on the way from the row to the column
     via: Any  # [V, V] the street that leads there
@@ -77,7 +78,7 @@ class Tables(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Network:
-    """It is checked when it is made. Junctions are numbered in the order of their `names`."""
+    """Streets and a fleet, checked on construction. Junctions are numbered as in `names`."""
 
     source: str
     names: Sequence[str]
@@ -103,7 +104,7 @@ class Network:
             for street in self.streets:
                 self._check(street)
             if all(1 / MAX_NUMBER <= x <= MAX_NUMBER for each in self.streets for x in each.costs):
-                self._check_ways()
+                self._check_reachable()
 
     def _check(self, street: Street) -> None:
         if not all(1 / MAX_NUMBER <= cost <= MAX_NUMBER for cost in street.costs):
@@ -114,7 +115,7 @@ class Network:
             cause = f"has a demand of {street.demand:g}, but a vehicle holds {self.capacity:g}"
             self._ask(street, f"{cause}; split the street at a junction")
 
-    def _check_ways(self) -> None:
+    def _check_reachable(self) -> None:
         least, depot = min(self.streets, key=lambda x: min(x.costs)), self.names[self.depot]
         if min(least.costs) * MAX_RATIO < sum(max(street.costs) for street in self.streets):
             self._ask(least, "costs less than a billionth of all the streets together")
@@ -125,14 +126,16 @@ class Network:
                 self._ask(street, f"leaves no way back to the depot {depot}, for one-way streets")
 
     def _ask(self, street: Street, cause: str) -> None:
-        place = self.source + f", line {street.line}" * bool(street.line)
+        place = f"{self.source}, line {street.line}" if street.line else self.source
         ask(f"{place}: the street {self.label(street)} {cause}")
 
     def label(self, street: Street) -> str:
+        """Names a street by its junctions, for messages."""
         return f"from {self.names[street.start]} to {self.names[street.end]}"
 
     @functools.cached_property
     def required(self) -> list[int]:
+        """The indices of the streets that have a demand."""
         return [i for i, street in enumerate(self.streets) if street.demand > 0]
 
     @functools.cached_property
@@ -146,7 +149,7 @@ class Network:
 
     @functools.cached_property
     def distances(self) -> np.ndarray:
-        """`[V, V]` The shortest from the row to the column, on listed costs; +inf without a way."""
+        """`[V, V]` The shortest distances from row to column, on listed costs; +inf if none."""
         from scipy.sparse import coo_array, csgraph  # slow to import
 
         starts, ends = zip(*self._links, strict=True)
@@ -155,6 +158,7 @@ class Network:
 
     @functools.cached_property
     def tables(self) -> Tables:
+        """The simulator's lookup arrays, in NumPy."""
         distance, count = self.distances, len(self.names)
         neighbour, via = np.zeros((2, count, count), np.uint32)
         for (here, there), (cost, i) in sorted(self._links.items(), reverse=True):  # lowest last
@@ -182,7 +186,7 @@ class Network:
 
     @functools.cached_property
     def _links(self) -> dict[tuple[int, int], tuple[float, int]]:
-        """From each junction to each neighbour: the least cost, and the first street with it."""
+        """The least cost from each junction to each neighbour, and the first street with it."""
         ways = [(x.cost, i, x.start, x.end) for i, x in enumerate(self.streets)]
         ways += [(x.back, i, x.end, x.start) for i, x in enumerate(self.streets)]
         links: dict[tuple[int, int], tuple[float, int]] = {}

@@ -16,11 +16,12 @@ _ROUNDS = 60
 
 
 def page(routes: Routes, formula: str, day: str | None) -> str:
+    """Renders the HTML page of a day's routes under the policy `formula`."""
     return render("domains/arcs/templates/routes.html", formula=formula, day=day, **values(routes))
 
 
 def values(routes: Routes) -> dict[str, Any]:
-    """For the template `maps.html`."""
+    """The values that the template `maps.html` needs to draw the routes."""
     network, points = routes.network, layout(routes.network)
     between: dict[frozenset[int], list[int]] = {}
     for i, street in enumerate(network.streets):
@@ -28,7 +29,8 @@ def values(routes: Routes) -> dict[str, Any]:
     parallel = {i: k for own in between.values() if len(own) > 1 for k, i in enumerate(own)}
 
     def path(street: int, start: int, end: int) -> str:
-        return _path(points[start], points[end], parallel.get(street, 0) * (-1) ** (start > end))
+        bend = parallel.get(street, 0)
+        return _path(points[start], points[end], -bend if start > end else bend)
 
     vehicles = [
         facts | {"legs": legs, "stretches": stretches(network, legs, parallel)}
@@ -56,7 +58,7 @@ def stretches(network: Network, legs: Sequence[Leg], parallel: Collection[int]) 
         share, which = "", ""
         if 0 < leg.served < 1:
             percent = min(max(round(100 * leg.served), 1), 99)
-            share = f"{'another ' * (leg.street in begun)}{percent}% of "
+            share = f"another {percent}% of " if leg.street in begun else f"{percent}% of "
             begun.add(leg.street)
         if leg.street in parallel:
             which = f" (the street of line {street.line}, which costs {street.cost:g})"
@@ -85,7 +87,7 @@ def _path(start: tuple[float, float], end: tuple[float, float], bend: int) -> st
 
 
 def layout(network: Network) -> dict[int, tuple[float, float]]:
-    """Of the junctions that streets join to the depot: classical scaling, then stress majorisation.
+    """Positions the junctions connected to the depot: classical scaling, then stress majorisation.
 
     The map takes no account of one-way streets.
     """
@@ -96,7 +98,7 @@ def layout(network: Network) -> dict[int, tuple[float, float]]:
     wanted = wanted / (wanted.max() or 1)
     squares = wanted**2 - (wanted**2).mean(axis=0)
     sizes, axes = np.linalg.eigh(-0.5 * (squares - squares.mean(axis=1, keepdims=True)))
-    points = np.random.default_rng(0).normal(0, 1e-3, (count, 2))  # it parts twins
+    points = np.random.default_rng(0).normal(0, 1e-3, (count, 2))  # separates equal points
     points[:, : min(count, 2)] += axes[:, :-3:-1] * np.sqrt(np.maximum(sizes[:-3:-1], 0))
     weights = 1 / np.where(wanted > 0, wanted, np.inf)
     for _ in range(_ROUNDS if count > 1 else 0):

@@ -22,7 +22,7 @@ MAX_TRIPS = 100
 
 
 def read_network(name: str | Path, config: ConfigDict) -> Network:
-    """`config.arcs` completes or replaces what the file says of the fleet."""
+    """Reads a network. `config.arcs` completes or replaces what the file says of the fleet."""
     with questions():
         source, (names, streets, *fleet) = _read(name, config)
         if not streets:
@@ -41,9 +41,9 @@ def read_network(name: str | Path, config: ConfigDict) -> Network:
 
 
 def read_day(name: str | Path, network: Network, config: ConfigDict) -> np.ndarray:
-    """That day's costs and demands, as `Network.listed` holds the listed ones.
+    """Reads one day's costs and demands, in the layout of `Network.listed`.
 
-    It lists every street, in any order and direction; parallel streets in the network's order.
+    The file lists every street, in any order and direction; parallel ones in the network's order.
     """
     with questions():
         source, (names, listed, *_) = _read(name, config, is_day=True)
@@ -61,12 +61,12 @@ def read_day(name: str | Path, network: Network, config: ConfigDict) -> np.ndarr
                 ask(f"{source}, line {row.line}: {label} is not in {network.source}")
         day = np.zeros((3, len(network.streets)))
         for ends, numbers in streets.items():
-            for i, own in _shared_out(source, network, numbers, rows[ends]).items():
+            for i, own in _rows_by_street(source, network, numbers, rows[ends]).items():
                 day[:, i] = _values(source, network, network.streets[i], own)
     return day[:2] if (day[0] == day[2]).all() else day
 
 
-def _shared_out(
+def _rows_by_street(
     source: str, network: Network, numbers: Sequence[int], rows: Sequence[Street]
 ) -> dict[int, list[Street]]:
     """The rows between two junctions, by street: one each, or one for each listed direction."""

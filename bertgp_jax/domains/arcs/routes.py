@@ -21,7 +21,7 @@ from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.io.files import csv_text
 
 _CHUNK = 4096
-"""Steps of one call."""
+"""The most steps that one call of the compiled simulator records."""
 
 
 class Leg(NamedTuple):
@@ -38,19 +38,22 @@ class Leg(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Routes:
+    """Every vehicle's route on one day, and the fleet's total cost."""
+
     network: Network
     legs: list[Leg]  # vehicle by vehicle
     total_cost: float
 
     @functools.cached_property
     def by_vehicle(self) -> dict[int, list[Leg]]:
-        """Of those that leave the depot."""
+        """The legs of each vehicle that leaves the depot."""
         routes: dict[int, list[Leg]] = {}
         for leg in self.legs:
             routes.setdefault(leg.vehicle, []).append(leg)
         return routes
 
     def summary(self) -> list[dict[str, Any]]:
+        """Each vehicle's cost, streets served and trips."""
         return [
             {"vehicle": vehicle, "cost": legs[-1].clock}
             | {"streets_served": round(sum(leg.served for leg in legs), 6)}
@@ -59,13 +62,21 @@ class Routes:
         ]
 
     def csv(self) -> str:
+        """The routes as CSV, with a row for each leg."""
         names, columns = self.network.names, ("vehicle", "from", "to", "served", "end")
         table = ((x.vehicle, names[x.start], names[x.end], x.served, x.clock) for x in self.legs)
         return csv_text([dict(zip(columns, row, strict=True)) for row in table], columns)
 
 
 def drive(network: Network, day: np.ndarray, primitives: Primitives, rules: Rules) -> Routes:
-    """`day` has each street's cost to travel and its demand, as `Network.listed` has."""
+    """Simulates a policy on one day, and records the routes.
+
+    Args:
+        network: The streets and the fleet.
+        day: Each street's cost to travel and its demand, in the layout of `Network.listed`.
+        primitives: The policy's terminals and functions.
+        rules: The policy, as its one rule.
+    """
     trees = Trees.for_rules(primitives, [rules])
 
     @Program

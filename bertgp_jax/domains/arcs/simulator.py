@@ -18,9 +18,9 @@ from bertgp_jax.backend.runtime import constant
 from bertgp_jax.domains.arcs.network import Network, Tables
 
 Policy = Callable[..., Array]
-"""Takes each terminal's array by keyword, and scores the tasks. The lowest wins."""
+"""A policy scores the tasks from each terminal's array, given by keyword. The lowest wins."""
 ROUNDING = {4: 4e-6, 8: 1e-12}
-"""By a float's bytes, the share of the capacity that a load may exceed: 1.1 + 2.2 fits into 3.3."""
+"""A load's tolerance as a share of the capacity, by a float's bytes, so 1.1 + 2.2 fits in 3.3."""
 
 
 class Crossing(NamedTuple):
@@ -37,7 +37,7 @@ class Crossing(NamedTuple):
 
 
 class Nearby(NamedTuple):
-    """For each task, the nearest start of an uncompleted task of another street."""
+    """The nearest start of an uncompleted task of another street, from the end of each task."""
 
     place: Array  # [T] in its end's row of `Tables.nearest`
     street: Array  # [T + 2] its number among the required ones; R if none, and LAST once taken
@@ -46,6 +46,8 @@ class Nearby(NamedTuple):
 
 
 class Fleet(NamedTuple):
+    """The simulator's state: each vehicle's progress, and which streets are taken or completed."""
+
     clock: Array  # [K] +inf once the vehicle has stopped
     place: Array  # [K]
     load: Array  # [K]
@@ -55,13 +57,18 @@ class Fleet(NamedTuple):
     is_open: Array  # [T + 2] whether a task is untaken; the last two are spare
     is_done: Array  # [R + 2] whether a required street is completed; `R` never is
     nearby: Nearby
-    untaken: Array  # how many required streets
+    untaken: Array  # the number of required streets that no vehicle has taken
     uncompleted: Array
-    total: Array  # the clocks of those that have stopped
+    total: Array  # the summed clocks of the vehicles that have stopped
 
 
 class Simulator:
-    """For one network. Make it while tracing: its tables then have the trace's precision."""
+    """Simulates a fleet on one network. Make it while tracing, to get the trace's precision.
+
+    Args:
+        network: The streets and the fleet.
+        looks_ahead: Whether to keep the terminals `CTT1` and `DEM1` up to date.
+    """
 
     def __init__(self, network: Network, looks_ahead: bool = True) -> None:
         self.tables: Tables = jax.tree.map(constant, network.tables)
@@ -73,6 +80,7 @@ class Simulator:
         self._starts = constant(np.array([street.start for street in network.streets], np.uint32))
 
     def begin(self) -> Fleet:
+        """The state at the start of a day, with every vehicle empty at the depot."""
         zeros, count = jnp.zeros(self.vehicles), jnp.asarray(self.streets, float)
         none = jnp.zeros(self.tasks, jnp.uint32)
         nearby = Nearby(
@@ -82,7 +90,10 @@ class Simulator:
         is_done = (numbers >= self.streets) & (numbers != self.tasks // 2)
         if self.looks_ahead:
             nearby = lax.fori_loop(
-                index(0), index(2 * self.streets), lambda i, x: self._look(i, x, is_done), nearby
+                index(0),
+                index(2 * self.streets),
+                lambda i, x: self._find_nearby(i, x, is_done),
+                nearby,
             )
         place, task = (jnp.full(self.vehicles, x, jnp.uint32) for x in (self.depot, self.tasks))
         homeward = jnp.zeros(self.vehicles, bool)
@@ -90,13 +101,13 @@ class Simulator:
         return Fleet(*vehicles, self._open, is_done, nearby, count, count, jnp.zeros(()))
 
     def total_cost(self, day: Array, policy: Policy) -> Array:
-        """`day` has each street's cost to travel and its demand, as `Network.listed` has."""
+        """Simulates a whole day under a policy. `day` has the layout of `Network.listed`."""
         with jax.named_scope("event_loop"):
             fleet = lax.while_loop(is_out, lambda x: self.step(x, day, policy)[0], self.begin())
         return fleet.total
 
     def next_vehicle(self, fleet: Fleet) -> tuple[Array, Array, Array, Array]:
-        """Its number, its place, its load after any unloading, and whether it must decide."""
+        """The next vehicle's number, place, load after any unloading, and need to decide."""
         clocks = lanes.ordinal(fleet.clock)
         vehicle = lanes.first(clocks == clocks.min())
         here = take(fleet.place, vehicle)
@@ -107,13 +118,13 @@ class Simulator:
         return vehicle, here, jnp.where(away, take(fleet.load, vehicle), 0), decides
 
     def candidates(self, fleet: Fleet, here: Array, load: Array) -> Array:
-        """`[T]` On the depot, every demand fits."""
+        """`[T]` Which open tasks have a listed demand that fits beside this load."""
         return fleet.is_open[:-2] & (self.tables.demand <= self.limit - load)
 
     def terminals(
         self, fleet: Fleet, vehicle: Array, here: Array, load: Array
     ) -> Mapping[str, Any]:
-        """`[T]` arrays, or scalars where all tasks share the value."""
+        """The terminals' values by name: `[T]` arrays, or scalars that all tasks share."""
         tables = self.tables
 
         def nearer(other: Array, least: Array) -> Array:
@@ -143,6 +154,7 @@ class Simulator:
         }
 
     def step(self, fleet: Fleet, day: Array, policy: Policy) -> tuple[Fleet, Crossing]:
+        """Moves the earliest vehicle along one street, after any decision by the policy."""
         tables, none = self.tables, index(self.tasks)
         vehicle, here, load, decides = self.next_vehicle(fleet)
 
@@ -187,17 +199,17 @@ class Simulator:
             homeward=put(fleet.homeward, homeward | fails, vehicle),
             is_open=is_open,
             is_done=is_done,
-            nearby=self._without(done, completes, fleet.nearby, chosen // 2 * 2, is_done),
+            nearby=self._update_nearby(done, completes, fleet.nearby, chosen // 2 * 2, is_done),
             untaken=fleet.untaken - takes,
             uncompleted=fleet.uncompleted - completes,
             total=fleet.total + jnp.where(stops, before, 0),
         )
         return after, Crossing(~stops, vehicle, here, there, share, before + cost, street, load)
 
-    def _without(
+    def _update_nearby(
         self, done: Array, completes: Array, nearby: Nearby, taken: Array, is_done: Array
     ) -> Nearby:
-        """The untaken tasks that were nearest to a newly completed street look further."""
+        """Finds a new nearest street for the untaken tasks whose nearest was just completed."""
         if not self.looks_ahead:
             return nearby
 
@@ -208,14 +220,14 @@ class Simulator:
             return lax.while_loop(is_fresh, lambda task: task + 1, task)
 
         def refresh(carry: tuple[Array, Nearby]) -> tuple[Array, Nearby]:
-            nearby = self._look(*carry, is_done)
+            nearby = self._find_nearby(*carry, is_done)
             return next_stale(carry[0] + 1, nearby), nearby
 
         nearby = nearby._replace(street=put(nearby.street, jnp.full(2, lanes.LAST), taken))
         first = next_stale(jnp.where(completes, index(0), self.tasks), nearby)
         return lax.while_loop(lambda carry: carry[0] < self.tasks, refresh, (first, nearby))[1]
 
-    def _look(self, task: Array, nearby: Nearby, is_done: Array) -> Nearby:
+    def _find_nearby(self, task: Array, nearby: Nearby, is_done: Array) -> Nearby:
         tables, end = self.tables, take(self.tables.end, task)
 
         def is_no_use(place: Array) -> Array:

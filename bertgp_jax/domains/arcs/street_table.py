@@ -49,14 +49,17 @@ def mapping(entries: Sequence[str]) -> dict[str, str]:
 
 
 def read_streets(table: Table, config: ConfigDict, is_day: bool) -> Listing:
-    """A day's rows stay as they are, for the network says which of them are one street."""
+    """Reads the junctions and the streets of a table.
+
+    With `is_day`, rows are not paired up, since the network says which of them are one street.
+    """
     files, table = config.files, without_ignored(table, config.files.without)
     if len(table.rows) > 2 * MAX_STREETS + 10:
         raise InputError(f"{table.source}: it may have {MAX_STREETS:,} streets at most")
     knows_ways = files.reader != "1"
     at = _columns(table, mapping(files.columns), ROLES if knows_ways else NEEDED)
     if knows_ways:
-        _ask_about_the_others(table, at)
+        _ask_about_unread_columns(table, at)
     table = _without_totals(table, at)
     names, listed = _rows(table, at, files.decimal)
     streets = _directed(table, at, listed)
@@ -64,10 +67,11 @@ def read_streets(table: Table, config: ConfigDict, is_day: bool) -> Listing:
         streets = directions.streets_of(table, streets, config.arcs.rows, "oneway" in at)
     one_way = sum(street.is_one_way for street in streets)
     count = f"{len(streets):,} {'rows' if is_day else 'streets'}"
-    count += f", {one_way:,} of them one-way" * bool(one_way)
+    if one_way:
+        count += f", {one_way:,} of them one-way"
     used = ", ".join(f"{role} = {table.header[i]!r}" for role, i in at.items())
     others = [name for i, name in enumerate(table.header) if name and i not in at.values()]
-    unread = f"; not read: {', '.join(others):.300}" * bool(others)
+    unread = f"; not read: {', '.join(others):.300}" if others else ""
     tell(f"{table.source}: {count}, with {used}{unread}{table.omissions()}")
     return Listing(names, streets)
 
@@ -106,8 +110,8 @@ def _columns(table: Table, mapped: Mapping[str, str], roles: Mapping[str, str]) 
     return at
 
 
-def _ask_about_the_others(table: Table, at: Mapping[str, int]) -> None:
-    """Of the columns that are not read, those that would change the routes."""
+def _ask_about_unread_columns(table: Table, at: Mapping[str, int]) -> None:
+    """Asks about the columns that are not read, if they would change the routes."""
     for column, line in table.beyond.items():
         remedy = f"give it one, or give {column_flag(table, column)}"
         ask(str(table.error(line, f"column {column + 1} has no heading; {remedy}")))
@@ -122,7 +126,7 @@ def _ask_about_the_others(table: Table, at: Mapping[str, int]) -> None:
 
 
 def _without_totals(table: Table, at: Mapping[str, int]) -> Table:
-    """A row of totals says so, and lacks a junction, so it cannot be a street."""
+    """Drops the rows that are labelled as totals and lack a junction."""
     rows = []
     for line, row in table.rows:
         blank = [role for role in ("from", "to", "cost") if row[at[role]] == ""]
@@ -165,7 +169,7 @@ def _rows(
 
 
 def _directed(table: Table, at: Mapping[str, int], listed: Sequence[Street]) -> list[Street]:
-    """Beside a reverse cost, a negative cost closes its direction, as in pgRouting."""
+    """Applies one-way marks and reverse costs. As in pgRouting, a negative cost closes a way."""
     ways = directions.ways_of(table, at["oneway"]) if "oneway" in at else {}
     streets, blanks = [], []
     for street in listed:
@@ -189,7 +193,7 @@ def _directed(table: Table, at: Mapping[str, int], listed: Sequence[Street]) -> 
 
 
 def _junctions(table: Table, named: list[tuple[int, str]]) -> list[str]:
-    """In natural order. Two spellings of one name would cut the network in silence."""
+    """The junctions in natural order. Asks about near spellings, which would cut the network."""
     lines, alike = cells.first_lines(named), dict[str, str]()
     for name, line in lines.items():
         if (other := alike.setdefault(cells.likeness(name), name)) != name:

@@ -7,6 +7,8 @@ _COST, _DEMAND, _SHARE = (1.0, 0.0), (0.0, 1.0), (0.0, 0.0)
 
 
 class Terminal(NamedTuple):
+    """A terminal's meaning, its exponents of `UNITS`, and the signs that it can take."""
+
     meaning: str
     dimension: tuple[float, float]
     signs: str = "0+"
@@ -29,7 +31,7 @@ TERMINALS = {
     "CFR1": Terminal("the least cost to its start for another vehicle with room", _COST),
 }
 LOOKING_AHEAD = frozenset(("CTT1", "DEM1"))
-"""The simulator keeps these up to date only for a policy that may read them."""
+"""The terminals that the simulator keeps up to date only for a policy that may read them."""
 
 NAMED_POLICIES = {
     "PS1": "10000 * CFH - CTD",

@@ -32,8 +32,11 @@ _COLUMNS = ("table.ignore", "table.nominal", "table.missing")
 
 
 def add_to(commands: Commands) -> None:
+    """Adds `fit` and `predict`, and the flags that other commands need for tables."""
     fits, predicts = commands.add(fit), commands.add(predict)
-    predicts.add_argument("model", metavar="MODEL", help="from `fit` or `run`; #3 takes the third")
+    predicts.add_argument(
+        "model", metavar="MODEL", help="a model file or a run; #3 takes the third"
+    )
     for each in (fits, predicts):
         each.add_argument("file", metavar="FILE", help="a CSV or xlsx table with a header")
         commands.add_keys(each, "reading the table", READING)
@@ -47,7 +50,7 @@ def add_to(commands: Commands) -> None:
         commands.add_keys(each, "a table's target", _TARGET)
         commands.add_keys(each, "its other columns", _COLUMNS, action="append", metavar="A,B")
     add_flags(fits.add_argument_group("the search (see docs/tables.md)"), fields(FitSettings))
-    commands["export"].add_argument("--model", metavar="FILE", help="of a table, in place of rules")
+    commands["export"].add_argument("--model", metavar="FILE", help="a table's model, not rules")
     commands["export"].set_defaults(command=stored_runs.export)
     for each in (commands["evaluate"], commands["explain"]):
         each.set_defaults(command=stored_runs.on_its_own_rows(each.get_default("command")))
@@ -122,7 +125,7 @@ def predict(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 @questions()
 def _frame_for(model: Model, data: Data, as_spelled: list[str]) -> Frame:
-    """The columns that the model reads. Those that are named `as_spelled` raise no question."""
+    """Reads the columns that the model needs. Those in `as_spelled` raise no spelling question."""
     needed = {*model.columns}
     columns = {data.named(c.name): c for c in model.schema.columns if c.name in needed}
     if not columns:  # a constant model
@@ -136,7 +139,7 @@ def _frame_for(model: Model, data: Data, as_spelled: list[str]) -> Frame:
 
 
 def _model_path(arguments: Namespace, target: str) -> str:
-    """A model replaces only a model of the same target. By default, another gets a longer name."""
+    """Chooses where `fit` saves its models, so that it replaces only a model of this target."""
     stem = split_part(arguments.file)[0].stem
     longer = f"{stem}.{heading(target)[:50]}.model.json"
     for out in [arguments.out] if arguments.out else [f"{stem}.model.json", longer]:
@@ -159,12 +162,12 @@ def _scores(model: Model, frame: Frame, target: Target) -> dict[str, float]:
 
 
 def _table(points: list[dict[str, Any]], splits: list[str], chosen: int, size: str) -> list[str]:
-    """The scores in columns. A model of one line stands beside them, a longer one below."""
+    """Prints the front's scores in columns, with each model beside them or, if long, below."""
     cells = [(split, name) for split in splits for name in points[0][split]]
     header = ["model", size, *(f"{split.replace('_', '-')} {name}" for split, name in cells)]
     lines = ["  ".join(header)]
     for i, point in enumerate(points):
-        row = [f"{'* ' * (i == chosen)}{i + 1}", str(point["size"])]
+        row = [f"* {i + 1}" if i == chosen else str(i + 1), str(point["size"])]
         row += [f"{point[s][name]:{'.4g' if name == 'rmse' else '.3f'}}" for s, name in cells]
         text = point["formula"]
         shown = "\n" + textwrap.indent(text, " " * 8) if "\n" in text else f"  {text}"

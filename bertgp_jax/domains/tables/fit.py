@@ -1,4 +1,4 @@
-"""The short way to search a table: a few settings that stand for a whole config."""
+"""The flags of `bertgp fit` and the estimators' parameters, and the config that they stand for."""
 
 import math
 from collections.abc import Collection
@@ -46,71 +46,91 @@ _FORMULA_KEYS = {"genome": "genome", "complexity": "complexity", "grammar": "tre
 _FORMULA_KEYS |= {"pole_check": "shape.pole_check", "monotonic": "shape.monotonic"}
 _FORMULA_KEYS |= {"pole_trial": "shape.pole_trial", "unit_constant": "table.unit_constant"}
 _FORMULA_KEYS |= {"units": "table.column_units", "target_unit": "table.target_unit"}
-_OF_FORMULAS = (*_FORMULA_KEYS, "fitness", "unit_control")
-_OF_TREES = ("logic", "max_variables", "multiway")
-_OF_RULES = ("max_rules", "max_conditions", "strictness")
+_FORMULA_ONLY = (*_FORMULA_KEYS, "fitness", "unit_control")
+_TREE_ONLY = ("logic", "max_variables", "multiway")
+_RULE_ONLY = ("max_rules", "max_conditions", "strictness")
 
 
-def _like(owner: type, name: str) -> Any:
+def _same_as(owner: type, name: str) -> Any:
     return fields(owner)[name]
 
 
 class FitSettings(Settings):
-    """For formulas. They are the flags of `bertgp fit`, and the estimators' parameters."""
+    """The settings of a search for formulas. Subclasses adapt them to other kinds of model.
 
-    population_size: int = setting(150, "individuals", 2, 5000)
+    Attributes:
+        counts: What a model's size counts.
+        takes: Which of the settings that suit only one kind of model this kind accepts.
+    """
+
+    population_size: int = setting(150, "the individuals in the population", 2, 5000)
     generations: int = setting(
-        300, "after the initial one; 1000 for trees, 200 for each rule", 0, 1_000_000
+        300,
+        "the generations after the initial one; 1000 for trees, 200 for each rule",
+        0,
+        1_000_000,
     )
-    time_limit: float | None = setting(None, "seconds for each search", 0)
-    max_nodes: int = setting(40, "of a formula", 3, 190)
-    max_splits: int = setting(12, "of a tree", 1, 100)
-    functions: tuple[str, ...] = setting(FUNCTIONS, "of a formula, with commas between them")
-    linear_scaling: bool = setting(True, "whether a formula gets its best factor and offset")
-    constant_steps: int = setting(3, "that fit its constants in each generation", 0, 100)
-    size_control: _Control = setting("nsga2", "what keeps models small")
+    time_limit: float | None = setting(None, "the most seconds for each search", 0)
+    max_nodes: int = setting(40, "the most nodes in a formula", 3, 190)
+    max_splits: int = setting(12, "the most splits in a decision tree", 1, 100)
+    functions: tuple[str, ...] = setting(FUNCTIONS, "a formula's functions, separated by commas")
+    linear_scaling: bool = _same_as(FrontSearch, "linear_scaling")
+    constant_steps: int = _same_as(FrontSearch, "constant_steps")
+    size_control: _Control = setting("nsga2", "the method that keeps models small")
     guidance: float = setting(0.0, "the chance that attention guides a crossover or mutation", 0, 1)
-    parsimony: float = setting(1.0, "the price of a node or split in the choice of a model", 0, 1e6)
-    feature_selection: Literal["none", "permutation"] = setting("none", "or permutation")
+    parsimony: float = _same_as(FrontSearch, "parsimony")
+    feature_selection: Literal["none", "permutation"] = setting(
+        "none", "how inputs are selected first: none or permutation"
+    )
     selection_runs: int = setting(10, "the searches that measure importance", 2, 1000)
-    seed: int = setting(0, "of all randomness", 0, 2**32 - 1)
-    genome: Literal["tree", "linear"] = setting("tree", "or linear, for register programs")
-    complexity: Literal["nodes", "nonlinearity"] = setting("nodes", "or nonlinearity")
-    fitness: Literal["error", "srm"] = setting("error", "or srm, the bound on the structural risk")
-    unit_control: Literal["culling", "penalty"] = setting("culling", "or penalty")
-    grammar: str | None = _like(UsersGrammar, "grammar")
-    pole_check: bool = _like(Shape, "pole_check")
-    pole_trial: bool = _like(Shape, "pole_trial")
-    monotonic: Texts = _like(Shape, "monotonic")
-    units: Texts = _like(Formulas, "column_units")
-    target_unit: str | None = _like(Formulas, "target_unit")
-    unit_constant: bool = _like(Formulas, "unit_constant")
-    logic: bool = _like(GeneralTrees, "logic")
-    max_variables: int = _like(GeneralTrees, "max_variables")
-    multiway: bool = _like(GeneralTrees, "multiway")
-    max_rules: int = _like(RuleLists, "max_rules")
-    max_conditions: int = _like(RuleLists, "max_conditions")
-    strictness: float = _like(RuleLists, "strictness")
+    seed: int = setting(0, "the seed of all randomness", 0, 2**32 - 1)
+    genome: Literal["tree", "linear"] = setting("tree", "tree, or linear for register programs")
+    complexity: Literal["nodes", "nonlinearity"] = setting(
+        "nodes", "the measure of a formula's complexity: nodes or nonlinearity"
+    )
+    fitness: Literal["error", "srm"] = setting(
+        "error", "error, or srm to bound the structural risk"
+    )
+    unit_control: Literal["culling", "penalty"] = setting(
+        "culling", "how units are enforced: culling or penalty"
+    )
+    grammar: str | None = _same_as(UsersGrammar, "grammar")
+    pole_check: bool = _same_as(Shape, "pole_check")
+    pole_trial: bool = _same_as(Shape, "pole_trial")
+    monotonic: Texts = _same_as(Shape, "monotonic")
+    units: Texts = _same_as(Formulas, "column_units")
+    target_unit: str | None = _same_as(Formulas, "target_unit")
+    unit_constant: bool = _same_as(Formulas, "unit_constant")
+    logic: bool = _same_as(GeneralTrees, "logic")
+    max_variables: int = _same_as(GeneralTrees, "max_variables")
+    multiway: bool = _same_as(GeneralTrees, "multiway")
+    max_rules: int = _same_as(RuleLists, "max_rules")
+    max_conditions: int = _same_as(RuleLists, "max_conditions")
+    strictness: float = _same_as(RuleLists, "strictness")
 
     counts = "nodes"
-    takes: tuple[str, ...] = _OF_FORMULAS
+    takes: tuple[str, ...] = _FORMULA_ONLY
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)
         for name, field in fields(type(self)).items():
             setattr(self, name, converted(name, getattr(self, name), field))
             check(name, getattr(self, name), field)
-            is_foreign = name in (*_OF_FORMULAS, *_OF_TREES, *_OF_RULES) and name not in self.takes
+            is_foreign = (
+                name in (*_FORMULA_ONLY, *_TREE_ONLY, *_RULE_ONLY) and name not in self.takes
+            )
             if is_foreign and getattr(self, name) != field.default:
                 raise InputError(f"{name} does not apply to this kind of model")
         if not self.functions:
             raise InputError("functions must be a list of names")
 
     def fit(self, frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Front:
+        """Searches for models of the target. `nominal` gives columns that are categories."""
         examples = examples_of(frame, target, nominal).merged()
         return search(resolve(self.config(), examples)).details
 
     def config(self) -> ConfigDict:
+        """The complete config that these settings stand for."""
         count, on_front = self.population_size, self.size_control in ("nsga2", "spea2")
         values = {name: getattr(self, name) for name in ("population_size", "generations", "seed")}
         values |= {f"fit.{name}": getattr(self, name) for name in fields(FrontSearch)}
@@ -126,13 +146,13 @@ class FitSettings(Settings):
             "trees.function_chance": 0.7,
             "trees.mutation_depth": 3,
         }
-        own, rates = self._kind()
+        own, rates = self._config_and_rates()
         values |= {"trees.initial_depth": (2, min(4, own["trees.max_depth"]))} | own
         total = math.fsum(rates.values())
         values |= {f"rates.{name}": rate / total for name, rate in rates.items()}
         return with_overrides(None, values | {"rates.reproduction": 0})
 
-    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+    def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
         """The config values for this kind of model, and its operators' rates."""
         names = (name.strip() for name in self.functions)
         functions = tuple(dict.fromkeys(FUNCTION_ALIASES.get(name, name) for name in names))
@@ -150,15 +170,15 @@ class FitSettings(Settings):
 
 
 class TreeSettings(FitSettings):
-    """For decision trees, whose generations are quicker. A split takes five nodes."""
+    """The settings of a search for decision trees. A split takes five nodes."""
 
-    generations: int = setting(1000, "after the initial one", 0, 1_000_000)
-    counts, takes = "splits", _OF_TREES
+    generations: int = setting(1000, "the generations after the initial one", 0, 1_000_000)
+    counts, takes = "splits", _TREE_ONLY
 
-    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+    def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
         if self.logic or self.multiway or self.max_variables > 1:
-            own = {f"table.{name}": getattr(self, name) for name in (*_OF_TREES, "max_splits")}
-            own |= _room(7 * self.max_splits + 8) | {"scenario": "general_tree"}
+            own = {f"table.{name}": getattr(self, name) for name in (*_TREE_ONLY, "max_splits")}
+            own |= _size_limits(7 * self.max_splits + 8) | {"scenario": "general_tree"}
             own |= {"trees.initial_depth": (3, 6), "trees.mutation_depth": 5}
             return _TREES | own, _CONDITION_RATES
         nodes, depth = 5 * self.max_splits + 1, self.max_splits + 2
@@ -166,39 +186,40 @@ class TreeSettings(FitSettings):
 
 
 class RuleSettings(FitSettings):
-    """For lists of rules. Each rule has a search of its own."""
+    """The settings of a search for a list of rules. Each rule has a search of its own."""
 
-    generations: int = setting(200, "after the initial one", 0, 1_000_000)
-    counts, takes = "rules", _OF_RULES
+    generations: int = setting(200, "the generations after the initial one", 0, 1_000_000)
+    counts, takes = "rules", _RULE_ONLY
 
-    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
-        own = {f"table.{name}": getattr(self, name) for name in _OF_RULES}
-        own |= _room(5 * self.max_conditions) | {"scenario": "rule_list"}
+    def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
+        own = {f"table.{name}": getattr(self, name) for name in _RULE_ONLY}
+        own |= _size_limits(5 * self.max_conditions) | {"scenario": "rule_list"}
         return _TREES | own, _CONDITION_RATES
 
 
 class EmbeddingSettings(FitSettings):
-    """For maps. Their formulas read many inputs, so they are longer and grow by small edits."""
+    """The settings of a search for an embedding, whose long formulas grow by small edits."""
 
-    population_size: int = setting(30, "individuals", 2, 5000)
-    generations: int = setting(2000, "after the initial one", 0, 1_000_000)
-    size_control: _Control = setting("none", "a front is kept all the same")
-    max_nodes: int = setting(81, "of an axis", 3, 190)
-    functions: tuple[str, ...] = setting(embeddings.FUNCTIONS, "of an axis")
+    population_size: int = setting(30, "the individuals in the population", 2, 5000)
+    generations: int = setting(2000, "the generations after the initial one", 0, 1_000_000)
+    size_control: _Control = setting("none", "the method that keeps formulas small")
+    max_nodes: int = setting(81, "the most nodes in an axis's formula", 3, 190)
+    functions: tuple[str, ...] = setting(embeddings.FUNCTIONS, "the functions of an axis's formula")
     parsimony: float = setting(0.2, "the price of a node in the choice of a map", 0, 1e6)
-    n_components: int = _like(embeddings.Embeddings, "components")
-    objective: Literal["neighbours", "tsne"] = _like(embeddings.Embeddings, "keeps")
+    n_components: int = _same_as(embeddings.Embeddings, "components")
+    objective: Literal["neighbours", "tsne"] = _same_as(embeddings.Embeddings, "keeps")
     takes = ()
 
     def fit(self, frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Front:
+        """Searches for embeddings of the rows. Equal rows are not merged."""
         return search(resolve(self.config(), examples_of(frame, target, nominal))).details
 
-    def _kind(self) -> tuple[dict[str, Any], dict[str, float]]:
+    def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
         own: dict[str, Any] = {"table.components": self.n_components, "table.keeps": self.objective}
         own |= {"scenario": "embedding", "trees.constant_chance": 0.05}
         rates = {"crossover": 0.15, "mutation": 0.1, "point": 0.3, "insertion": 0.35, "hoist": 0.1}
-        return super()._kind()[0] | own, rates
+        return super()._config_and_rates()[0] | own, rates
 
 
-def _room(nodes: int) -> dict[str, Any]:
+def _size_limits(nodes: int) -> dict[str, Any]:
     return {"trees.max_nodes": nodes, "trees.max_depth": min(nodes, MAX_DEPTH)}

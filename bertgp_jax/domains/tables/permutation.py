@@ -13,13 +13,14 @@ _PLAIN = {"features.selection": "none"}
 
 
 class Permutation(SearchMethod):
-    """Keeps an input if shuffling it raises a first search's error on held-out rows."""
+    """Selects features: an input stays if shuffling it raises a trial search's held-out error."""
 
     name, key, group, order = "permutation", "features.selection", "features", 90
     needs = ("rows",)
-    runs: int = setting(10, "first searches, each on its own split of the rows", 2, 1000)
+    runs: int = setting(10, "the trial searches, each on its own split of the rows", 2, 1000)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Runs the trial searches before the main one."""
         return recipe.add(before=self._narrow)
 
     def _narrow(self, run: Run) -> None:
@@ -50,7 +51,11 @@ class Permutation(SearchMethod):
 
 
 def scaled(rises: np.ndarray) -> np.ndarray:
-    """The mean of `[runs, inputs]` rises over its standard error. One not finite counts as 0."""
+    """Divides each input's mean rise in error by its standard error.
+
+    Args:
+        rises: `[runs, inputs]` The rises. One that is not finite counts as 0.
+    """
     rises = np.where(np.isfinite(rises), rises, 0)
     rises = rises / np.maximum(np.abs(rises).max(axis=0), 1e-300)
     mean, error = rises.mean(axis=0), rises.std(axis=0, ddof=1) / len(rises) ** 0.5

@@ -22,16 +22,20 @@ PATIENCE = 10
 
 
 class FrontSearch(SearchMethod):
+    """Keeps the best individual of each size, and finishes them into a front of models."""
+
     name, order = "fit", 85  # after a Pareto search, whose choice it replaces
     needs = ("unfolding",)
     parsimony: float = setting(1.0, "the price of a node or split in the choice of a model", 0, 1e6)
     linear_scaling: bool = setting(True, "whether a formula gets its best factor and offset")
-    constant_steps: int = setting(3, "that fit a formula's constants in each generation", 0, 100)
+    constant_steps: int = setting(3, "the steps that fit constants in each generation", 0, 100)
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether the task is a table."""
         return isinstance(recipe.task, TableTask)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the archive by size, the early stop at zero error, and the choice of a model."""
         exact, offers = recipe.task.exact, recipe.offers - {"parsing"}
 
         def stop(history: list[dict[str, Any]]) -> bool:
@@ -40,7 +44,7 @@ class FrontSearch(SearchMethod):
         return recipe.add(during=_keep_best).replace(offers=offers, stop=stop, choose=self._choose)
 
     def _choose(self, run: Run) -> Choice:
-        """As the Bayesian information criterion does, with a price on each node or split."""
+        """Builds the front, and picks a model by the Bayesian information criterion."""
         task, genome, found = run.setup.task, run.setup.genome, [front_of(run)]
         while stage := task.further(genome, found):
             found.append(front_of(run.stage(stage[0], run.setup.changed({}, stage[1]))))
@@ -75,7 +79,7 @@ def _keep_best(run: Run) -> None:
 
 
 def front_of(run: Run) -> list[Population]:
-    """Of the fittest individuals of each size, those that no smaller one matches."""
+    """The fittest individual of each size, where it is fitter than every smaller one."""
     _keep_best(run)
     structure: Any = jax.tree.structure(run.population)
     best = structure.unflatten([run.memory[f"best/{i}"] for i in range(structure.num_leaves)])

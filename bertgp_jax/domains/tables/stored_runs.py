@@ -18,12 +18,12 @@ from bertgp_jax.runs.config.loading import flatten, with_overrides
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.rule_files import read_rules
 
-_OF_THE_TEST = ("files.digest", "seed", "table.held_out")
-"""With the columns, these decide which rows were held out."""
+_SPLIT_KEYS = ("files.digest", "seed", "table.held_out")
+"""The config keys that, with the columns, decide which rows were held out."""
 
 
 def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
-    """A run's model is exported from its folder alone, so the table may have changed or gone."""
+    """Exports rules or a model. A run's model comes from its folder, so its table may be gone."""
     if arguments.model is not None:
         if rules.has_rules(arguments):
             raise InputError("give either rules or --model")
@@ -46,17 +46,17 @@ def export(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
 
 
 def on_its_own_rows(command: Command) -> Command:
-    """The command, but for a table's run it reads the model's columns, and tests as the run did."""
+    """Wraps a command, so that on a table's run it uses the run's columns and held-out rows."""
 
-    def held_to_the_run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
+    def with_stored_split(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         if not (run := _run_of(getattr(arguments, "folder", None) or arguments.rules)):
             return command(arguments, overrides)
         if getattr(arguments, "files", None):
             raise InputError(f"{run} is tested on its held-out rows; `predict` takes other tables")
         stored = flatten(folder.Record.load(run).config)
-        own = {key: stored[key] for key in _OF_THE_TEST}
-        for key in (key for key in own if key in overrides):
-            if with_overrides(None, {key: overrides[key]})[key] != own[key]:
+        own = {key: stored[key] for key in _SPLIT_KEYS}
+        for key in own:
+            if key in overrides and with_overrides(None, {key: overrides[key]})[key] != own[key]:
                 raise InputError(
                     f"{run} was made with {key}={own[key]}; with another, the test would have rows "
                     "that it was trained on"
@@ -64,7 +64,7 @@ def on_its_own_rows(command: Command) -> Command:
         own["table.inputs"] = [column.name for column in load_model(run).schema.columns]
         return command(arguments, overrides | own)
 
-    return held_to_the_run
+    return with_stored_split
 
 
 def _run_of(rules: str | None) -> Path | None:

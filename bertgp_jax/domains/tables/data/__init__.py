@@ -1,1 +1,1 @@
-"""From a file or an array to the inputs and the target that a search sees."""
+"""Turns a file or an array into the inputs and the target that a search sees."""

@@ -1,4 +1,4 @@
-"""From a table's columns to the numeric inputs of a model.
+"""Encodes a table's columns as the numeric inputs of a model.
 
 A numeric column is one input. A nominal column is one for each category: 1 in its rows, else 0.
 Data frames are recognised by their `columns`, so neither pandas nor polars is imported.
@@ -16,13 +16,13 @@ from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.io.cells import identifier, likeness
 
 MAX_CATEGORIES, MAX_NAMED_CATEGORIES = 50, 1000
-"""Of a text column, and of one that is named as nominal."""
+"""The most categories of a text column, and of a column that the user names as nominal."""
 MAX_INPUTS = 16_384
 MAX_CELLS = 200_000_000
 MAX_MAGNITUDE = 1e150
-"""Beyond it, squares overflow."""
+"""The largest magnitude of a number. Beyond it, squares overflow."""
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
-"""In lower case, the words for a missing number. Among text they are values like any other."""
+"""The words for a missing number, in lower case. Among text they are values like any other."""
 NO_NUMBER = MISSING | {"-", "--", "\u2013", "\u2014"}
 LOST_IN_PANDAS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"})
 """The categories that `pandas.read_csv` turns into NaN by default."""
@@ -37,18 +37,23 @@ class Frame(NamedTuple):
 
     @property
     def height(self) -> int:
+        """The number of rows."""
         return len(self.values[0])
 
     def rows(self, at: Any) -> "Frame":
+        """The frame of the rows that an index array or a mask selects."""
         return self._replace(values=[column[at] for column in self.values])
 
 
 @dataclasses.dataclass(frozen=True)
 class Column:
-    """`categories` is None for numbers, and empty for a column that is left out.
+    """How one column of the training table is encoded.
 
-    `fill` stands in for a missing number. `missing` has words, in lower case, that count as the
-    empty category.
+    Attributes:
+        name: The column's heading.
+        categories: Its values; None for numbers, and empty for a column that is left out.
+        fill: What stands in for a missing number.
+        missing: The words, in lower case, that count as the empty category.
     """
 
     name: str
@@ -64,6 +69,8 @@ class Column:
 
 
 class Input(NamedTuple):
+    """One input of a model: a numeric column, or one category of a nominal column."""
+
     column: str
     category: str | None = None
 
@@ -80,7 +87,7 @@ class Schema:
 
     @functools.cached_property
     def inputs(self) -> dict[str, Input]:
-        """By the terminal that stands for each in expressions: x0, x1, ..."""
+        """The inputs, by the terminal that stands for each in expressions: x0, x1, ..."""
         found = [
             Input(column.name, category)
             for column in self.columns
@@ -89,7 +96,7 @@ class Schema:
         return {f"x{number}": each for number, each in enumerate(found)}
 
     def encode(self, frame: Frame, terminals: Collection[str] | None = None) -> np.ndarray:
-        """`[rows, inputs]`, or only the inputs of these terminals, whose columns alone it needs."""
+        """`[rows, inputs]` Encodes a frame. With `terminals`, only their columns are needed."""
         inputs = [self.inputs[name] for name in (self.inputs if terminals is None else terminals)]
         if not frame.named and len(frame.names) != len(self.columns):
             raise InputError(f"expected {len(self.columns)} columns, not {len(frame.names)}")
@@ -111,10 +118,11 @@ class Schema:
 
 
 def refuse_lost_categories(schema: Schema, frame: Frame, names: Collection[str]) -> None:
-    """A data frame's missing value is likely a category such as `NA`, if the model has one."""
+    """Refuses missing values that pandas likely made of a model's category, such as `NA`."""
     given = dict(zip(frame.names, frame.values, strict=True))
-    for column in (each for each in schema.columns if each.name in given and each.name in names):
-        if column.lost_in_pandas and "" in _texts(given[column.name]):
+    for column in schema.columns:
+        is_read = column.name in given and column.name in names
+        if is_read and column.lost_in_pandas and "" in _texts(given[column.name]):
             raise InputError(
                 f"{column.name!r} has missing values, and the model has the category "
                 f"{column.lost_in_pandas!r}, which pandas reads as missing; use "
@@ -123,12 +131,12 @@ def refuse_lost_categories(schema: Schema, frame: Frame, names: Collection[str])
 
 
 def printable(text: str) -> str:
-    """With control characters escaped, so that it stays on its line of a terminal."""
+    """Escapes control characters, so that the text stays on its line of a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def frame_of(data: Any) -> Frame:
-    """From a data frame, or from anything that NumPy takes as rows."""
+    """Makes a `Frame` from a data frame, or from anything that NumPy takes as rows."""
     if isinstance(data, Frame):
         return data
     if hasattr(data, "columns"):
@@ -148,13 +156,14 @@ def frame_of(data: Any) -> Frame:
 
 
 def check_distinct(names: Sequence[str]) -> None:
+    """Refuses column names that repeat."""
     for name, count in collections.Counter(names).items():
         if count > 1:
             raise InputError(f"{count} columns are named {name!r}")
 
 
 def warn_of_spellings(owner: str, labels: Sequence[Any]) -> None:
-    """Labels such as `Red` and `red` stay apart, for `AA` and `Aa` may be meant to."""
+    """Warns of labels such as `Red` and `red`. They stay apart, as `AA` and `Aa` may need to."""
     first: dict[str, Any] = {}
     for label in labels:
         if (other := first.setdefault(likeness(str(label)), label)) is not label:
@@ -165,9 +174,12 @@ def warn_of_spellings(owner: str, labels: Sequence[Any]) -> None:
 def schema_of(
     frame: Frame, nominal: Collection[str | int] = (), missing: Collection[str] = ()
 ) -> Schema:
-    """Text is nominal, as are the columns that `nominal` gives by name, number or mask.
+    """Decides how to encode each column of a training frame.
 
-    `missing` has the words that the frame's reader took as missing text.
+    Args:
+        frame: The training rows. Text columns are nominal.
+        nominal: Further nominal columns, by name, by number or as a mask.
+        missing: The words that the frame's reader took as missing text.
     """
     given = [nominal] if isinstance(nominal, str) else list(nominal)
     if any(isinstance(each, bool | np.bool_) for each in given):
@@ -192,6 +204,7 @@ def schema_of(
 
 
 def name_of(frame: Frame, column: str | int) -> str:
+    """The name of a column that is given by name or by number."""
     if isinstance(column, int | np.integer) and 0 <= column < len(frame.names):
         return frame.names[column]
     if column not in frame.names:

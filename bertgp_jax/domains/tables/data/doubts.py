@@ -1,4 +1,4 @@
-"""What a table's text columns leave in doubt, where a guess would change the model."""
+"""Questions to the user about a table's text columns, where a guess would change the model."""
 
 import re
 from collections import Counter
@@ -11,11 +11,14 @@ from bertgp_jax.io.cells import first_lines, identifier, likeness
 
 _QUANTITY = re.compile(r"[-+]?[0-9][0-9.,]* ?([^\W\d_°][^\s\d]{0,9}[23]?|°[CF]?)")
 _FEW = 5
-"""So many amounts, such as `36 months` and `60 months`, do well as categories."""
+"""Up to this many distinct amounts, such as `36 months` and `60 months`, do well as categories."""
 
 
 def ask_about_input(data: Data, name: str, missing: Collection[str]) -> None:
-    """Of a text column. One with a new value in most rows holds ids, and is left out unasked."""
+    """Asks about a text column that holds amounts, very many values, or near spellings.
+
+    A column with a new value in most rows holds ids, and is left out without a question.
+    """
     lines, cells = _labels(data, name, missing), len(data.table.rows)
     choices = f"{flag('nominal', name)} to take them as categories, or {flag('ignore', name)}"
     amounts = {label: found[1] for label in lines if (found := _QUANTITY.fullmatch(label))}
@@ -35,7 +38,10 @@ def ask_about_input(data: Data, name: str, missing: Collection[str]) -> None:
 
 
 def ask_about_classes(data: Data, name: str, missing: Collection[str]) -> None:
-    """Of a target of text. `NA` is a class like any other, as North America or Namibia."""
+    """Asks about a text target's classes that look like missing values, or like each other.
+
+    `NA` is a class like any other, as in North America or Namibia.
+    """
     for label, line in _labels(data, name, missing).items():
         if label.casefold() in MISSING - {"na"}:
             remedy = f"{flag('missing', label)} to leave its rows out, or {flag('nominal', name)}"
@@ -47,7 +53,10 @@ def ask_about_classes(data: Data, name: str, missing: Collection[str]) -> None:
 def ask_about_spellings(
     data: Data, name: str, missing: Collection[str], known: Iterable[str] = ()
 ) -> None:
-    """`Red` and `red` are likely one value, but `AA` and `Aa` may be two. `known` are a model's."""
+    """Asks about values that differ only slightly from each other, or from a model's `known`.
+
+    `Red` and `red` are likely one value, but `AA` and `Aa` may be two.
+    """
     lines, known = _labels(data, name, missing), {*known}
     first = {likeness(label): label for label in sorted(known)}
     for label, line in lines.items():

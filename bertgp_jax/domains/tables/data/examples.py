@@ -19,7 +19,9 @@ MAX_CLASSES = 64
 
 
 class Target(NamedTuple):
-    values: np.ndarray  # numbers, or places in `classes`
+    """What a model is to predict: a number or a class for each row."""
+
+    values: np.ndarray  # numbers, or indices into `classes`
     classes: tuple[Any, ...] = ()
     name: str = ""
     weights: np.ndarray | None = None  # only their ratios count
@@ -32,14 +34,16 @@ class Target(NamedTuple):
 
     @property
     def price(self) -> float:
-        """Of one more part of a model, in the Bayesian information criterion of a row."""
+        """The Bayesian information criterion's penalty for one more parameter, for each row."""
         return 0.5 * math.log(self.evidence) / self.evidence
 
     @property
     def labels(self) -> np.ndarray | None:
+        """Each row's class index, or None if the target is a number."""
         return self.values if self.classes else None
 
     def rows(self, at: np.ndarray) -> "Target":
+        """The target of these rows."""
         weights = None if self.weights is None else self.weights[at]
         return self._replace(values=self.values[at], weights=weights)
 
@@ -50,6 +54,7 @@ class Target(NamedTuple):
 
 
 def numeric_target(values: np.ndarray) -> Target:
+    """Makes the target of a regression, refusing values too large or too close to square."""
     if not (np.abs(values) <= MAX_MAGNITUDE).all():
         raise InputError(f"the target holds NaN, infinity or a number beyond {MAX_MAGNITUDE}")
     if 0 < np.ptp(values) < 1 / MAX_MAGNITUDE:
@@ -58,6 +63,7 @@ def numeric_target(values: np.ndarray) -> Target:
 
 
 def class_target(values: np.ndarray) -> Target:
+    """Makes the target of a classification, numbering the classes in sorted order."""
     classes, labels = np.unique(values, return_inverse=True)
     if len(classes) > MAX_CLASSES:
         raise InputError(f"the target has {len(classes):,} classes; the limit is {MAX_CLASSES}")
@@ -72,15 +78,16 @@ class Examples(NamedTuple):
     inputs: np.ndarray  # [rows, inputs]
     target: Target
     kept: np.ndarray  # the numbers of the inputs that the search sees
-    importances: dict[str, float] | None = None  # by which those were selected
-    turn: int = 0  # of several formulas, each for one class, the one to search for
-    left: np.ndarray | None = None  # of a list of rules, the rows that those before do not cover
+    importances: dict[str, float] | None = None  # the scores by which those were selected
+    turn: int = 0  # with a formula for each class, the one that this search is for
+    left: np.ndarray | None = None  # for a list of rules, the rows that no earlier rule covers
 
     def rows(self, at: np.ndarray) -> "Examples":
+        """The examples of these rows."""
         return self._replace(inputs=self.inputs[at], target=self.target.rows(at))
 
     def merged(self) -> "Examples":
-        """With equal rows as one of their total weight, so that repeating a row is weighting it.
+        """Merges equal rows into one of their total weight, so that repeating is weighting.
 
         Equal rows are separate observations, unless a column has a fractional value of its own
         for each distinct row: such measurements do not coincide, so those rows are copies.
@@ -106,5 +113,6 @@ def examples_of(
     nominal: Collection[str | int] = (),
     missing: Collection[str] = (),
 ) -> Examples:
+    """Encodes a frame and its target as examples. `nominal` and `missing` are as in `schema_of`."""
     schema = schema_of(frame, nominal, missing)
     return Examples(schema, schema.encode(frame), target, np.arange(len(schema.inputs)))

@@ -18,7 +18,7 @@ from bertgp_jax.io.files import split_part
 from bertgp_jax.io.tables import Row, Table, heading, is_total, listing, read_table
 
 _MONEY = r"[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|kr\.?|zł"
-_DRESSED = re.compile(rf"([-+\u2212]?)(\(?)\s*({_MONEY})?\s*(.*?)\s*({_MONEY}|%)?\s*(\)?)")
+_AMOUNT = re.compile(rf"([-+\u2212]?)(\(?)\s*({_MONEY})?\s*(.*?)\s*({_MONEY}|%)?\s*(\)?)")
 _NUMERIC_SHARE = 0.5
 """A column with more numbers than this among its cells is numeric, and its text a mistake."""
 
@@ -36,7 +36,7 @@ class Data:
         return {name: i for i, name in enumerate(self.table.header)}
 
     def named(self, name: str) -> str:
-        """The column of this name; failing that, the one that differs only in case or spacing."""
+        """Finds a column by its name; failing that, by one that differs in case or spacing."""
         if name in self.places:
             return name
         header = self.table.header
@@ -45,7 +45,7 @@ class Data:
         return alike[0]
 
     def cells(self, name: str, missing: Collection[str] = ()) -> list[tuple[int, Any]]:
-        """(line, cell) of those that are neither empty nor, in lower case, among `missing`."""
+        """A column's (line, cell) pairs, without empty cells and the lower-case `missing` words."""
         column = ((line, row[self.places[name]]) for line, row in self.table.rows)
         return [
             (line, cell)
@@ -54,8 +54,9 @@ class Data:
         ]
 
     def looks_numeric(self, name: str) -> bool:
+        """Whether most of a column's cells are numbers, or all of them are missing."""
         cells = [cell for _, cell in self.cells(name, NO_NUMBER)]
-        numbers = {cell for cell in set(cells) if is_number(_bare(cell)[0])}
+        numbers = {cell for cell in set(cells) if is_number(_without_symbol(cell)[0])}
         enough = sum(cell in numbers for cell in cells) > _NUMERIC_SHARE * len(cells)
         return enough or not self.cells(name, MISSING)
 
@@ -64,7 +65,7 @@ class Data:
         missing: Mapping[str, Collection[str] | None],
         hint: Callable[[str], str] = lambda name: "",
     ) -> Frame:
-        """Some of the columns. The numeric ones settle their decimal mark together.
+        """Reads some of the columns into a frame. The numeric ones share one decimal mark.
 
         Args:
             missing: By name, None for numbers; for text, the words that count as missing.
@@ -76,14 +77,19 @@ class Data:
         }
         for name in missing:
             table.refuse_errors(self.places[name], allowed=["#N/A"])
-        numbers = ((i, _bare(x)[0]) for name in missing if name in numeric for i, x in cells[name])
+        numbers = (
+            (i, _without_symbol(x)[0])
+            for name in missing
+            if name in numeric
+            for i, x in cells[name]
+        )
         read = number_reader(table, numbers, self.decimal)
         place = {line: i for i, (line, _) in enumerate(table.rows)}
 
         def numbers_of(name: str) -> np.ndarray:
             column, marks = np.full(len(place), np.nan), dict[str, int]()
             for line, cell in cells[name]:
-                digits, mark = _bare(cell)
+                digits, mark = _without_symbol(cell)
                 if (value := read(digits)) is None or abs(value) > MAX_MAGNITUDE:
                     fault = (
                         f"not a number{hint(name)}" if value is None else f"beyond {MAX_MAGNITUDE}"
@@ -106,9 +112,9 @@ class Data:
         return Frame([*missing], values)
 
     def without_totals(self, asks: bool = True) -> "Data":
-        """A row of totals says so, and is the last, or holds the sum of the rows above it.
+        """Drops the rows that are labelled as totals, and are last or sum the rows above.
 
-        With `asks`, a last one that is full and holds no sums is a question: it may be data.
+        With `asks`, a full last row that holds no sums raises a question, since it may be data.
         """
         rows, lines = self.table.rows, list[int]()
         labelled = [i for i, (_, row) in enumerate(rows) if any(map(is_total, row))]
@@ -132,21 +138,23 @@ class Data:
 
 
 def _sums_up(row: list[Any], group: list[Row]) -> bool:
-    """In every column that it has a number in, with either decimal mark."""
+    """Whether a row holds the group's sums in at least half of its numeric columns."""
 
     def fits(i: int, way: str) -> bool:
-        total, *parts = (as_number(_bare(x[i])[0], way) for x in (row, *(x for _, x in group)))
+        total, *parts = (
+            as_number(_without_symbol(x[i])[0], way) for x in (row, *(x for _, x in group))
+        )
         return total is not None and math.isclose(total, sum(filter(None, parts)), rel_tol=1e-3)
 
-    numeric = [i for i, cell in enumerate(row) if is_number(_bare(cell)[0])]
+    numeric = [i for i, cell in enumerate(row) if is_number(_without_symbol(cell)[0])]
     agreeing = sum(any(fits(i, way) for way in DECIMALS) for i in numeric)
-    return len(group) > ("" not in row) and 2 * agreeing >= len(numeric) > 0
+    return len(group) >= (1 if "" in row else 2) and 2 * agreeing >= len(numeric) > 0
 
 
-def _bare(cell: Any) -> tuple[Any, str]:
+def _without_symbol(cell: Any) -> tuple[Any, str]:
     """A number without its currency or percent sign, and that sign. `($5)` is -5."""
     plain = not isinstance(cell, str) or len(cell) > 60 or cell.replace(".", "").isdigit()
-    if plain or not (found := _DRESSED.fullmatch(cell)) or len(found[2]) != len(found[6]):
+    if plain or not (found := _AMOUNT.fullmatch(cell)) or len(found[2]) != len(found[6]):
         return cell, ""
     return ("-" if found[2] else found[1]) + found[4], found[3] or found[5] or ""
 
@@ -154,7 +162,7 @@ def _bare(cell: Any) -> tuple[Any, str]:
 def read_data(
     name: str, wanted: Collection[str], files: Mapping[str, Any], every_row: bool = False
 ) -> Data:
-    """The header is the first row with the most of the `wanted` columns, and several cells."""
+    """Reads a file's table. Its header is the first row with the most of the `wanted` columns."""
     (path, sheet), decimal = split_part(name), files["decimal"]
     if decimal not in (None, *DECIMALS):
         raise unknown("decimal mark", decimal, DECIMALS)
@@ -162,10 +170,10 @@ def read_data(
 
     def score(cells: list[str]) -> float:
         several = sum(cell != "" for cell in cells) > 1
-        return len(headings & {heading(cell) for cell in cells if cell}) + 0.5 * several
+        return len(headings & {heading(cell) for cell in cells if cell}) + (0.5 if several else 0)
 
     table = read_table(path, score, files["sheet"] or sheet or None, files["encoding"], every_row)
-    table = _parted_by_spaces(table, headings)
+    table = _split_at_spaces(table, headings)
     header = [name or f"column {i}" for i, name in enumerate(table.header, start=1)]
     if twice := [name for name, count in Counter(header).items() if count > 1]:
         raise table.error(table.header_line, f"several columns are named {twice[0]!r}")
@@ -174,7 +182,7 @@ def read_data(
     return Data(table._replace(header=header), decimal)
 
 
-def _parted_by_spaces(table: Table, headings: Collection[str]) -> Table:
+def _split_at_spaces(table: Table, headings: Collection[str]) -> Table:
     """A text file's one column as several, if its heading has a wanted one among its words.
 
     NumPy's `savetxt` puts a `#` before the header, and R's `write.table` quotes the words.
@@ -189,7 +197,8 @@ def _parted_by_spaces(table: Table, headings: Collection[str]) -> Table:
     if not any(heading(name) in headings for name in header):
         return table
     rows = [(line, words(row[0]) or [""] * len(header)) for line, row in table.rows]
-    for line, row in (each for each in rows if len(each[1]) != len(header)):
-        cause = f"the row has {len(row)} cells between spaces, the header {len(header)}"
-        raise table.error(line, cause)
+    for line, row in rows:
+        if len(row) != len(header):
+            cause = f"the row has {len(row)} cells between spaces, the header {len(header)}"
+            raise table.error(line, cause)
     return table._replace(header=header, rows=rows, delimiter=" ")

@@ -1,4 +1,4 @@
-"""From a config to the inputs and the target that its table holds."""
+"""Reads the inputs and the target of the table that a config names."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class TrainingTable(NamedTuple):
 
 @questions()
 def read_training_table(config: ConfigDict, classes: bool) -> TrainingTable:
-    """With `classes`, the target is classes whatever its cells."""
+    """Reads a config's training table. With `classes`, even a numeric target is classes."""
     files, table = config.files, config.table
     if len(files.train) != 1 or table.target is None:
         raise InputError("give one table with --train, and the column to predict with --target")
@@ -50,7 +50,7 @@ def read_training_table(config: ConfigDict, classes: bool) -> TrainingTable:
 
     def hint(column: str) -> str:
         others = f", or give {flag('nominal', column)} or {flag('ignore', column)}"
-        return "; correct it" + others * (column != name)
+        return "; correct it" if column == name else f"; correct it{others}"
 
     frame = data.frame(words, hint)
     values = frame.values.pop()
@@ -96,6 +96,6 @@ def _inputs(data: Data, target: str, table: ConfigDict, asks: bool) -> list[str]
 
 
 def _listed(data: Data, entries: Iterable[str]) -> list[str]:
-    """An entry is a column's name, or several with commas between them."""
+    """Finds the columns that entries name. An entry is one name, or several between commas."""
     words = ([entry] if entry in data.places else entry.split(",") for entry in entries)
     return [data.named(word.strip()) for group in words for word in group]

@@ -51,11 +51,13 @@ _TAKE_PREFIXES = (
 
 
 def bases_of(word: str, as_pint: bool = False) -> dict[str, float]:
-    """Its exponents of the base dimensions. `[word]`, or an unknown word, is a base of its own.
+    """The exponents of the base dimensions in one word of a unit.
+
+    `[word]`, or an unknown word, is a base dimension of its own.
 
     Args:
         word: Such as `km`, `m2` or `pcs`.
-        as_pint: Take Pint's reading whatever it is, as the first readers' stored runs did.
+        as_pint: Take Pint's reading whatever it is, as runs stored with `files.reader` 1 did.
     """
     if word.startswith("["):
         return {word.strip("[]"): 1}
@@ -97,7 +99,7 @@ def _registry() -> Any:
 
 
 def _is_everyday(word: str, prefix: str, name: str) -> bool:
-    """Not a prefix on a unit that takes none, nor a plural of a symbol such as N."""
+    """Whether Pint's reading is a usual one: no prefix on a unit that takes none, and no `Ns`."""
     if word.removesuffix("s") == prefix + name:
         return True
     if prefix and name not in _TAKE_PREFIXES.split():

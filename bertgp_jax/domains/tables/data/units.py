@@ -20,7 +20,7 @@ from bertgp_jax.genomes.representation import MeasureFn, Vocabulary
 from bertgp_jax.genomes.tree.dimensions import Dimension, analysed, spelled
 
 GAP_PRICE = 0.05
-"""What a gap of 1 adds to a loss, which is 1 for a constant. It draws the search to sense."""
+"""The penalty for a dimension gap of 1, on a scale where a constant formula's loss is 1."""
 MAX_CHARACTERS = 80
 _TOWER = re.compile(r"(\^|\*\*)[^A-Za-z]*(\^|\*\*)|\d{4}")
 _SIGNS = str.maketrans({"$": "dollar ", "€": "euro ", "£": "sterling ", "¥": "yen ", "−": "-"})
@@ -50,9 +50,9 @@ def factor_unit(primitives: Primitives, units: Sequence[str | None], formula: Ex
     It is in the user's own words, unless the formula adds km to m or the like.
 
     Args:
-        primitives: Those of the formula.
-        units: Each terminal's, and then the target's.
-        formula: It has no clash of dimensions.
+        primitives: The formula's terminals and functions.
+        units: Each terminal's unit, and then the target's.
+        formula: A formula with no clash of dimensions.
     """
 
     def lacking(exponents: Sequence[Dimension]) -> list[float] | None:
@@ -75,12 +75,16 @@ def factor_unit(primitives: Primitives, units: Sequence[str | None], formula: Ex
 
 
 def is_sound(vocabulary: Vocabulary, formula: Expression) -> bool:
+    """Whether a formula has no clash of dimensions, and gives the dimension that is required."""
     own, clashes = analysed(vocabulary.primitives, vocabulary.dimensions, formula)
     return not clashes and (own is None or vocabulary.result in (None, own))
 
 
 def priced(problem: Problem, gap: MeasureFn) -> Problem:
-    """Its extras gain whether each formula is sound. Only those reach the front."""
+    """Adds a penalty for dimension gaps to a problem's losses.
+
+    The problem's extras gain whether each formula is sound, since only sound ones reach the front.
+    """
 
     def evaluate(genomes: Any, rows: Any) -> tuple[Array, Any]:
         (losses, extras), gaps = problem.evaluate(genomes, rows), gap(genomes)

@@ -1,1 +1,1 @@
-"""Maps of a table's rows, with a formula for each axis."""
+"""Embeddings of a table's rows, with a formula for each axis."""

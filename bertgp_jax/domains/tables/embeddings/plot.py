@@ -14,6 +14,14 @@ MAX_LABELS = 20
 
 
 def embedding_figure(places: np.ndarray, labels: Any, front: Sequence[Model], shown: Model) -> Any:
+    """Draws an embedding's first two axes, coloured by label, beside its front of models.
+
+    Args:
+        places: `[rows, axes]` The rows' coordinates.
+        labels: `[rows]` The values to colour by, or None.
+        front: The models, from the smallest.
+        shown: The model that gave the coordinates.
+    """
     figure = new_figure(10, 4.5)
     rows, costs = figure.subplots(1, 2, width_ratios=(3, 2))
     x, y = np.c_[places, np.zeros(len(places))][:, :2].T

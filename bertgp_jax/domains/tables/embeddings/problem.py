@@ -1,7 +1,8 @@
-"""How well a map keeps a table's neighbourhoods. `xp` is NumPy or `jax.numpy`.
+"""How well an embedding keeps a table's neighbourhoods. `xp` is NumPy or `jax.numpy`.
 
-Each row of a random sample meets the next few, so no cost grows with the square of the table.
-Axes: `B` sampled rows, `S` rows that each one meets, `K` its nearest, `D` the map's, `F` inputs.
+Each row of a random sample is compared with the next few, so no cost grows with the square of the
+table. Axes: `B` sampled rows, `S` rows that each is compared with, `K` its nearest neighbours,
+`D` the embedding's dimensions, `F` inputs.
 """
 
 import functools
@@ -20,52 +21,56 @@ from bertgp_jax.domains.tables.formulas.problem import wrapped
 from bertgp_jax.evolution.types import Problem
 from bertgp_jax.genomes.tree.tape import forward, record
 
-MAX_ROWS, MET = 1024, 192
+MAX_ROWS, COMPARED = 1024, 192
 NEAR, PERPLEXITY = 12, 8.0
-"""t-SNE's neighbours of a row."""
+"""The number of neighbours of a row in t-SNE's cost, and their perplexity."""
 BLUR = 0.8
 """Distances below this share of an axis's spread count nearly alike. Less would fit noise."""
 
 
 class Neighbourhoods(NamedTuple):
-    """The problem's setting, padded to a few shapes. Padding repeats real rows."""
+    """A sample of rows and their neighbours, padded to a few shapes by repeating real rows."""
 
     inputs: Any  # [F, B]
-    width: Any  # of real inputs
-    shares: Any  # [B] they sum to 1; 0 at padding
-    height: Any  # of real rows
-    ranks: Any  # [S, B] among a row's neighbours, from 0 to 1, of the row so many places on
-    near: Any  # [K, B] their places
-    affinities: Any  # [K, B] t-SNE's
+    width: Any  # the number of real inputs
+    shares: Any  # [B] the rows' weights, which sum to 1; 0 at padding
+    height: Any  # the number of real rows
+    ranks: Any  # [S, B] the rank, from 0 to 1, of row b + s + 1 among the neighbours of row b
+    near: Any  # [K, B] the indices of the nearest neighbours
+    affinities: Any  # [K, B] their probabilities in t-SNE
 
 
 def neighbourhoods(seen: np.ndarray, inputs: np.ndarray) -> Neighbourhoods:
-    """Of `[rows, inputs]` values in random order. `seen` has them as the formulas see them."""
+    """Finds the neighbours of each row.
+
+    Args:
+        seen: `[rows, inputs]` The rows, in random order, as the formulas see them.
+        inputs: `[rows, inputs]` The same rows in their own units, which give the distances.
+    """
     count, unit = len(inputs), np.ptp(inputs, axis=0).max() or 1.0
     distances = scipy.spatial.distance.cdist(inputs / unit, inputs / unit, "sqeuclidean")
     np.fill_diagonal(distances, -1)
     order, at = distances.argsort(axis=1, kind="stable"), np.arange(capacity(count, 64))
     own, shares = at % count, (at < count) / count
-    ranks = (order.argsort(axis=1)[own, (own + 1 + np.arange(MET)[:, None]) % count] - 1) / count
+    ranks = (
+        order.argsort(axis=1)[own, (own + 1 + np.arange(COMPARED)[:, None]) % count] - 1
+    ) / count
     near = order[own].T[np.minimum(1 + np.arange(NEAR), count - 1)]
     table = np.zeros((capacity(seen.shape[1], 16), len(at)))
     table[: seen.shape[1]] = seen[own].T
-    width, height, chances = (
-        np.uint32(seen.shape[1]),
-        np.uint32(count),
-        _chances(distances[own, near]),
-    )
+    width, height = np.uint32(seen.shape[1]), np.uint32(count)
+    chances = _chances(distances[own, near])
     return Neighbourhoods(table, width, shares, height, ranks, np.uint32(near), chances * shares)
 
 
 def cost(objective: str, places: Any, given: Neighbourhoods, xp: Any) -> Any:
-    """Of `[D, B]` places: t-SNE's divergence, or the true rank of a row's neighbours on the map."""
+    """The cost of `[D, B]` coordinates: t-SNE's divergence, or their neighbours' mean true rank."""
     add, gather = (total, take) if xp is jnp else (np.sum, np.take)
-    size, met = len(given.shares), xp.minimum(given.height - 1, MET)
-    around = [gather(axis, xp.arange(1, 1 + size + MET) % given.height) for axis in places]
+    size, compared = len(given.shares), xp.minimum(given.height - 1, COMPARED)
+    around = [gather(axis, xp.arange(1, 1 + size + COMPARED) % given.height) for axis in places]
 
     def sums(terms: Callable[[Any, Any], Any]) -> Any:
-        """Over the rows that each one meets, of `terms(squared distance, rank)`."""
+        """Sums `terms(squared distance, rank)` over the rows that each row is compared with."""
 
         def step(s: Any, sums: Any) -> Any:
             cut = (
@@ -78,12 +83,12 @@ def cost(objective: str, places: Any, given: Neighbourhoods, xp: Any) -> Any:
 
         zeros = [xp.zeros(size)] * len(terms(0.0, 0.0))
         if xp is jnp:
-            return lax.fori_loop(index(0), met, step, zeros)
-        return functools.reduce(lambda sums, s: step(s, sums), range(met), zeros)
+            return lax.fori_loop(index(0), compared, step, zeros)
+        return functools.reduce(lambda sums, s: step(s, sums), range(compared), zeros)
 
     if objective == "tsne":
         (closeness,) = sums(lambda squares, rank: [1 / (1 + squares)])
-        whole = add(given.shares * closeness) * given.height * (given.height - 1) / met
+        whole = add(given.shares * closeness) * given.height * (given.height - 1) / compared
         squares = sum((gather(axis, given.near) - axis) ** 2 for axis in places)
         terms = given.affinities * xp.log((given.affinities + 1e-30) * (1 + squares))
         return add(sum(terms[1:], terms[0])) + xp.log(whole)
@@ -93,7 +98,7 @@ def cost(objective: str, places: Any, given: Neighbourhoods, xp: Any) -> Any:
 
 
 def standardised(values: Any, given: Neighbourhoods, xp: Any) -> tuple[Any, Any]:
-    """An axis's `[B]` places, and the factor that gave them."""
+    """Centres and scales an axis's `[B]` values, and returns them with the factor."""
     add = total if xp is jnp else np.sum
     centre = add(given.shares * values)
     spread = xp.sqrt(add(given.shares * (values - centre) ** 2))
@@ -102,6 +107,7 @@ def standardised(values: Any, given: Neighbourhoods, xp: Any) -> tuple[Any, Any]
 
 
 def embeddings(genome: Any, objective: str) -> Problem:
+    """Makes the problem that scores a genome, with a formula for each axis, by `cost`."""
     primitives = genome.primitives
 
     def evaluate(genomes: Any, given: Neighbourhoods) -> tuple[Array, Any]:
@@ -122,7 +128,7 @@ def embeddings(genome: Any, objective: str) -> Problem:
 
 
 def _spread(given: Neighbourhoods) -> Any:
-    """Of each axis. In t-SNE's cost, more rows need more room."""
+    """The standard deviation that each axis is given. In t-SNE's cost, more rows need more room."""
     return (1.0 * given.height) ** 0.5 / 6
 
 

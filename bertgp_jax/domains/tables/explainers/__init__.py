@@ -1,1 +1,1 @@
-"""Explanations of other people's models."""
+"""Explanations of black-box models."""

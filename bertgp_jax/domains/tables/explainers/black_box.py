@@ -1,4 +1,4 @@
-"""Asks any `predict` function, in the kind of table that it is used to."""
+"""Calls any `predict` function, with the kind of table that it expects."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,7 @@ PredictFn = Callable[[Any], Any]
 
 
 def row_of(x: Any, frame: Frame) -> list[Any]:
-    """From a dict, a series or a frame of one row, by name; or from values in order."""
+    """Reads one row: by name from a dict, a series or a frame of one row, or else in order."""
     if frame.named and hasattr(x, "keys"):
         if absent := [name for name in frame.names if name not in x]:
             raise InputError(f"x lacks the column {absent[0]!r}")
@@ -25,7 +25,7 @@ def row_of(x: Any, frame: Frame) -> list[Any]:
 
 
 def like(original: Any, frame: Frame) -> Any:
-    """The frame as the kind of table that `predict` is used to."""
+    """Converts a frame to the kind of table that `original` is, for `predict` to read."""
     if not hasattr(original, "columns"):
         return np.stack(frame.values, axis=1)
     columns = {}
@@ -40,6 +40,7 @@ def like(original: Any, frame: Frame) -> Any:
 
 
 def answers_of(predict: PredictFn, rows: Any, count: int) -> np.ndarray:
+    """Calls `predict` on `count` rows, and checks that it gives finite answers for each."""
     answers = np.asarray(predict(rows))
     if answers.ndim not in (1, 2) or len(answers) != count or not answers.size:
         raise InputError(f"predict gave the shape {answers.shape} for {count} rows")

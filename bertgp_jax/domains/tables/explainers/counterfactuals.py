@@ -15,7 +15,7 @@ from bertgp_jax.errors import InputError
 def explain_contrast(
     predict: PredictFn, x: Any, X: Any, *, instead: Any = None, nominal: Collection[str | int] = ()
 ) -> Contrast:
-    """Why `predict` gives the row `x` its class and not another: what would have turned it.
+    """Finds the changes of one column that make `predict` give the row `x` another class.
 
     Args:
         predict: Takes rows of the kind of `X`, and gives classes, or a score for each class.

@@ -59,7 +59,7 @@ def explain_globally(
     nominal: Collection[str | int] = (),
     **settings: Any,
 ) -> Mimicry:
-    """Small decision trees that predict what `predict` does on the rows of `X`.
+    """Evolves small decision trees that mimic `predict` on the rows of `X`.
 
     Args:
         predict: Takes `X`. It may give classes; a score for each class, of which the highest
@@ -67,7 +67,7 @@ def explain_globally(
         X: An array or a data frame.
         held_out: The share of the rows that only measure fidelity.
         nominal: Columns of numbers that are categories, by name or number.
-        settings: Those of the search, such as `max_splits` and `seed`.
+        settings: The search's settings, such as `max_splits` and `seed`.
     """
     search, frame = TreeSettings(**settings), frame_of(X)
     if not 0 < held_out < 1 or bins not in range(2, MAX_CLASSES + 1):
@@ -92,7 +92,7 @@ def explain_locally(
     nominal: Collection[str | int] = (),
     **settings: Any,
 ) -> Mimicry:
-    """Formulas for what `predict` gives around the row `x`.
+    """Evolves formulas that mimic `predict` around the row `x`.
 
     Args:
         predict: Takes rows of the kind of `X`. It may give numbers; several outputs, such as
@@ -104,7 +104,7 @@ def explain_locally(
         samples: How many to fit to. As many again check the choice, and as many the fidelity.
         output: Which of several outputs to explain; by default the highest at `x`.
         nominal: Columns of numbers that are categories, by name or number.
-        settings: Those of the search, such as `max_nodes` and `seed`.
+        settings: The search's settings, such as `max_nodes` and `seed`.
     """
     search, frame = FitSettings(**settings), frame_of(X)
     if not 0 < scale < np.inf or samples not in range(2, MAX_SAMPLES + 1):
@@ -130,7 +130,7 @@ def neighbourhood(
     count: int,
     seed: int,
 ) -> Frame:
-    """The row itself, and then samples around it."""
+    """A frame of `count` rows: the row itself, and then normal samples around it."""
     rng, columns = np.random.default_rng(seed), []
     for column, value, known in zip(
         schema_of(frame, nominal).columns, row, frame.values, strict=True
@@ -169,7 +169,7 @@ def _classes(answers: np.ndarray, bins: int) -> Target:
 
 
 def _numbers(answers: np.ndarray, output: int | None) -> np.ndarray:
-    """The first row is the one to explain."""
+    """The values to fit, from answers whose first row is the one to explain."""
     if output is not None and (answers.ndim == 1 or output not in range(answers.shape[1])):
         raise InputError(f"predict has no output {output!r}")
     if answers.ndim == 2:

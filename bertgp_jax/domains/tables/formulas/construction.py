@@ -24,7 +24,10 @@ MAX_FEATURES = 100
 def constructed(
     settings: FitSettings, frame: Frame, target: Target, nominal: Collection[str | int], count: int
 ) -> list[tuple[Model, str]]:
-    """Each feature, with its dimension in words. Of classes, each search takes the worst fitted."""
+    """Evolves `count` features, and returns each with its dimension in words.
+
+    For a target of classes, each search fits the class that the features so far fit worst.
+    """
     if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_FEATURES:
         raise InputError(f"n_components must lie in 1..{MAX_FEATURES}, not {count!r:.40}")
     examples, known, found = examples_of(frame, target, nominal), np.ones((frame.height, 1)), []
@@ -38,7 +41,7 @@ def constructed(
         (models, chosen, _), task = search(setup).details, setup.task
         # A constant is no feature, even where nothing else earns its nodes.
         formula = next((x for x in models[chosen:] if x.terminals), models[-1]).expressions[0]
-        feature = Model(examples.schema, (_bare(formula),))
+        feature = Model(examples.schema, (_without_scaling(formula),))
         dimensions = [task.dimensions.get(name) for name in task.terminals]
         own, _ = analysed(task.all_primitives, dimensions, feature.expressions[0])
         found.append((feature, spelled(task.units, own or ())))
@@ -47,7 +50,11 @@ def constructed(
     return found
 
 
-def _bare(formula: Expression) -> Expression:
-    """Without its outer factor and offset."""
+def _without_scaling(formula: Expression) -> Expression:
+    """The formula without its outer factor and offset."""
     parts = [part for part in formula.arguments if part.terminals]
-    return _bare(parts[0]) if formula.head in ("+", "-", "*") and len(parts) == 1 else formula
+    return (
+        _without_scaling(parts[0])
+        if formula.head in ("+", "-", "*") and len(parts) == 1
+        else formula
+    )

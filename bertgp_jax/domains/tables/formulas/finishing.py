@@ -19,11 +19,13 @@ TOLERANCE = 0.002
 
 @dataclasses.dataclass(frozen=True)
 class Finisher:
-    """For one target, in float64.
+    """Refits and shortens formulas for one target, in float64.
 
     Attributes:
+        values: Gives an expression's value on each row.
+        target: `[rows]` The values to fit.
         logistic: Whether formulas give the target's log-odds.
-        weights: The rows', whose mean is 1.
+        weights: The rows' weights, whose mean is 1.
         admits: Whether a formula keeps the user's constraints. No change breaks them.
         free: Which of a formula's nodes may be fitted, where a grammar has literals.
     """
@@ -37,7 +39,7 @@ class Finisher:
 
     @functools.cached_property
     def floor(self) -> float:
-        """A lower loss is the search's rounding."""
+        """The least loss that counts: anything lower is the search's rounding error."""
         return float(max(EXACT * self.target.var(), (1e-15 * self.target.mean()) ** 2, 1e-300))
 
     def loss(self, formula: Expression) -> float:
@@ -47,6 +49,7 @@ class Finisher:
         return max(loss, self.floor) if loss == loss else np.inf
 
     def refitted(self, formula: Expression) -> Expression:
+        """Refits the free constants by a few steps of nonlinear least squares, if that helps."""
         paths = self._constants(formula)
         start, unit = [*paths.values()], self.loss(formula) ** 0.5
         if not start or not np.isfinite(unit):
@@ -63,7 +66,7 @@ class Finisher:
         return self._better(formula, _with_constants(formula, paths, fit.x))
 
     def reweighted(self, formula: Expression) -> Expression:
-        """With the least squares for the constants that weigh the terms of its outermost sum."""
+        """Solves linear least squares for the weights of the terms of the outermost sum."""
         paths = [path for path in self._constants(formula) if _is_weight(formula, path)]
         if self.logistic or not paths:
             return formula
@@ -78,6 +81,7 @@ class Finisher:
         return self._better(formula, _with_constants(formula, paths, best))
 
     def shortened(self, formula: Expression) -> Expression:
+        """Simplifies, prunes and rounds a formula, raising its loss by `TOLERANCE` at most."""
         limit = self.loss(formula) * (1 + TOLERANCE)
         if not np.isfinite(limit):
             return formula
@@ -107,7 +111,7 @@ class Finisher:
         return {path: node.head for path, node in nodes if not isinstance(node.head, str)}
 
     def _exactly(self, formula: Expression) -> Expression:
-        """Algebra is exact over the reals, so its rounding is checked."""
+        """Simplifies by algebra, unless floating-point rounding then raises the loss."""
 
         def folded(node: Expression, parts: list[Expression]) -> Expression:
             node = Expression(node.head, tuple(parts))
@@ -150,7 +154,7 @@ def _roundings(value: float) -> Iterator[float]:
 
 
 def _tidied(node: Expression, parts: list[Expression]) -> Expression:
-    """`a + -2 * b` as `a - 2 * b`, and `b * 2` as `2 * b`."""
+    """Rewrites `a + -2 * b` as `a - 2 * b`, and `b * 2` as `2 * b`."""
     if node.head == "*" and not isinstance(parts[1].head, str):
         parts.reverse()
     if node.head in ("+", "-") and (opposite := _positive(parts[1])):

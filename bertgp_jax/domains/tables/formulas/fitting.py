@@ -16,15 +16,18 @@ from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.tree.tape import ColumnFn, Tape, backward, forward
 
 MAX_CONSTANTS = 21
-"""Those of a tree that come after these stay as they are."""
+"""The most constants of a tree that are fitted. Later ones stay as they are."""
 DAMPING = 0.01
-"""That of a first step."""
+"""The damping of the first Levenberg-Marquardt step."""
 
 
 class Loss(NamedTuple):
-    """`cost(score, target)` of each row, and `newton(score, target) -> (descent, curvature)`.
+    """A loss for each row, with the derivatives that fitting needs.
 
-    `steps` is how many Newton steps the scaling needs.
+    Attributes:
+        cost: `cost(score, target)` gives each row's loss.
+        newton: `newton(score, target)` gives each row's direction of descent and its curvature.
+        steps: The Newton steps that linear scaling needs.
     """
 
     cost: Callable[[Array, Array], Array]
@@ -46,6 +49,8 @@ LOGISTIC = Loss(_logistic_cost, _logistic_newton, 6)
 
 
 class Block(NamedTuple):
+    """The rows that are computed together: their inputs, target and weights."""
+
     column: ColumnFn
     target: Array  # [B]
     weight: Array  # [B] they sum to 1; 0 at padding, which repeats real rows
@@ -63,6 +68,7 @@ class Scaling(NamedTuple):
 
 
 def unscaled() -> Scaling:
+    """The scaling that leaves values as they are."""
     return Scaling(jnp.zeros((), float), jnp.ones((), float), jnp.zeros((), float))
 
 
@@ -74,7 +80,7 @@ def total(values: Array) -> Array:
 
 
 def scaling(loss: Loss, values: Array, block: Block) -> Scaling:
-    """The best one. Values that differ only by rounding get the factor 0."""
+    """Fits the linear scaling of `[B]` values. Values that differ only by rounding get factor 0."""
     centre = total(block.weight * values)
     spread = jnp.sqrt(total(block.weight * (values - centre) ** 2))
     unit = jnp.where(spread > 1e-5 * jnp.abs(centre), 1 / spread, 0)
@@ -101,7 +107,20 @@ def fit_constants(
     block: Block,
     damping: Any = DAMPING,
 ) -> Array:
-    """`[L]` The tree's values after this many steps, each kept only if it lowers the loss."""
+    """Fits a tree's free constants by Levenberg-Marquardt steps, keeping those that help.
+
+    Args:
+        primitives: The tree's vocabulary.
+        loss: What is minimised.
+        scaled: Whether the tree's values are linearly scaled.
+        steps: The number of steps.
+        tape: The tree, and which of its constants are free.
+        block: The rows to fit.
+        damping: The damping of the first step.
+
+    Returns:
+        `[L]` The tree's new `values`.
+    """
     tokens, values, _ = tape.tree
     room = min(MAX_CONSTANTS, len(tokens))
     count = jnp.minimum(tape.constants[0], room)
@@ -112,7 +131,7 @@ def fit_constants(
     scratch = jnp.zeros((len(tokens), len(block.target)), values.dtype)
 
     def linearise(nodes: Array, line: Scaling, spare: tuple[Array, ...]) -> tuple[Array, ...]:
-        """The products of: the descent, the scaling's two directions, and the constants'."""
+        """The dot products among the descent, the scaling's two directions and the constants'."""
         _, slopes, basis = spare
         descent, curvature = loss.newton(line(nodes[0]), block.target)
         root = jnp.sqrt(block.weight * curvature)
@@ -139,7 +158,7 @@ def fit_constants(
         cost = total(block.weight * loss.cost(line(nodes[0]), block.target))
         better = cost < lowest
         best, damping = jnp.where(better, trial, best), damping * jnp.where(better, 0.1, 100)
-        # A loop of no or one trip: `cond` would copy the large arrays.
+        # A loop of zero or one iteration: `cond` would copy the large arrays.
         trips = index(better & (i < steps))
         spare = lax.fori_loop(index(0), trips, lambda _, s: linearise(nodes, line, s), spare)
         change = _solve(spare[0], damping, index(i < steps) * (3 + count))

@@ -3,7 +3,7 @@
 The pole check keeps a search from fitting outliers with divisions by nearly 0, but it also rules
 out a law such as `a / b` where `b` changes its sign. A pole among the rows gives the target a
 heavy tail. Then a further search runs without the check and without some of the rows, among them a
-share of the extreme ones. An outlier says nothing of other outliers, while a true pole foretells
+share of the extreme ones. An outlier says nothing of other outliers, while a true pole predicts
 those rows.
 """
 
@@ -16,11 +16,11 @@ from bertgp_jax.genomes.expression import Expression
 
 MIN_ROWS = 40
 HEAVY = 2.2
-"""A simple pole makes a deviation 4 times as large at a quarter of the rank; normal noise 1.4."""
+"""A heavy tail's ratio of deviations at ranks r / 4 and r. A pole gives 4, and normal noise 1.4."""
 HELD_BACK = 4
-"""One row in so many."""
+"""One row in this many is held back."""
 MIN_R_SQUARED = 0.9
-"""On the rows that are held back."""
+"""The R² that a formula with a pole needs on the rows that are held back."""
 
 
 def has_heavy_tail(values: np.ndarray) -> bool:

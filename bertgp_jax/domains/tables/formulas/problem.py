@@ -33,21 +33,22 @@ from bertgp_jax.genomes.tree.tree import Tree, member, subtree_end
 BLOCK = 512
 """The rows that are computed together. The first block alone fits scaling and constants."""
 EXACT = 1e-11
-"""A lower loss is rounding."""
+"""The least loss that counts: anything lower is rounding error."""
 
 
 class Rows(NamedTuple):
-    """Axes: `N` blocks, `F` inputs, `B` rows."""
+    """A table's rows, padded and cut into blocks. Axes: `N` blocks, `F` inputs, `B` rows."""
 
     inputs: Array  # [N, F, B]
     target: Array  # [N, B]
     real: Array  # [N, B] the rows' weights, whose mean is 1; 0 at padding
-    height: Array  # of real rows
-    width: Array  # of real inputs
+    height: Array  # the number of real rows
+    width: Array  # the number of real inputs
     unit: Array  # the loss that counts as 1
     ranges: Array  # [F, 2] each input's least and greatest value
 
     def block(self, number: Array) -> Block:
+        """One block of rows, with weights that sum to 1."""
         real = take(self.real, number)
         return Block(
             lambda input_: take(self.inputs, number, input_),
@@ -63,7 +64,15 @@ def padded_rows(
     unit: float = 1.0,
     weights: Weights = None,
 ) -> Rows:
-    """From `[rows, inputs]` values in random order. `ranges` are by default theirs."""
+    """Pads a table to one of a few shapes, and cuts it into blocks.
+
+    Args:
+        inputs: `[rows, inputs]` The rows, in random order.
+        target: `[rows]` The values to fit.
+        ranges: `[inputs, 2]` Each input's least and greatest value; by default, those in `inputs`.
+        unit: The loss that counts as 1.
+        weights: `[rows]` The rows' weights, if they differ.
+    """
     count, width = inputs.shape
     size = min(capacity(count, BLOCK // 4), BLOCK)
     at = np.arange(capacity(count, size)).reshape(-1, size)
@@ -79,20 +88,22 @@ def padded_rows(
 
 
 def ranges_of(inputs: np.ndarray) -> np.ndarray:
+    """`[inputs, 2]` The least and the greatest value of each column of `[rows, inputs]`."""
     return np.stack([inputs.min(axis=0), inputs.max(axis=0)], axis=1)
 
 
 def line_of(extras: Any) -> Scaling:
-    """A wrapper of the problem may have added to its extras."""
+    """The linear scaling in a problem's extras, to which a wrapper may have added more."""
     return Scaling(*jax.tree.leaves(extras)[:3])
 
 
 def tree_of(genome: Any, individual: Any) -> Tree:
+    """An individual's first formula as an `[L]` tree, whatever its `genome`'s representation."""
     return member(genome.unfolded(individual)[0], 0)
 
 
 def wrapped(primitives: Primitives, genomes: Any, width: Array) -> Any:
-    """With each spare terminal replaced by the one that it stands for. Only trees have any."""
+    """Replaces each terminal k of trees by terminal k modulo `width`, the input it stands for."""
     tokens = genomes.tokens
     is_terminal = (tokens >= FIRST_TERMINAL) & (tokens < primitives.first_function)
     within = FIRST_TERMINAL + (tokens - FIRST_TERMINAL) % width.astype(tokens.dtype)
@@ -100,10 +111,14 @@ def wrapped(primitives: Primitives, genomes: Any, width: Array) -> Any:
 
 
 def formulas(genome: Any, loss: Loss, scaled: bool, steps: int, weighs: bool = False) -> Problem:
-    """Its extras are each tree's `Scaling`. `steps` fit the constants before each evaluation.
+    """Makes the problem that fits and scores a formula. Its extras are each tree's `Scaling`.
 
-    With `weighs`, the weights of the tree's terms first take their least squares, by steps that
-    are all but undamped.
+    Args:
+        genome: The representation, which must unfold into trees.
+        loss: What is minimised.
+        scaled: Whether each formula gets its best factor and offset.
+        steps: The steps that fit the constants before each evaluation.
+        weighs: Whether the weights of the outermost sum's terms are fitted first, nearly undamped.
     """
     primitives = genome.primitives
 
@@ -165,5 +180,5 @@ def _are_weights(primitives: Primitives, tree: Tree) -> Array:
 
 
 def _coarse(loss: Array) -> Array:
-    """To about four digits, so that selection sees two forms of one formula as equal."""
+    """Rounds a loss to about four digits, so that two forms of one formula tie in selection."""
     return jnp.exp2(jnp.round(jnp.log2(jnp.maximum(loss, EXACT)) * 2048) / 2048)

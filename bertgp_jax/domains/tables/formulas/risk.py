@@ -22,11 +22,11 @@ from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 
 RESOLUTION = 1e-4
-"""A way to move counts half if this share of its square is its own."""
+"""The eigenvalue at which a direction of movement counts as half a dimension."""
 
 
 def vc_dimension(primitives: Primitives, tree: Tree, block: Block) -> Array:
-    """Of the formula with an offset."""
+    """Estimates the VC dimension of a formula with an offset, on a block of rows."""
     tape = record(primitives, tree, tree.tokens != PAD)
     blank = jnp.zeros((len(tree.tokens), len(block.target)))
     nodes = forward(primitives, tape, block.column, blank)
@@ -46,9 +46,12 @@ def penalty(dimension: Array, rows: Array) -> Array:
 
 
 class StructuralRisk(SearchMethod):
+    """Multiplies each formula's training error by the bound's `penalty` for its VC dimension."""
+
     name, key, order, needs = "srm", "fit.bound", 41, ("formulas",)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Wraps the problem, so that its losses include the penalty."""
         genome = recipe.genome
 
         def bounded(problem: Problem) -> Problem:

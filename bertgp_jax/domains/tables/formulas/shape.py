@@ -1,7 +1,7 @@
 """What a formula must be over the whole range of the data: without poles, and monotonic.
 
-Interval arithmetic proves both (Keijzer, 2003; Kronberger et al., 2022). A formula for which it
-cannot scores +inf, so some sound ones are lost, and no unsound one stays.
+Interval arithmetic proves both (Keijzer, 2003; Kronberger et al., 2022). A formula without such a
+proof scores +inf, so some sound ones are lost, and no unsound one stays.
 """
 
 from typing import Any
@@ -23,15 +23,19 @@ _SIGNS = {"1": 1, "+1": 1, "+": 1, "increasing": 1, "-1": -1, "-": -1, "decreasi
 
 
 class Shape(SearchMethod):
+    """Refuses formulas that may have a pole, or that may break a monotonic constraint."""
+
     name, order, needs = "shape", 40, ("formulas",)
     pole_check: bool = setting(True, "whether formulas with a pole in the data's range are refused")
-    pole_trial: bool = setting(True, "whether that check yields where the rows prove a pole")
-    monotonic: Texts = setting((), "such as price=-1,size=1: the formula only falls, or rises")
+    pole_trial: bool = setting(True, "whether to allow a pole where the rows prove one")
+    monotonic: Texts = setting((), "each input's required direction, such as price=-1,size=1")
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether there is a monotonic constraint, or a pole check on formulas."""
         return bool(self.monotonic) or (self.pole_check and isinstance(recipe.task, Formulas))
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the check to the problem's evaluation, and to the finishing of formulas."""
         task, genome = recipe.task, recipe.genome
         signs = np.array([*map(_sign, task.by_column("monotonic", self.monotonic))])
         if signs.any() and len(task.examples.target.classes) > 2:
@@ -45,7 +49,8 @@ class Shape(SearchMethod):
         task.checks["shape"] = lambda x: bool(
             _holds(intervals.of_expression(x, states, step), 1, np)
         )
-        task.compiled_in += (signs.tolist(),) * bool(step)
+        if step:
+            task.compiled_in += (signs.tolist(),)
 
         def constrained(problem: Problem) -> Problem:
             def evaluate(genomes: Any, rows: Rows) -> tuple[Array, Any]:

@@ -21,7 +21,16 @@ FINISHING_ROWS = 10_000
 
 
 class FormulaTarget:
-    """`scaled` adds a factor and an offset to each formula; `verbatim` adds nothing at all."""
+    """One formula's target: it prepares the rows for the search, and finishes the formulas.
+
+    Args:
+        inputs: `[rows, inputs]` The training rows.
+        target: `[rows]` Numbers, or truth values whose log-odds are fitted.
+        weights: `[rows]` The rows' weights, if they differ.
+        seed: Orders the rows, and samples a large table.
+        scaled: Whether each formula gets a factor and an offset.
+        verbatim: Whether formulas must stay as they were evolved, with nothing added.
+    """
 
     def __init__(
         self,
@@ -49,22 +58,24 @@ class FormulaTarget:
 
     @functools.cached_property
     def terminals(self) -> dict[str, Expression]:
+        """What each terminal stands for: its input, rescaled if float32 needs that."""
         columns = {f"x{i}": x for i, x in enumerate(self.inputs[self.order].T)}
         return {k: Expression(k) if self.verbatim else in_range(k, x) for k, x in columns.items()}
 
     @functools.cached_property
     def ranges(self) -> np.ndarray:
-        """`[inputs, 2]` Those of all rows, as the search sees them."""
+        """`[inputs, 2]` Each input's least and greatest value, as the search sees them."""
         return np.stack([*map(values_on(ranges_of(self.inputs).T), self.terminals.values())])
 
     def rows(self) -> Rows:
+        """The padded rows that the search fits."""
         seen = np.stack([*map(values_on(self.inputs[self.order]), self.terminals.values())], axis=1)
         unit = 1.0 if self.logistic else (self.spread / self.scale) ** 2
         target = (self.target - self.shift) / self.scale
         return padded_rows(seen, target, self.ranges, unit, self.weights)
 
     def draft(self, genome: Any, individual: Population) -> Expression:
-        """Its formula with its scaling, on the table's own values."""
+        """An individual's formula with its scaling, in the table's own values."""
         tree = renamed(genome.expressions(individual.genomes)[0], self.terminals)
         middle, factor, offset = map(float, line_of(individual.extras))
         line = self.scale * factor, self.scale * (offset - factor * middle) + self.shift
@@ -80,7 +91,15 @@ class FormulaTarget:
         free: Callable[[Expression], np.ndarray] | None,
         is_unfitted: bool = False,
     ) -> list[tuple[Expression, float]]:
-        """Those that are admitted, made short, with each one's mean squared error or deviance."""
+        """Shortens the admitted drafts and the constant model, and gives each with its loss.
+
+        Args:
+            drafts: Formulas from `draft`.
+            refits: Whether their constants may be fitted again, on more rows.
+            admits: Whether a formula keeps the user's constraints.
+            free: Which of a formula's nodes may be fitted, where a grammar has literals.
+            is_unfitted: Whether the drafts need that fit even on a small table.
+        """
         whole, some = self._finisher(slice(None)), self._finisher(slice(FINISHING_ROWS))
         some = dataclasses.replace(some, admits=admits, free=free)
         drafts = [*filter(admits, drafts)] if np.ptp(self.target) or self.verbatim else []

@@ -10,7 +10,7 @@ from bertgp_jax.genomes import notation
 from bertgp_jax.genomes.expression import Expression
 from bertgp_jax.genomes.linear.listing import listing
 from bertgp_jax.io.pages import render
-from bertgp_jax.reports.tables import latex_text
+from bertgp_jax.reports.latex import latex_text
 
 _OWN = {name: name for name in ("square", "sqrt", "log", "acos")}
 _PYTHON = notation.PYTHON | _OWN | {"sin": "sin", "cos": "cos", "tanh": "math.tanh"}
@@ -43,6 +43,8 @@ def _code(template: str, functions: Mapping[str, str], number: Any, model: Parts
 
 
 def to_latex(model: Parts) -> str:
+    """Writes a model for LaTeX: its formulas, or its tree as nested cases."""
+
     def text(value: Any) -> str:
         return rf"\mbox{{{latex_text(printable(str(value)))}}}"
 
@@ -63,7 +65,7 @@ def to_latex(model: Parts) -> str:
 
 
 def to_program(model: Parts) -> str:
-    """Formulas as register programs, as linear GP has them."""
+    """Writes a model's formulas as register programs, or its tree as text."""
     if model.leaves:
         return f"{model}\n"
     titled = zip(model.titles, model.labelled(), strict=True)
@@ -71,6 +73,7 @@ def to_program(model: Parts) -> str:
 
 
 def to_dot(model: Parts) -> str:
+    """Writes a model as a Graphviz graph."""
     titled = enumerate(zip(model.titles, model.labelled(), strict=True))
     trees = [(f"tree{i}_", title, tree) for i, (title, tree) in titled]
     return notation.dot(trees, ("yes", "no") if model.leaves else ())

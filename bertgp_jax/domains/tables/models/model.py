@@ -21,20 +21,20 @@ _FUNCTIONS = Primitives(("x0",), tuple(FORMULA_FUNCTIONS.values()))
 
 
 class Model(Parts):
-    """One point of a front. `str` gives it with the columns' names."""
+    """A fitted model, one point of a front. `str` gives it with the columns' names."""
 
     def predict(self, data: Any) -> np.ndarray:
-        """Each row's number or class; or its place in an embedding, as `[rows, axes]`."""
+        """Each row's number or class; or its coordinates in an embedding, as `[rows, axes]`."""
         if not self.classes:
             return self.outputs(data)[:, 0 if len(self.expressions) == 1 else slice(None)]
         return np.asarray(self.classes)[self.predict_proba(data).argmax(axis=1)]
 
     def predict_proba(self, data: Any) -> np.ndarray:
-        """`[rows, classes]`"""
+        """`[rows, classes]` Each class's probability."""
         return self.chances(self.outputs(data))
 
     def outputs(self, data: Any) -> np.ndarray:
-        """`[rows, expressions]`"""
+        """`[rows, expressions]` The value of each of the model's expressions."""
         terminals, frame = self.terminals, frame_of(data)
         if not isinstance(data, Frame):
             refuse_lost_categories(self.schema, frame, self.columns)
@@ -42,7 +42,7 @@ class Model(Parts):
         return np.stack([values(each) for each in self.expressions], axis=1)
 
     def chances(self, outputs: np.ndarray) -> np.ndarray:
-        """`[rows, classes]` from `outputs`. A formula that overflows to NaN gives even odds."""
+        """`[rows, classes]` Turns `outputs` into probabilities. A NaN gives even odds."""
         if not self.classes:
             raise ValueError("this model predicts a number, not a class")
         if self.leaves:
@@ -52,7 +52,7 @@ class Model(Parts):
         return scipy.special.softmax(scipy.special.log_expit(odds), axis=1)
 
     def error_on(self, inputs: np.ndarray, truth: np.ndarray, weights: Any = None) -> float:
-        """Its `error` on encoded rows. `truth` has numbers, or each class's place in `classes`."""
+        """The model's `error` on encoded rows. `truth` has numbers, or indices into `classes`."""
         outputs = np.stack([*map(values_on(inputs), self.expressions)], axis=1)
         if not self.classes:
             return scores.squared_error(truth, outputs[:, 0], weights)
@@ -68,7 +68,7 @@ class Model(Parts):
 
 
 class Front(NamedTuple):
-    """Models from the smallest to the most accurate, and the place of the one to use.
+    """Models from the smallest to the most accurate, and the index of the one to use.
 
     `importances` has each input's scaled importance, if features were selected.
     """
@@ -79,14 +79,14 @@ class Front(NamedTuple):
 
 
 def values_on(inputs: np.ndarray, terminals: Sequence[str] | None = None) -> ValuesFn:
-    """Gives any expression's values on `[rows, inputs]`; by default those are x0, x1, ..."""
+    """Makes the evaluator of expressions on `[rows, inputs]`, by default named x0, x1, ..."""
     names = [f"x{i}" for i in range(inputs.shape[1])] if terminals is None else terminals
     columns = dict(zip(names, inputs.T, strict=True))
     return evaluator(_FUNCTIONS, columns or {"": np.zeros(len(inputs))})
 
 
 def renamed(expression: Expression, terminals: dict[str, Expression]) -> Expression:
-    """With each of these terminals replaced."""
+    """The expression with each of these terminals replaced by its entry."""
     return expression.fold(
         lambda e, parts: Expression(e.head, tuple(parts)) if parts else terminals.get(e.label, e)
     )

@@ -19,10 +19,10 @@ class Parts:
         expressions: For a number, its formula. For two classes, the log-odds of the second; for
             more, each one's against the rest. For a tree, the number of a row's leaf.
         classes: Empty for a number.
-        leaves: A tree's: each leaf's shares of the classes.
+        leaves: For a tree, each leaf's shares of the classes.
         error: On the training rows: the mean squared error, the log loss, or 1 - the macro F1.
-        supports: A list of rules is a tree that has these: each leaf's share of the training rows.
-        unit: That of a formula's factor, where it takes one to give the target's unit.
+        supports: Each leaf's share of the training rows. Only a list of rules has them.
+        unit: The unit of a formula's factor, where it takes one to give the target's unit.
     """
 
     schema: Schema
@@ -42,15 +42,16 @@ class Parts:
             return sum(each.size for each in self.expressions)
         nodes = [node for node, _ in self.expressions[0].nodes()]
         tested = sum(isinstance(node.head, str) and not node.arguments for node in nodes)
-        return tested - sum(self._goes_on(node) for node in nodes if node.head == "if")
+        return tested - sum(self._is_elif(node) for node in nodes if node.head == "if")
 
     @property
     def terminals(self) -> list[str]:
+        """The terminals that the model reads, in order of appearance."""
         return list(dict.fromkeys(name for each in self.expressions for name in each.terminals))
 
     @property
     def columns(self) -> list[str]:
-        """Those that it reads."""
+        """The columns that the model reads."""
         return list(dict.fromkeys(self.schema.inputs[name].column for name in self.terminals))
 
     @property
@@ -64,14 +65,14 @@ class Parts:
 
     @property
     def unit_note(self) -> str:
-        """Such as `2.006 is in s/m^0.5`; empty if no constant has a unit."""
+        """A note such as `2.006 is in s/m^0.5`; empty if no constant has a unit."""
         if not self.unit:
             return ""
         factor, unit = _factor(self.expressions[0]), printable(self.unit)
         return f"{factor.label} is in {unit}" if factor else f"a factor of 1 is in {unit}"
 
     def labelled(self) -> list[Expression]:
-        """For reading: columns by name. A tree's splits are their tests, its leaves classes."""
+        """The expressions for reading: with columns' names, tests in words and leaves' classes."""
 
         def formula(node: Expression, parts: list[Expression]) -> Expression:
             is_terminal = not parts and isinstance(node.head, str)
@@ -103,8 +104,8 @@ class Parts:
     def __repr__(self) -> str:
         return f"<model of size {self.size} and error {self.error:.4g}>"
 
-    def _goes_on(self, split: Expression) -> bool:
-        """Whether its `else` is the next rule of a list, or the next value of a nominal column."""
+    def _is_elif(self, split: Expression) -> bool:
+        """Whether a split's `else` is a list's next rule, or a nominal column's next value."""
         test, _, rest = split.arguments
         if self.supports or not rest.arguments:
             return bool(rest.arguments)
@@ -118,14 +119,14 @@ class Parts:
         then, otherwise = zip(tree.arguments[1:], labelled.arguments, strict=True)
         yield f"{word} {labelled.label}:"
         yield from (f"    {line}" for line in self._lines(*then))
-        if self._goes_on(tree):
+        if self._is_elif(tree):
             yield from self._lines(*otherwise, "elif")
         else:
             yield from ("else:", *(f"    {line}" for line in self._lines(*otherwise)))
 
 
 def _factor(formula: Expression) -> Expression | None:
-    """The number that multiplies all of it but an offset, if there is one."""
+    """The number that multiplies the whole formula apart from an offset, if there is one."""
     varying = [part for part in formula.arguments if part.terminals]
     if formula.head in ("+", "-"):
         return _factor(varying[0]) if len(varying) == 1 else None

@@ -14,19 +14,20 @@ def r_squared(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def squared_error(truth: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
-    """The mean; inf where a prediction is not finite."""
+    """The mean squared error; inf if a prediction is not finite."""
     with np.errstate(all="ignore"):
         error = float(np.average((truth - predicted) ** 2, weights=weights))
     return error if error == error else np.inf
 
 
 def log_loss(labels: np.ndarray, chances: np.ndarray, weights: Weights = None) -> float:
+    """The mean negative logarithm of the true class's chance, from `[rows, classes]` chances."""
     own = np.maximum(chances[np.arange(len(labels)), labels], 1e-15)
     return float(np.average(-np.log(own), weights=weights))
 
 
 def macro_f1(labels: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
-    """The mean F1 of the classes that occur in either."""
+    """The mean F1 of the classes that occur in the labels or in the predictions."""
     count = max(labels.max(), predicted.max()) + 1
     right = np.bincount(labels, (labels == predicted) * (1 if weights is None else weights), count)
     both = np.bincount(labels, weights, count) + np.bincount(predicted, weights, count)
@@ -34,7 +35,10 @@ def macro_f1(labels: np.ndarray, predicted: np.ndarray, weights: Weights = None)
 
 
 def shuffled(seed: int, count: int, labels: np.ndarray | None = None) -> np.ndarray:
-    """A random order of rows. Any start of it has each class in proportion, and at least once."""
+    """A random order of rows. With `labels`, every prefix of it has the classes in proportion.
+
+    The order begins with one row of each class.
+    """
     order = np.random.default_rng(seed).permutation(count)
     if labels is None:
         return order
@@ -48,7 +52,7 @@ def shuffled(seed: int, count: int, labels: np.ndarray | None = None) -> np.ndar
 def held_out_split(
     seed: int, count: int, share: float, labels: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to train on, which have every class, and the rest."""
+    """Splits the rows' indices into those to train on, with every class, and a held-out share."""
     order, least = shuffled(seed, count, labels), 1 if labels is None else len(np.unique(labels))
     kept = max(count - round(share * count), least)
     return order[:kept], order[kept:]

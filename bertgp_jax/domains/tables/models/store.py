@@ -27,7 +27,7 @@ from bertgp_jax.io.outputs import write_atomically
 FORMAT_VERSION = 2
 MAX_BYTES = 50_000_000
 IN_FOLDER = "model.json"
-"""Its name in a run's folder."""
+"""The name of the model file in a run's folder."""
 
 
 class _Point(msgspec.Struct, omit_defaults=True):
@@ -46,6 +46,7 @@ class _File(msgspec.Struct):
 
 
 def save_front(path: Path, front: Front, target: str) -> None:
+    """Writes a front of models of the column `target` to a JSON file."""
     first = front.models[0]
     points = [
         _Point([*map(str, x.expressions)], x.leaves, x.error, x.supports, x.unit)
@@ -74,7 +75,7 @@ def load_model(path: str | Path) -> Model:
 
 
 def target_of(path: Path) -> str | None:
-    """That of a model file; empty for an empty file, and None for any other."""
+    """The name of a model file's target; empty for an empty file, and None for any other file."""
     try:
         text = read_text(path, MAX_BYTES)
         return text and versioned_json(text, path, FORMAT_VERSION).get("target")
@@ -83,7 +84,7 @@ def target_of(path: Path) -> str | None:
 
 
 def _from_version_1(column: Column) -> Column:
-    """There the words for a missing number were missing among text too."""
+    """Upgrades a column of format 1, where words for a missing number were missing text too."""
     words = tuple(sorted(MISSING - {""}))
     return dataclasses.replace(column, missing=words) if column.categories else column
 

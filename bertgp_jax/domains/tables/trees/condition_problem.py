@@ -3,7 +3,7 @@
 As in `tree_problem`, a constant in [0, 1) stands for what the table offers. The tokens are:
 
     above(input, threshold)     both(a, b)     either(a, b)     opposite(a)
-    tilt(test, input, weight), which adds a weighted input to the one that a test reads
+    tilt(test, input, weight), an oblique test: it adds a weighted input to the one that is tested
     if(condition, tree, tree)     leaf
     by(column, branches), of then(tree, branches); a `leaf` there is one for each value that is left
 
@@ -31,25 +31,25 @@ _ARITIES = {"above": 2, "both": 2, "either": 2, "opposite": 1, "tilt": 3, "by": 
 
 
 class Conditions(NamedTuple):
-    """The problem's setting, padded to a few shapes."""
+    """A table's tests, nominal columns and numeric inputs, padded to a few shapes."""
 
     tests: Tests
     nominal: Array  # [G, 2] the test of a column's first value, and how many values it has
     numeric: Array  # [F, 32, W] standardised
-    bases: Array  # [tests] each one's input among those; -1 for a category, which cannot tilt
-    levels: Array  # [tests] its threshold on that scale
+    bases: Array  # [tests] each test's index in `numeric`; -1 for a category
+    levels: Array  # [tests] each test's threshold, standardised
     widths: Array  # the real G and F
 
 
 def vocabulary(grammar: str) -> Vocabulary:
-    """These functions are never called, for the problem walks the trees itself."""
+    """Reads a grammar of conditions. Its functions are never called: the problem walks trees."""
     functions = [FUNCTIONS["if"], *(Function(*entry, jnp.add) for entry in _ARITIES.items())]
     primitives, tables = bnf.read(grammar, ["leaf"], functions, {"leaf": "leaf"})
     return Vocabulary(primitives, grammar=tables)
 
 
 def weight_of(number: Any) -> Any:
-    """In [-4, 4), but mostly small, so that a new tilt seldom spoils a good test."""
+    """Maps a constant to a weight in [-4, 4), mostly small so that it seldom spoils a test."""
     return 4 * (2 * (number % 1) - 1) ** 3
 
 
@@ -60,7 +60,11 @@ def inputs_tested(primitives: Primitives, genomes: Tree) -> Array:
 
 
 def trees(primitives: Primitives, most: int) -> Problem:
-    """Scored by 1 - the macro F1. Its extras are what each node's first constants stand for."""
+    """Makes the problem that scores decision trees by 1 - the macro F1.
+
+    A tree that tests more than `most` inputs scores +inf. The extras are `[P, L]`: the number of
+    each node's test, input or column.
+    """
 
     def score(tape: Tape, holding: Array, numbers: Array, given: Conditions) -> Array:
         classes, passed = given.tests.classes, given.tests.passed
@@ -98,7 +102,7 @@ def trees(primitives: Primitives, most: int) -> Problem:
 
 
 def rules(primitives: Primitives, most: int, strictness: float) -> Problem:
-    """A genome is one rule's condition. It concludes its rows' commonest class."""
+    """Makes the problem that scores one rule's condition by `merit`, for its commonest class."""
 
     def score(tape: Tape, holding: Array, numbers: Array, given: Conditions) -> Array:
         classes = given.tests.classes
@@ -109,7 +113,14 @@ def rules(primitives: Primitives, most: int, strictness: float) -> Problem:
 
 
 def merit(right: Any, covered: Any, rows: Any, strictness: float) -> Any:
-    """Support × a power of the confidence, which Laplace's correction keeps modest on few rows."""
+    """A rule's support times a power of its confidence, with Laplace's correction.
+
+    Args:
+        right: The covered rows that have the rule's class.
+        covered: The rows for which its condition holds.
+        rows: All the rows.
+        strictness: The power of the confidence.
+    """
     return right / rows * ((right + 1) / (covered + 2)) ** strictness
 
 
@@ -118,7 +129,7 @@ def _problem(primitives: Primitives, most: int, score: Callable[..., Array]) -> 
         def one(genome: Tree) -> tuple[Array, Array]:
             tape = record(primitives, Tree(*member(genome, 0)[:3]))
             tape = tape._replace(arguments=tape.arguments[:, np.arange(3) % primitives.max_arity])
-            holding, numbers = _holding(primitives, tape, given)
+            holding, numbers = _evaluate_conditions(primitives, tape, given)
             return score(tape, holding, numbers, given), numbers
 
         errors, numbers = batched(one)(genomes)
@@ -128,7 +139,9 @@ def _problem(primitives: Primitives, most: int, score: Callable[..., Array]) -> 
     return Problem(lambda key, given: given, evaluate)
 
 
-def _holding(primitives: Primitives, tape: Tape, given: Conditions) -> tuple[Array, Array]:
+def _evaluate_conditions(
+    primitives: Primitives, tape: Tape, given: Conditions
+) -> tuple[Array, Array]:
     """`[L, W]` The rows for which each condition holds; `[L]` a node's test, input or column."""
     (tokens, values, _), tests = tape.tree, given.tests
     first, second, third = take(values, tape.arguments).T
@@ -171,7 +184,7 @@ def _holding(primitives: Primitives, tape: Tape, given: Conditions) -> tuple[Arr
         def compute(_: Array, sets: Array) -> Array:
             return put(sets, lax.switch(take(own, i), [known[x] for x in used], sets, i), i)
 
-        # A loop of no or one trip: `cond` would copy the sets.
+        # A loop of zero or one iteration: `cond` would copy the sets.
         return lax.fori_loop(index(0), index(take(own, i) >= 0), compute, sets)
 
     return lax.fori_loop(index(0), tape.sizes[0], step, sets), numbers

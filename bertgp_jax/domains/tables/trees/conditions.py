@@ -11,6 +11,7 @@ _JOINS = {"min": " and ", "max": " or "}
 
 
 def is_condition(test: Expression) -> bool:
+    """Whether an expression has one of the forms of a condition."""
     if test.head in _JOINS:
         return all(map(is_condition, test.arguments))
     numbers = sum(not isinstance(side.head, str) for side in test.arguments)
@@ -18,14 +19,14 @@ def is_condition(test: Expression) -> bool:
 
 
 def negated(test: Expression) -> Expression:
-    """By De Morgan's laws. No training row lies on a threshold, so < is the opposite of >."""
+    """Negates a condition by De Morgan's laws. No training row lies on a threshold."""
     if test.head in _JOINS:
         return Expression("min" if test.head == "max" else "max", (*map(negated, test.arguments),))
     return Expression("-", test.arguments[::-1])
 
 
 def spoken(test: Expression, schema: Schema) -> str:
-    """With the columns' names."""
+    """Writes a condition in words, with the columns' names."""
     if test.head in _JOINS:
         texts = [(part.head, spoken(part, schema)) for part in test.arguments]
         bracketed = (f"({x})" if head in _JOINS and head != test.head else x for head, x in texts)

@@ -36,13 +36,13 @@ _PRODUCTIONS = (
 
 
 class Tests(NamedTuple):
-    """The problem's setting, padded to a few shapes."""
+    """The rows that pass each test and the rows of each class, as bits, padded to a few shapes."""
 
     passed: Array  # [tests, W] the rows above each threshold, input after input
     firsts: Array  # [F] each input's first test
-    counts: Array  # [F] and how many it has
-    width: Array  # of real inputs
-    classes: Array  # [C, W] the rows of each
+    counts: Array  # [F] each input's number of tests
+    width: Array  # the number of real inputs
+    classes: Array  # [C, W] the rows of each class
 
     def number(self, input_: Array, threshold: Array) -> Array:
         """The test that two numbers stand for. They wrap around, as mutation moves them freely."""
@@ -51,24 +51,25 @@ class Tests(NamedTuple):
 
 
 def in_words(table: np.ndarray) -> np.ndarray:
-    """`[n, W, 32]` from `[n, rows]`, with zeros as padding."""
+    """Reshapes `[n, rows]` to `[n, W, 32]`, with zeros as padding."""
     count, height = table.shape
     words = capacity(-(-height // 32), 16)
     return np.pad(table, ((0, 0), (0, 32 * words - height))).reshape(count, words, 32)
 
 
 def bits(sets: np.ndarray) -> np.ndarray:
-    """`[n, W]` from `[n, rows]` truths. A word's first row is its lowest bit."""
+    """Packs `[n, rows]` truth values into `[n, W]` words. A word's first row is its lowest bit."""
     return np.packbits(in_words(sets), axis=2, bitorder="little").view("<u4")[..., 0]
 
 
 def padded(array: np.ndarray, least: int) -> Array:
+    """Pads the first axis with zeros to one of a few sizes, so that tables share programs."""
     extra = [(0, capacity(len(array), least) - len(array))] + [(0, 0)] * (array.ndim - 1)
     return jnp.asarray(np.pad(array, extra))
 
 
 def class_counts(classes: Array, rows: Array) -> Array:
-    """`[C]` in a set of rows."""
+    """`[C]` The number of rows of each class in a `[W]` set of rows."""
 
     def count(c: Array, counts: Array) -> Array:
         return put(counts, total(lax.population_count(rows & take(classes, c))), c)
@@ -77,20 +78,24 @@ def class_counts(classes: Array, rows: Array) -> Array:
 
 
 def tally(counts: Array) -> Array:
-    """`[2, C]` The rows that a leaf with these counts gets right, and those that it calls."""
+    """`[2, C]` The rows of each class that a leaf gets right, and that it predicts to be of it."""
     classes = jnp.arange(len(counts))
     wins = classes == jnp.where(counts == counts.max(), classes, len(classes)).min()
     return jnp.stack([wins * counts, wins * counts.sum()])
 
 
 def f1_error(classes: Array, tallies: Array) -> Array:
+    """1 - the macro F1, from the sum of all leaves' `[2, C]` tallies."""
     (right, called), members = tallies, lax.population_count(classes).sum(axis=1).astype(float)
     missed = (members + called - 2 * right) / jnp.maximum(members + called, 1)
     return missed.sum() / (members > 0).sum()
 
 
 def tests_of(inputs: np.ndarray, thresholds: Sequence[np.ndarray], labels: np.ndarray) -> Tests:
-    """From `[rows, inputs]` values, at least one threshold for each input, and class numbers."""
+    """Builds the tests from `[rows, inputs]` values, each input's thresholds and the rows' classes.
+
+    Every input needs at least one threshold.
+    """
     passed = [bits(x > own[:, None]) for x, own in zip(inputs.T, thresholds, strict=True)]
     counts = np.array([*map(len, thresholds)], np.int32)
     return Tests(
@@ -103,17 +108,21 @@ def tests_of(inputs: np.ndarray, thresholds: Sequence[np.ndarray], labels: np.nd
 
 
 def vocabulary() -> Vocabulary:
+    """The primitives and the grammar of decision trees with one threshold at each split."""
     grammar = grammar_of(PRIMITIVES, _PRODUCTIONS, roots=[True, False, False])
     return Vocabulary(PRIMITIVES, grammar=grammar)
 
 
 def splits(genomes: Tree) -> Array:
-    """`[P]` The measure of a decision tree's size."""
+    """`[P]` The number of splits of each decision tree."""
     return (genomes.tokens == IF).sum(axis=(1, 2)).astype(float)
 
 
 def decision_trees() -> Problem:
-    """Its extras are the `[P, L]` numbers of the tests, each at its `if`."""
+    """Makes the problem that scores decision trees by 1 - the macro F1.
+
+    The extras are `[P, L]`: the number of each split's test, at its `if`.
+    """
 
     def evaluate(genomes: Tree, tests: Tests) -> tuple[Array, Array]:
         everyone = lax.reduce(tests.classes, np.uint32(0), lax.bitwise_or, (0,))
