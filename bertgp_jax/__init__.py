@@ -1,8 +1,20 @@
 """Evolves job-shop scheduling rules by attention-guided genetic programming.
 
-    import bertgp_jax
+As a library of pure functions:
 
-    result = bertgp_jax.run(bertgp_jax.get_config("quick:HH"), "runs/quick")
+    import jax
+    import bertgp_jax as bertgp
+
+    search = bertgp.bert_ssgp(bertgp.jobshop.problem("HH"))
+    first, *keys = jax.random.split(jax.random.key(0), 51)
+    state, step = jax.jit(search.init)(first), jax.jit(search.step)
+    for key in keys:
+        state, info = step(key, state)
+    print(search.rules(state))
+
+Or as an application, with a folder that resumes and a test at the end:
+
+    result = bertgp.run(bertgp.get_config("bert_ssgp:HH"), "runs/hh")
 
 Import this package before the first JAX computation: it sets XLA up for the simulator.
 """

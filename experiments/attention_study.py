@@ -13,6 +13,7 @@ from jax import Array
 from scipy import stats
 
 import bertgp_jax
+from bertgp_jax.algorithms.guidance import Scored, guided_crossover, guided_mutation, unguided
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.evolution.selection import best, tournament
 from bertgp_jax.evolution.types import Population
@@ -21,7 +22,6 @@ from bertgp_jax.genomes.tree.tree import Tree, graft, member, subtree_end, with_
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.methods.encoder import ranker_of
-from bertgp_jax.methods.guidance import Scored, guided_crossover, guided_mutation, unguided
 from bertgp_jax.runs.config.setup import Setup, resolve
 from experiments.broods import Truth, broods, mean_and_error, snapshots
 from experiments.parts import RESULTS

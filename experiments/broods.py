@@ -10,12 +10,12 @@ from jax import Array
 from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.backend.streams import held_out_keys
 from bertgp_jax.evolution import breeding
-from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.selection import tournament
 from bertgp_jax.evolution.types import Population, State
 from bertgp_jax.genomes.tree.tree import Tree
-from bertgp_jax.runs.compose import algorithm_of, problem_of
 from bertgp_jax.runs.config.setup import Setup
+from bertgp_jax.runs.engine import algorithm_of, problem_of
 from bertgp_jax.surrogates.phenotypes import phenotypes
 from bertgp_jax.surrogates.ranking import pairwise_accuracy
 from bertgp_jax.surrogates.screening import Described, nearest_neighbours

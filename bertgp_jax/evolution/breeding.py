@@ -1,5 +1,6 @@
-"""Breeders, and wrappers that return the type they receive."""
+"""The pieces of breeding: random keys for added parts, a mixture of operators, and offspring."""
 
+import itertools
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,16 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
-from bertgp_jax.backend.batching import batched, concatenate, rows
-from bertgp_jax.evolution.selection import fittest
+from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.evolution.types import (
-    Breeder,
+    Genomes,
     Info,
-    Model,
     Population,
-    Proposal,
-    SelectFn,
     VaryFn,
 )
 
@@ -45,13 +43,23 @@ def reproduction(key: Array, first: Any, second: Any) -> Any:
     return first
 
 
-def mixture(operators: Sequence[VaryFn], rates: Sequence[float]) -> VaryFn:
-    """Makes each child with one of the operators, drawn at these rates."""
-    bounds = np.cumsum(rates)[:-1] / sum(rates)
+def mixture(operators: Sequence[VaryFn], rates: Sequence[ArrayLike]) -> VaryFn:
+    """An operator that makes each child with one of the operators.
+
+    Args:
+        operators: Each is `operator(key, first, second)`, and gives one child.
+        rates: How often each is drawn, relative to the others. They may be traced.
+
+    >>> first_or_sum = mixture([reproduction, lambda key, a, b: a + b], [0.0, 1.0])
+    >>> int(first_or_sum(jax.random.key(0), 3, 4))
+    7
+    """
 
     def vary(key: Array, first: Any, second: Any) -> Any:
         choice_key, operator_key = jax.random.split(key)
-        choice = (jax.random.uniform(choice_key) >= bounds).sum(dtype=jnp.int32)
+        *bounds, total = itertools.accumulate(rates)
+        draw = jax.random.uniform(choice_key)
+        choice = sum((draw >= bound / total for bound in bounds), jnp.int32(0))
         # JAX remembers the trace of a function that it has seen, even if what that reads changes.
         branches = [lambda *given, vary=vary: vary(*given) for vary in operators]
         return lax.switch(choice, branches, operator_key, first, second)
@@ -59,48 +67,17 @@ def mixture(operators: Sequence[VaryFn], rates: Sequence[float]) -> VaryFn:
     return vary
 
 
-def breed(select: SelectFn, vary: VaryFn) -> Breeder:
-    """Selects two parents for each child and varies them."""
-
-    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
-        select_key, vary_key = jax.random.split(key)
-        first, second = select(select_key, population, 2 * n).reshape(2, n)
-        parents = rows(population.genomes, first), rows(population.genomes, second)
-        return batched(lambda x: vary(*x))((jax.random.split(vary_key, n), *parents)), state, {}
-
-    return Breeder(stateless, propose)
+def offspring(
+    key: Array, n: int, select: Callable[[Array, int], Array], parents: Any, vary: VaryFn
+) -> Genomes:
+    """Breeds `n` children, each by `vary` from two of the `parents` that `select(key, n)` picks."""
+    select_key, vary_key = jax.random.split(key)
+    first, second = select(select_key, 2 * n).reshape(2, n)
+    pairs = rows(parents, first), rows(parents, second)
+    return batched(lambda x: vary(*x))((jax.random.split(vary_key, n), *pairs))
 
 
-def with_elites(breeder: Breeder, elites: int, keep: SelectFn = fittest) -> Breeder:
-    """Puts the `elites` that `keep` selects first, and lets the breeder fill the rest."""
-
-    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
-        children, state, info = breeder.propose(key, state, population, n - elites)
-        kept = keep(side_key(key, "elites"), population, elites)
-        return concatenate(rows(population.genomes, kept), children), state, info
-
-    return Breeder(breeder.init, propose)
-
-
-def learned(state: Any, name: str) -> Any | None:
-    """The fitted model of this name in a breeder's state, or None."""
-    while isinstance(state, dict):
-        if name in state:
-            return state[name]
-        state = state.get("inner")
-    return None
-
-
-def learning(name: str, model: Model, make: Callable[[Any], Breeder]) -> Breeder:
-    """Fits a model to each generation, then breeds with `make(fitted)`."""
-
-    def init(key: Array, population: Population) -> dict[str, Any]:
-        fitted = model.init(side_key(key, name), population)
-        return {name: fitted, "inner": make(fitted).init(key, population)}
-
-    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
-        fitted, learned = model.update(side_key(key, name), state[name], population)
-        genomes, inner, info = make(fitted).propose(key, state["inner"], population, n)
-        return genomes, {name: fitted, "inner": inner}, learned | info
-
-    return Breeder(init, propose)
+@jax.jit
+def generation_key(seed: Any, generation: Any) -> Array:
+    """The key of a run's generation. Nothing else decides it, so a resumed run repeats itself."""
+    return jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), generation)

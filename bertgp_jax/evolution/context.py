@@ -23,6 +23,6 @@ class Context(NamedTuple):
 
 
 def bound(piece: Callable[..., T], context: Context | None) -> Callable[..., T]:
-    """`piece`, with the context passed in if it asks for one."""
+    """Gives `piece` with the context passed in, if it has a parameter of that name."""
     asks = "context" in inspect.signature(piece).parameters
     return functools.partial(piece, context=context) if asks else piece

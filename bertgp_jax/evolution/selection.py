@@ -9,7 +9,18 @@ from bertgp_jax.evolution.types import Population, SelectFn
 
 
 def tournament(size: int) -> SelectFn:
-    """Picks the best of `size` rivals, drawn uniformly with replacement."""
+    """Tournament selection: each parent is the fittest of a few rivals.
+
+    Args:
+        size: The number of rivals, which are drawn uniformly and with replacement.
+
+    Returns:
+        `select(key, population, n)`, which gives the `[n]` indices of the parents.
+
+    >>> population = Population(jnp.zeros(3), jnp.array([[3.0], [1.0], [2.0]]))
+    >>> tournament(50)(jax.random.key(0), population, 4).tolist()
+    [1, 1, 1, 1]
+    """
 
     def select(key: Array, population: Population, n: int) -> Array:
         rivals = jax.random.randint(key, (n, size), 0, len(population.fitness))
@@ -19,25 +30,15 @@ def tournament(size: int) -> SelectFn:
 
 
 def best(population: Population, n: int) -> Array:
-    """The indices of the `n` fittest; among equals, the earlier first."""
+    """Gives the indices of the `n` fittest individuals; among equals, the earlier first."""
     return jnp.argsort(population.fitness, stable=True)[:n]
 
 
-def fittest(key: Array, population: Population, n: int) -> Array:
-    """`best` as a selection function."""
-    return best(population, n)
-
-
 def among_best(select: SelectFn, count: int) -> SelectFn:
-    """Lets `select` see only the `count` fittest."""
+    """A selection in which `select` sees only the `count` fittest individuals."""
 
     def narrowed(key: Array, population: Population, n: int) -> Array:
         chosen = best(population, count)
         return chosen[select(key, rows(population, chosen), n)]
 
     return narrowed
-
-
-def on(ranked: Population, select: SelectFn) -> SelectFn:
-    """Lets `select` choose from `ranked`, the same individuals with another fitness."""
-    return lambda key, population, n: select(key, ranked, n)

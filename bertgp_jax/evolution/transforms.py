@@ -16,14 +16,19 @@ from bertgp_jax.evolution.types import Info, Population
 
 
 class FitnessTransform(NamedTuple):
-    """`apply(key, memory, population) -> (fitness [P], memory, info)`, and the first `memory`."""
+    """Reshapes the fitness by which parents and elites are chosen.
+
+    Attributes:
+        apply: `apply(key, memory, population)` gives the `[P]` fitness, the memory, and metrics.
+        init: `init()` gives the first memory.
+    """
 
     apply: Callable[..., tuple[Array, Any, Info]]
     init: Callable[[], Any] = tuple
 
 
 def memoryless(fitness: Callable[..., Array]) -> FitnessTransform:
-    """The transform of a function `fitness(key, population) -> [P]`."""
+    """Makes a transform of `fitness(key, population)`, which gives the `[P]` reshaped fitness."""
 
     def apply(key: Array, memory: Any, population: Population, context: Any = None) -> Any:
         return bound(fitness, context)(key, population), memory, {}
@@ -50,5 +55,5 @@ def transformed(
 
 
 def ranks_by(*keys: Array) -> Array:
-    """Each individual's rank from 0, by the first key, then the second, ..., then position."""
+    """`[P]` Each individual's rank from 0, by each key in turn, and then by position."""
     return jnp.lexsort(keys[::-1]).argsort()

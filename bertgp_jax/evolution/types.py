@@ -18,55 +18,89 @@ Proposal = tuple[Genomes, Any, Info]
 
 
 class Population(NamedTuple):
+    """Evaluated individuals.
+
+    Attributes:
+        genomes: A pytree whose leaves have the `P` individuals on their first axis.
+        objectives: `[P, M]` Lower is better.
+        extras: Whatever else the problem measured, such as each instance's cost.
+
+    >>> import jax.numpy as jnp
+    >>> Population(jnp.zeros(2), jnp.array([[3.0], [1.0]])).fitness.tolist()
+    [3.0, 1.0]
+    """
+
     genomes: Genomes
-    objectives: Array  # [P, M]
-    extras: Any = ()  # whatever else the problem measured
+    objectives: Array
+    extras: Any = ()
 
     @property
     def fitness(self) -> Array:
-        """[P] The first objective."""
+        """`[P]` The first objective."""
         return self.objectives[:, 0]
 
 
-class Setting(NamedTuple):
-    """What a problem carries between generations, such as the weights of its cases.
+class ProblemState(NamedTuple):
+    """How a problem carries a state between generations, such as the weights of its cases.
 
-    `init(key) -> setting` and `update(key, setting, population) -> setting`.
+    Attributes:
+        init: `init(key)` gives the first state.
+        update: `update(key, state, population)` gives the next one.
     """
 
     init: Callable[[Array], Any] = lambda key: ()
-    update: Callable[[Array, Any, Population], Any] = lambda key, setting, population: setting
+    update: Callable[[Array, Any, Population], Any] = lambda key, state, population: state
 
 
 class Problem(NamedTuple):
-    """`sample(key, setting) -> data` and `evaluate(genomes, data) -> (objectives, extras)`.
+    """How genomes of one representation are evaluated.
 
-    `improve(genomes, data) -> genomes` is a local search before each evaluation, such as fitting
-    constants. The improved genomes are the ones that live on.
+    Attributes:
+        sample: `sample(key, state)` draws a generation's instances.
+        evaluate: `evaluate(genomes, instances)` gives the `[P, M]` objectives, and any extras.
+        state: What it carries between generations; by default nothing.
+        improve: `improve(genomes, instances)` is a local search before each evaluation, such as
+            fitting constants. The genomes that it gives are the ones that live on.
     """
 
     sample: Callable[[Array, Any], Any]
     evaluate: Callable[[Genomes, Any], tuple[Array, Any]]
-    setting: Setting = Setting()
+    state: ProblemState = ProblemState()
     improve: Callable[[Genomes, Any], Genomes] | None = None
 
 
 class Breeder(NamedTuple):
-    """`init(key, population) -> state`; `propose(key, state, population, n)` gives `n` genomes."""
+    """Makes new genomes from an evaluated population.
+
+    Attributes:
+        init: `init(key, population)` gives its first state.
+        propose: `propose(key, state, population, n)` gives `n` genomes, its state, and metrics.
+    """
 
     init: Callable[[Array, Population], Any]
     propose: Callable[[Array, Any, Population, int], Proposal]
 
 
 class Model(NamedTuple):
-    """`init(key, population) -> state`; `update(key, state, population)` fits a generation."""
+    """Something that is fitted to each generation, such as the encoder.
+
+    Attributes:
+        init: `init(key, population)` gives its first state.
+        update: `update(key, state, population)` gives the fitted state, and metrics.
+    """
 
     init: Callable[[Array, Population], Any]
     update: Callable[[Array, Any, Population], tuple[Any, Info]]
 
 
 class Surrogate(NamedTuple):
-    """A model with `predict(state, genomes) -> [n]`, an estimate that ranks like the fitness."""
+    """A model that estimates children's fitness. It sees `.genomes` and `.phenotypes` of each.
+
+    Attributes:
+        init: `init(key, population)` gives its first state.
+        update: `update(key, state, population)` gives the fitted state, and metrics.
+        predict: `predict(state, brood)` gives `[n]` estimates, of which only the order counts.
+    """
 
     init: Callable[[Array, Population], Any]
     update: Callable[[Array, Any, Population], tuple[Any, Info]]
@@ -74,26 +108,29 @@ class Surrogate(NamedTuple):
 
 
 class State(NamedTuple):
-    """All that one generation hands to the next."""
+    """All that one generation hands to the next.
+
+    Attributes:
+        population: The last evaluated generation.
+        breeder: What breeding has learned; its `models` hold the encoder's parameters.
+        problem: The problem's own state.
+    """
 
     population: Population
     breeder: Any
-    setting: Any = ()
+    problem: Any = ()
 
 
 class Algorithm(NamedTuple):
-    """`init(key) -> state` and `step(key, state) -> (state, info)`.
+    """All that the runner needs of a search.
 
-    `init(key, setting)` starts from that setting, so one compiled program serves many data sets.
-    `prepare(key, setting)` begins to compile both, and gives the shapes of a state.
+    Attributes:
+        init: `init(key)` gives the first state. A table's rows are its second argument.
+        step: `step(key, state)` gives the next state, and a dict of metrics.
     """
 
     init: Callable[..., State]
     step: Callable[[Array, State], tuple[State, Info]]
-    # The first release's hints for speed. They may still be given, but no runner needs them.
-    precompile: Callable[[Array, State], object] = lambda key, shapes: None
-    step_all: Callable[..., Any] | None = None
-    prepare: Callable[..., State] | None = None
 
 
 SelectFn = Callable[[Array, Population, int], Array]

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bertgp_jax.algorithms.guidance import Scored
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Proposal, VaryFn
@@ -15,7 +16,6 @@ from bertgp_jax.genomes.tree import Trees, text
 from bertgp_jax.genomes.tree.sampling import TreeSpace
 from bertgp_jax.genomes.tree.tree import Tree, graft, subtree_end, with_member
 from bertgp_jax.methods.ensembles import Ensemble, ensemble_of, summed
-from bertgp_jax.methods.guidance import Scored
 from bertgp_jax.runs.config.recipe import Choice, Recipe
 from bertgp_jax.runs.run import Run
 
@@ -127,7 +127,9 @@ def _in_parts(recipe: Recipe, parts: int, *ways: Callable[..., Any]) -> Recipe:
             f"config.population_size ({size}) must split into {parts} equal parts, each with room "
             "beside its share of config.elites"
         )
-    return recipe.replace(elites=elites, organise=lambda make: cooperative(make, parts, *ways))
+    return recipe.replace(
+        elites=elites, around_generation=lambda make: cooperative(make, parts, *ways)
+    )
 
 
 class Members(Ensemble):

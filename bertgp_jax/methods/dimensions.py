@@ -11,8 +11,8 @@ from bertgp_jax.evolution.transforms import FitnessTransform
 from bertgp_jax.evolution.types import Info, Population, VaryFn
 from bertgp_jax.genomes.representation import MeasureFn
 from bertgp_jax.genomes.tree.dimensions import consistent
+from bertgp_jax.runs.config.methods import plain_recipe
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
-from bertgp_jax.runs.config.setup import plain_recipe
 from bertgp_jax.settings import setting
 
 

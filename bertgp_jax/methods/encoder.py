@@ -1,20 +1,29 @@
 """The encoder as a model of a run, and its uses: node scores, embeddings, and a surrogate."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
+import jax
+import numpy as np
 from jax import Array
 
-from bertgp_jax.backend.batching import is_vectorised, rows
+from bertgp_jax.algorithms.step import fitted_model
+from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.errors import InputError
-from bertgp_jax.evolution.breeding import learned, stateless, unchanged
+from bertgp_jax.evolution.breeding import stateless, unchanged
 from bertgp_jax.evolution.context import Context
 from bertgp_jax.evolution.types import Genomes, Surrogate
+from bertgp_jax.runs.attention import sequence_of
 from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.runs.store import checkpoint, folder
 from bertgp_jax.settings import setting
+from bertgp_jax.surrogates.ranking import pairwise_loss
+from bertgp_jax.surrogates.sequences import chunk_for
 
 if TYPE_CHECKING:
+    from bertgp_jax.surrogates.encoder import Encoder
     from bertgp_jax.surrogates.ranker import Ranker
 
 
@@ -47,31 +56,66 @@ class TrainedEncoder(SearchMethod):
         return recipe.add(models={"encoder": model}, after=self._save, memory=memory)
 
     def _save(self, run: Run, chosen: Choice) -> Choice:
-        fitted = learned(run.state.breeder, "encoder")
-        if run.path and fitted is not None and len(run.history) > 1:
-            genome, best = run.setup.genome, run.population.fitness.argmin()
-            header = {"tokens": genome.primitives.names, **vars(self)}
-            if "instances" not in run.setup.task.offers:  # its result is not in the genome's tokens
-                rules = genome.expressions(rows(run.population.genomes, best))
-                header["shown"] = [*map(str, rules)]
-            checkpoint.save(run.path / folder.ENCODER, {"params": fitted["params"]}, header)
+        """Writes the last encoder to the run's folder."""
+        fitted = fitted_model(run.state.breeder, "encoder")
+        if not run.path or fitted is None or len(run.history) == 1:
+            return chosen
+        genome, best = run.setup.genome, run.population.fitness.argmin()
+        header = {"tokens": genome.primitives.names, **vars(self)}
+        arrays, shown = {"params": fitted["params"]}, (chosen.members or [chosen.rules])[0]
+        if "instances" not in run.setup.task.offers:  # its result is not in the genome's tokens
+            shown = genome.expressions(rows(run.population.genomes, best))
+            header["shown"] = [*map(str, shown)]
+        if run.setup.recipe.encoder_module is not None:  # a folder holds no code to compute it
+            header["shown"] = [*map(str, shown)]
+            arrays |= _attention_over(header["shown"], run.setup.recipe, fitted)
+        checkpoint.save(run.path / folder.ENCODER, arrays, header)
         return chosen
 
 
-def ranker_of(recipe: Recipe, extra_tokens: int = 0) -> "Ranker":
-    """The encoder that the config describes, with its training settings."""
-    from bertgp_jax.surrogates.encoder import Encoder  # Flax and Optax are slow to import
-    from bertgp_jax.surrogates.ranker import Ranker
+def _attention_over(rules: list[str], recipe: Recipe, params: Any) -> dict[str, Any]:
+    """The `attention` of a user's module over one individual, if it has any."""
+    sequence = sequence_of(rules, recipe.genome.primitives.names)
+    count, longest = len(sequence.tokens), recipe.genome.roles * recipe.genome.length
+    padded = jax.tree.map(lambda x: np.pad(x, (0, max(longest - count, 0))), sequence)
+    try:
+        weights = Program(ranker_of(recipe).attention)(params, padded)
+    except InputError:  # it serves only as a surrogate
+        return {"attention": np.zeros((0, 0, count, count))}
+    return {"attention": np.asarray(weights)[..., :count, :count]}
 
-    genome, own = recipe.genome, recipe.config.encoder.to_dict()
-    width, layers, heads, hidden = map(own.pop, ("width", "layers", "heads", "feed_forward"))
-    if width % heads:
+
+def encoder_of(recipe: Recipe, extra_tokens: int = 0) -> "Encoder":
+    """The paper's encoder, at the config's size."""
+    from bertgp_jax.surrogates.encoder import Encoder  # Flax and Optax are slow to import
+
+    genome, own = recipe.genome, recipe.config.encoder
+    if own.width % own.heads:
         raise InputError(
-            f"config.encoder.heads ({heads}) must divide config.encoder.width ({width})"
+            f"config.encoder.heads ({own.heads}) must divide config.encoder.width ({own.width})"
         )
     tokens, longest = len(genome.primitives.names) + extra_tokens, genome.roles * genome.length
-    encoder = Encoder(tokens, longest, genome.roles, width, layers, heads, hidden)
-    return Ranker(encoder, **own, chunk=20 if is_vectorised(recipe.config.batching) else 1)
+    return Encoder(
+        tokens, longest, genome.roles, own.width, own.layers, own.heads, own.feed_forward
+    )
+
+
+def ranker_of(recipe: Recipe) -> "Ranker":
+    """The recipe's encoder, with its loss, its optimiser and the config's training settings."""
+    from bertgp_jax.surrogates.ranker import Ranker
+
+    own, module = recipe.config.encoder, recipe.encoder_module
+    usual = functools.partial(pairwise_loss, margin=own.margin, variance_weight=own.variance_weight)
+    return Ranker(
+        encoder_of(recipe) if module is None else module,
+        steps=own.steps,
+        batch_size=own.batch_size,
+        learning_rate=own.learning_rate,
+        loss=recipe.encoder_loss or usual,
+        optimiser=recipe.encoder_optimiser,
+        memory=own.memory,
+        chunk=chunk_for(recipe.config.batching),
+    )
 
 
 class AttentionScores(SearchMethod):
@@ -81,7 +125,7 @@ class AttentionScores(SearchMethod):
 
     def apply(self, recipe: Recipe) -> Recipe:
         ranker, layers = ranker_of(recipe), recipe.config.encoder.layers
-        if not -layers <= self.layer < layers:
+        if recipe.encoder_module is None and not -layers <= self.layer < layers:
             raise InputError(
                 f"config.guidance.layer ({self.layer}) must be one of the encoder's {layers} "
                 "layers, counted from 0 or back from -1"
@@ -100,6 +144,8 @@ class Embeddings(SearchMethod):
     def apply(self, recipe: Recipe) -> Recipe:
         if recipe.config.screening.memory:
             raise InputError("config.screening.memory needs phenotypes: embeddings keep changing")
+        if recipe.encoder_module is not None:
+            raise InputError("embeddings are those of the paper's encoder, not of your own module")
         embed = ranker_of(recipe).embeddings
         return recipe.replace(behaviour=lambda x, context: embed(context.models["encoder"], x))
 

@@ -21,8 +21,8 @@ from bertgp_jax.evolution.types import (
     Genomes,
     Population,
     Problem,
+    ProblemState,
     Proposal,
-    Setting,
 )
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression, Rules
 from bertgp_jax.genomes.tree.tree import choose
@@ -85,7 +85,7 @@ def in_cycles(problem: Problem, cases: int, cycle: int, boosting: bool) -> Probl
         _, values = problem.evaluate(genomes, data[0])
         return running_sum((values * data[1]).T)[:, None], values
 
-    return Problem(sample, evaluate, Setting(init, update))
+    return Problem(sample, evaluate, ProblemState(init, update))
 
 
 def reweighted(weights: Array, population: Population) -> Array:
@@ -126,7 +126,7 @@ class Bagging(Ensemble):
             recipe = recipe.add(during=cycles.cut)
         return recipe.replace(
             per_case=True,
-            organise=lambda make: restarting(make(), sample, cycle),
+            around_generation=lambda make: restarting(make(), sample, cycle),
             choose=cycles.ensemble,
             time_up=cycles.time_up,
         ).add(around_problem=lambda problem: in_cycles(problem, *settings))
@@ -149,9 +149,9 @@ class _Cycles(NamedTuple):
         if (begun := len(self.ends(run))) < self.members and run.has_used(begun / self.members):
             cuts = run.memory.get("cuts", np.zeros(0, int))
             run.memory["cuts"] = np.append(cuts, len(run.history) - 1)
-            _, breeder, setting = state = run.state
-            last = {"age": jax.device_put(np.array(self.length - 1, setting["age"].dtype))}
-            run.advance(state._replace(breeder=breeder | last, setting=setting | last))
+            _, breeder, problem = state = run.state
+            last = {"age": jax.device_put(np.array(self.length - 1, problem["age"].dtype))}
+            run.advance(state._replace(breeder=breeder | last, problem=problem | last))
 
     def time_up(self, run: Run) -> bool:
         ends = [-1, *self.ends(run)]
@@ -175,7 +175,7 @@ class Niches(Ensemble):
     def apply(self, recipe: Recipe) -> Recipe:
         self.check_room(recipe)
         if recipe.config.niching.method == "none":
-            recipe.config.niching.method = "clearing"
+            recipe = recipe.with_settings({"niching.method": "clearing"})
 
         def members(run: Run) -> Choice:
             best = run.distinct()[: self.members]

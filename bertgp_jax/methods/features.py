@@ -13,8 +13,7 @@ import numpy as np
 from bertgp_jax.analysis import importance
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.backend.programs import Program
-from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.evolution.breeding import side_key
+from bertgp_jax.evolution.breeding import generation_key, side_key
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.runs.run import Run

@@ -6,8 +6,8 @@ from pathlib import Path
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.tree import bnf
 from bertgp_jax.io.files import read_text
+from bertgp_jax.runs.config.methods import plain_recipe
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
-from bertgp_jax.runs.config.setup import plain_recipe
 from bertgp_jax.settings import setting
 
 PACKAGED = ("caffeine", "rational")
@@ -26,7 +26,8 @@ class UsersGrammar(SearchMethod):
         if words.grammar:
             raise InputError(f"the scenario {config.scenario} has a grammar of its own")
         source, text = _text_of(self.grammar or "")
-        config.trees.grammar = text  # the folder records the text, for a file can change
+        # The folder records the text, for a file can change.
+        config = recipe.with_settings({"trees.grammar": text}).config
         terminals, functions = words.primitives.terminals, task.all_primitives.functions
         try:
             primitives, grammar = bnf.read(text, terminals, functions, task.input_names())

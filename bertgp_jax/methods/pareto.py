@@ -77,8 +77,8 @@ def alpha_dominance(
             memory = memory | {"alpha": first * share.astype(float)}
         else:
             memory = adapted(memory, points.at[:, 0].set(relative), ALPHA_STEP * first)
-        tilt = jnp.where(jnp.isfinite(relative), memory["alpha"] * relative, 0)
-        ranks = by_fronts(points.at[:, 1].add(tilt))
+        trade_off = jnp.where(jnp.isfinite(relative), memory["alpha"] * relative, 0)
+        ranks = by_fronts(points.at[:, 1].add(trade_off))
         return ranks, memory | {"done": memory["done"] + 1}, {"alpha": memory["alpha"]}
 
     return FitnessTransform(apply, init)
@@ -120,7 +120,7 @@ class SeveralObjectives(SearchMethod):
 
     def apply(self, recipe: Recipe) -> Recipe:
         if recipe.config.pareto.method == "none":
-            recipe.config.pareto.method = "nsga2"
+            return recipe.with_settings({"pareto.method": "nsga2"})
         return recipe
 
 

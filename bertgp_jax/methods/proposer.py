@@ -5,9 +5,10 @@ from jax import Array
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.genomes.tree.tree import Tree
-from bertgp_jax.methods.encoder import ranker_of
+from bertgp_jax.methods.encoder import encoder_of
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
+from bertgp_jax.surrogates.sequences import chunk_for
 
 
 class Proposals(SearchMethod):
@@ -21,11 +22,16 @@ class Proposals(SearchMethod):
     def apply(self, recipe: Recipe) -> Recipe:
         from bertgp_jax.surrogates.proposer import Proposer  # Flax and Optax are slow to import
 
-        trees, like = recipe.genome, ranker_of(recipe, extra_tokens=1)
+        trees, usual = recipe.genome, recipe.config.encoder
         if trees.space.grammar:
             raise InputError("the proposer knows no grammar, so it cannot work on typed trees")
-        training = self.steps, like.batch_size, like.learning_rate, like.chunk
-        proposer = Proposer(like.encoder, trees.space, *training)
+        training = (
+            self.steps,
+            usual.batch_size,
+            usual.learning_rate,
+            chunk_for(recipe.config.batching),
+        )
+        proposer = Proposer(encoder_of(recipe, extra_tokens=1), trees.space, *training)
 
         def regrow(key: Array, parent: Tree, role: Array, at: Array, context: Context) -> Tree:
             return proposer.regrow(context.models["proposer"], key, parent, role, at)

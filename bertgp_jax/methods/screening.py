@@ -2,19 +2,20 @@
 
 from jax import Array
 
+from bertgp_jax.algorithms.stages import Preselection
 from bertgp_jax.backend.batching import is_vectorised
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.breeding import unchanged
-from bertgp_jax.evolution.context import Context, bound
-from bertgp_jax.evolution.types import Breeder, Genomes, Model, Surrogate
+from bertgp_jax.evolution.context import Context
+from bertgp_jax.evolution.types import Genomes, Model
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 from bertgp_jax.surrogates import screening
 from bertgp_jax.surrogates.phenotypes import phenotypes
 
 
-class Preselection(SearchMethod):
-    """It is on whenever an earlier method has filled the slot `surrogate`."""
+class Screening(SearchMethod):
+    """Preselects the children. It is on if an earlier method has filled the slot `surrogate`."""
 
     name, group, order = "preselection", "screening", 70
     needs = ("behaviour",)
@@ -26,17 +27,12 @@ class Preselection(SearchMethod):
         return recipe.surrogate is not None
 
     def apply(self, recipe: Recipe) -> Recipe:
-        surrogate, behaviour = recipe.surrogate, recipe.behaviour
-
-        def screen(breeder: Breeder, context: Context) -> Breeder:
-            model = Surrogate._make(bound(part, context) for part in surrogate)
-            keep = screening.clearing(self.radius, self.capacity, context.elites, context.archive)
-            describe = bound(behaviour, context)
-            return screening.screened(breeder, model, describe, keep, self.oversample)
-
+        assert recipe.surrogate is not None
+        settings = self.oversample, self.radius, self.capacity
+        stage = Preselection(recipe.surrogate, recipe.behaviour, *settings)
         brood = self.oversample * recipe.config.population_size
         held = "config.screening.oversample × config.population_size", 2 * brood
-        return recipe.add(around_breeder=screen, genomes_held=held)
+        return recipe.replace(preselection=stage).add(genomes_held=held)
 
 
 class NearestNeighbours(SearchMethod):
@@ -75,4 +71,4 @@ def with_situations(recipe: Recipe) -> Recipe:
     return recipe.add(models={"situations": Model(lambda key, population: draw(key), unchanged)})
 
 
-PLUGINS = (Preselection, NearestNeighbours, Phenotypes)
+PLUGINS = (Screening, NearestNeighbours, Phenotypes)

@@ -25,8 +25,8 @@ class Seeding(SearchMethod):
             raise InputError(f"config.initial_rules has more than config.population_size ({size})")
         given = tuple(_read(entry, recipe) for entry in self.initial_rules)
         # The folder records the rules themselves, for a file can change.
-        recipe.config.initial_rules = tuple(tuple(map(str, rules)) for rules in given)
-        return recipe.replace(given=given)
+        texts = tuple(tuple(map(str, rules)) for rules in given)
+        return recipe.with_settings({"initial_rules": texts}).replace(given=given)
 
 
 def _read(entry: Any, recipe: Recipe) -> Rules:

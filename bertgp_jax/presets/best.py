@@ -16,7 +16,7 @@ def get_config(scenario: str = "HH") -> ConfigDict:
         config.validation_instances = 4
     if scenario == "arcs":  # tournaments settle too early there
         config.selection, config.screening.situations = "lexicase", 60
-        config.rates.update(crossover=0.55, mutation=0.3, reproduction=0.0)
+        config.rates.update(mutation=0.3, reproduction=0.0)
         config.rates.update(insertion=0.08, point=0.07)
         config.population_size, config.generations, config.validation_instances = 500, 80, 500
         config.trees.max_nodes, config.trees.initial_depth = 63, (2, 5)

@@ -1,5 +1,6 @@
 """What a finished run's encoder attends to in its champion."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.errors import InputError
-from bertgp_jax.genomes.primitives import CONSTANT, PAD
+from bertgp_jax.genomes.primitives import CONSTANT
 from bertgp_jax.io.files import csv_text, typed
 from bertgp_jax.io.locks import locked
 from bertgp_jax.io.outputs import write_atomically
@@ -34,9 +35,7 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     It reads the folder alone, so it needs none of the run's plug-ins. It shows the champion before
     any simplification, or an ensemble's first member.
     """
-    from flax.traverse_util import unflatten_dict  # slow to import
-
-    from bertgp_jax.surrogates.encoder import Encoder, attention_received
+    from bertgp_jax.surrogates.encoder import attention_received  # Flax is slow to import
 
     path = Path(workdir)
     if not (path / folder.RESULT).exists():
@@ -51,29 +50,39 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     typed(header, _Header, path / folder.ENCODER, "an encoder")
     if layer is None:
         layer = typed(flatten(config).get("guidance.layer"), int, path / folder.CONFIG, "a config")
-    if not -header["layers"] <= layer < header["layers"]:
-        raise InputError(f"no layer {layer}: the encoder has {header['layers']}, counted from 0")
-
     evolved = result.members[0] if result.members else result.unsimplified or result.rules
-    nodes = [*map(_nodes, header.get("shown", evolved.values()))]
+    shown = header.get("shown", [*evolved.values()])
+    if "attention" in weights:  # a user's own module left it
+        layers = weights["attention"]
+    else:
+        layers = _attention(weights, header, sequence_of(shown, header["tokens"]), len(shown))
+    if not -len(layers) <= layer < len(layers):
+        raise InputError(f"no layer {layer}: the encoder has {len(layers)}, counted from 0")
+    nodes = [*map(_nodes, shown)]
     names, depths = zip(*(node for tree in nodes for node in tree), strict=True)
     sizes = dict(zip(result.rules, map(len, nodes), strict=False))
-    known = header["tokens"]
-    tokens = [known.index(name) if name in known else CONSTANT for name in names]
+    scores = np.asarray(attention_received(layers[layer], np.ones(len(names), bool)))
+    return pictures.Attention(names, np.array(depths), sizes, layers[layer], scores)
+
+
+def sequence_of(rules: Iterable[str], known: list[str] | tuple[str, ...]) -> Sequence:
+    """The tokens of s-expressions, as their places in `known`, without padding."""
+    labels = [[label for label, _ in _nodes(rule)] for rule in rules]
+    tokens = [known.index(x) if x in known else CONSTANT for tree in labels for x in tree]
+    segments = np.repeat(range(len(labels)), [*map(len, labels)])
+    return Sequence(*jax.device_put((np.array(tokens), segments)))
+
+
+def _attention(weights: Any, header: Any, sequence: Sequence, trees: int) -> np.ndarray:
+    """`[layers, heads, query, key]` The attention of the paper's encoder, from its weights."""
+    from flax.traverse_util import unflatten_dict
+
+    from bertgp_jax.surrogates.encoder import Encoder
+
     shape = (header[key] for key in ("width", "layers", "heads", "feed_forward"))
-    encoder = Encoder(len(known), len(weights["params/position"]), len(nodes), *shape)
-
-    @Program
-    def attend(params: Any, sequence: Sequence) -> tuple[jax.Array, jax.Array]:
-        outputs: Any = encoder.apply(params, sequence)
-        maps = outputs[1][layer]
-        return maps, attention_received(maps, sequence.tokens != PAD)
-
-    sequence = Sequence(
-        *jax.device_put((np.array(tokens), np.repeat(range(len(nodes)), [*sizes.values()])))
-    )
-    maps, scores = jax.device_get(attend(unflatten_dict(weights, sep="/"), sequence))
-    return pictures.Attention(names, np.array(depths), sizes, maps, scores)
+    encoder = Encoder(len(header["tokens"]), len(weights["params/position"]), trees, *shape)
+    attend = Program(lambda params, sequence: encoder.apply(params, sequence)[1])
+    return np.asarray(attend(unflatten_dict(weights, sep="/"), sequence))
 
 
 def _nodes(rule: str) -> list[tuple[str, int]]:

@@ -21,12 +21,11 @@ from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.errors import warn
-from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.io.locks import locked
 from bertgp_jax.io.progress import note
-from bertgp_jax.runs.compose import devices_of, problem_of
 from bertgp_jax.runs.config.setup import Setup
-from bertgp_jax.runs.engine import program_key
+from bertgp_jax.runs.engine import devices_of, problem_of, program_key
 from bertgp_jax.runs.store.plugin_code import code_of
 
 SIMULATIONS, INSTANCE_BYTES = 16_384, 500_000
@@ -47,7 +46,9 @@ class Trial(NamedTuple):
     fault: str | None = None
 
 
-def placed(setup: Setup, stored: str | None = None, seeds: int = 1, show: bool = False) -> Setup:
+def with_batching(
+    setup: Setup, stored: str | None = None, seeds: int = 1, show: bool = False
+) -> Setup:
     """The setup with a `batching` that works here. `stored` is what a resumed run chose before."""
     asked, accelerated = setup.config.batching, runtime.on_accelerator()
     wanted = stored if asked == "auto" and stored and accelerated else asked
@@ -168,4 +169,4 @@ class Sample:
 
 def _data(setup: Setup, key: jax.Array) -> Any:
     problem, own = problem_of(setup.recipe), setup.task.data
-    return problem.sample(key, problem.setting.init(key) if own is None else own)
+    return problem.sample(key, problem.state.init(key) if own is None else own)

@@ -9,10 +9,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.runs.compose import algorithm_of
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.runs.config.setup import Setup, resolve
-from bertgp_jax.runs.engine import Engine
+from bertgp_jax.runs.engine import Engine, algorithm_of
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.run import Run
 

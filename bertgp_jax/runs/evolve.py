@@ -8,7 +8,7 @@ import numpy as np
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.clock import compiling
-from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.io.progress import LINES, progress
 from bertgp_jax.runs.many_seeds import CHUNK
 from bertgp_jax.runs.store.trail import next_stop
@@ -33,12 +33,12 @@ def evolve(runs: list["Run"], stage: str | None = None) -> None:
                 count = int(
                     np.clip(between / pace, 1, min(CHUNK, total - done, next_stop(done) + 1 - done))
                 )
-                _leap(runs, count)
+                _step_as_one_program(runs, count)
                 pace = (time.perf_counter() - began) / count
             else:
                 _step(runs)
             for run in runs:
-                run.leave_trail()
+                run.sample_for_map()
             runs[0].while_idle()
             advance(count, f"best {min(run.history[-1]['best'] for run in runs):.4g}")
             due = time.perf_counter() - saved >= config.checkpoint_seconds
@@ -75,16 +75,18 @@ def _step(runs: list["Run"]) -> None:
 def _fit_one_program(runs: list["Run"]) -> bool:
     """Cores gain nothing from a larger batch, and a step on the host needs every generation."""
     config, _, recipe, _ = runs[0].setup
-    on_host = recipe.during or recipe.stop or not runs[0].engine.algorithm.prepare
+    on_host = recipe.during or recipe.stop or not runs[0].engine.many
     return len(runs) > 1 and config.batching in ("vmap", "threads") and not on_host
 
 
-def _leap(runs: list["Run"], count: int) -> None:
+def _step_as_one_program(runs: list["Run"], count: int) -> None:
     """Each generation gets an even share of the chunk's seconds."""
     seeds = np.array([run.setup.config.seed for run in runs], np.uint32)
     states = jax.tree.map(lambda *x: np.stack(x), *jax.device_get([run.state for run in runs]))
     first = np.int32(len(runs[0].history))
-    states, generations = jax.device_get(runs[0].engine.many(seeds, states, first, np.int32(count)))
+    many = runs[0].engine.many
+    assert many is not None
+    states, generations = jax.device_get(many(seeds, states, first, np.int32(count)))
     for k, run in enumerate(runs):
         times = np.linspace(run.history[-1]["seconds"], run.seconds, count + 1).round(4).tolist()
         for i in range(count):

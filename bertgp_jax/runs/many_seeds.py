@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.types import Info, Population, State
 
 CHUNK = 25

@@ -7,7 +7,7 @@ import jax
 from bertgp_jax.backend import machine
 from bertgp_jax.backend.programs import recalled
 from bertgp_jax.errors import InputError
-from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.runs.engine import program_key
 

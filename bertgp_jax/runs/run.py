@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.clock import Clock
 from bertgp_jax.backend.programs import in_background
 from bertgp_jax.errors import warn
-from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.types import Info, State
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.io.files import csv_text
@@ -26,6 +27,9 @@ from bertgp_jax.runs.engine import Engine, engine_for, evaluator_for
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.many_seeds import Generation, summary
 from bertgp_jax.runs.store import checkpoint, folder, trail
+
+Callback = Callable[[dict[str, Any]], object]
+"""A user's function that receives each generation's row of metrics."""
 
 
 @dataclasses.dataclass
@@ -49,6 +53,7 @@ class Run:
     untimed: float = 0.0
     notes_champions: bool = True
     test_to_prepare: bool = False
+    callback: Callback | None = None
 
     def __post_init__(self) -> None:
         self.evaluator, self.methods = evaluator_for(self.setup), self.setup.methods
@@ -91,7 +96,7 @@ class Run:
         """Takes a new state, and copies its `population` to the host."""
         self.state, self.population = state, jax.device_get(state.population)
 
-    def leave_trail(self) -> None:
+    def sample_for_map(self) -> None:
         """Notes a sample of the last generation, if it is one of those that the map shows."""
         last = len(self.history) - 1
         if self.path and self.notes_champions and trail.next_stop(last) == last:
@@ -128,7 +133,7 @@ class Run:
             write_atomically(self.path / folder.METRICS, csv_text(self.history))
             if self._trail:
                 write_atomically(self.path / folder.TRAIL, csv_text(self._trail))
-            state = self.state if self.setup.task.data is None else self.state._replace(setting=())
+            state = self.state if self.setup.task.data is None else self.state._replace(problem=())
             header: dict[str, Any] = {"history": self.history, "untimed": self.untimed}
             header["compile_seconds"] = self.clock.compiling
             checkpoint.save(self.path / folder.CHECKPOINT, state, header, self.memory)
@@ -194,13 +199,15 @@ class Run:
         }
         if self.notes_champions:
             row |= task.write(task.express(self.setup.genome, generation.champion))
-        self.history.append(row | metrics)
+        self.history.append(row | {name: x for name, x in metrics.items() if name not in row})
         self.evaluator.simulations = 0
+        if self.callback:
+            self.callback(dict(self.history[-1]))
 
     def _simulations_now(self) -> int:
         """Those of the generation that has just been made."""
         usual = len(self.population.fitness) * self.setup.config.instances
-        if self.engine.algorithm.prepare or "instances" not in self.setup.task.offers:
+        if self.engine.start or "instances" not in self.setup.task.offers:
             return usual
         first, later = self.engine.simulations(self.state, self.setup.task.data)
         count = later if self.history else first

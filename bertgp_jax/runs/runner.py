@@ -11,7 +11,7 @@ from bertgp_jax.backend.clock import Clock, compiling
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Algorithm
 from bertgp_jax.io.locks import locked
-from bertgp_jax.runs.batching import placed
+from bertgp_jax.runs.batching import with_batching
 from bertgp_jax.runs.config.loading import with_overrides
 from bertgp_jax.runs.config.recipe import Choice
 from bertgp_jax.runs.config.setup import Setup, resolve
@@ -19,7 +19,7 @@ from bertgp_jax.runs.engine import Engine
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.finish import finish
 from bertgp_jax.runs.memory import check_memory
-from bertgp_jax.runs.run import Run
+from bertgp_jax.runs.run import Callback, Run
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.plugin_code import code_of
 from bertgp_jax.runs.store.result import Result
@@ -32,6 +32,7 @@ def run(
     *,
     progress: bool = True,
     algorithm: Algorithm | None = None,
+    callback: Callback | None = None,
     redo: bool = False,
     accept_edits: bool = False,
 ) -> Result:
@@ -42,15 +43,17 @@ def run(
         workdir: The run's folder. Running again resumes from it. None writes nothing.
         progress: Whether to show a progress bar on standard error.
         algorithm: Your own composition, in place of the one that the config describes.
+        callback: It is called with each new generation's row of metrics.csv, as a dict. It is no
+            part of the run's identity, and is not called for the generations that a folder holds.
         redo: If the folder holds a run with another config or other code, move that to a
-            subfolder `replaced-1` and start again.
+            subfolder `rewith_batching-1` and start again.
         accept_edits: Go on with the folder's run although the plug-ins' code has changed.
 
     Raises:
         InputError: For a bad config, or a folder that belongs to another run or process.
     """
     setup, on_change = resolve(folder.as_begun(config, [workdir])), OnChange(redo, accept_edits)
-    return run_setups([setup], [workdir], progress, algorithm, on_change)[0]
+    return run_setups([setup], [workdir], progress, algorithm, on_change, callback)[0]
 
 
 def run_seeds(
@@ -82,9 +85,9 @@ def setups_of(config: ConfigDict, seeds: Sequence[int], revision: object = None)
 
 
 def search(setup: Setup) -> Choice:
-    """A run without a folder or a test."""
+    """Evolves rules without a folder, and gives the search's choice untested."""
     fast_path.warn_if_lost()
-    alone = Run(placed(setup), notes_champions=bool(setup.config.validation_instances))
+    alone = Run(with_batching(setup), notes_champions=bool(setup.config.validation_instances))
     alone.start()
     evolve([alone])
     return alone.choice()
@@ -96,6 +99,7 @@ def run_setups(
     progress: bool = True,
     algorithm: Algorithm | None = None,
     on_change: OnChange = OnChange(),  # noqa: B008 (it is immutable)
+    callback: Callback | None = None,
 ) -> list[Result]:
     """Runs or resumes setups that differ only in their seeds."""
     clock, call = Clock(), object()
@@ -126,11 +130,11 @@ def run_setups(
             if not algorithm:
                 stored = folder.stored_batching(path) if path else None
                 with compiling():
-                    chosen = placed(setup, stored, len(setups), progress and not groups)
+                    chosen = with_batching(setup, stored, len(setups), progress and not groups)
                 setup, record.batching = chosen, chosen.config.batching
-            each = Run(setup, path, progress, clock, test_to_prepare=True)
+            each = Run(setup, path, progress, clock, test_to_prepare=True, callback=callback)
             if algorithm:
-                each.engine = Engine(algorithm._replace(prepare=None))
+                each.engine = Engine(algorithm)
             if path and not folder.first_output(path):
                 record.save(path)
             each.start()

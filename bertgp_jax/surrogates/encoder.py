@@ -46,6 +46,16 @@ class Encoder(nn.Module):
         vocabulary: The number of tokens.
         max_length: The longest sequence, so that none is ever truncated.
         segments: The trees of an individual.
+        width: The size of a token's state. The `heads` divide it.
+        layers: The number of attention blocks.
+        heads: The attention heads in each.
+        feed_forward: The width of a block's hidden layer.
+
+    >>> encoder, sequence = Encoder(10, 8), Sequence(jnp.array([4, 2, 3]), jnp.array([0, 0, 0]))
+    >>> key = jax.random.key(0)
+    >>> (score, attention), _ = jax.eval_shape(encoder.init_with_output, key, sequence)
+    >>> score.shape, attention.shape
+    ((), (1, 8, 3, 3))
     """
 
     vocabulary: int

@@ -67,7 +67,26 @@ def phenotypes(
     vectorised: bool = False,
     action: Any = None,
 ) -> Array:
-    """`[P, roles × S]` The phenotypes of the genomes. `action` is the task's."""
+    """Describes each individual by the choices that its rules make in fixed situations.
+
+    Args:
+        genome: The representation that runs the rules.
+        situations: For each role, `S` decisions, as a problem's `situations(key)` gives them.
+        genomes: `P` individuals.
+        vectorised: Whether to batch by `vmap`, which suits an accelerator.
+        action: The problem's, where a rule's value is an action and not a candidate's score.
+
+    Returns:
+        `[P, roles × S]` The reference rule's rank of each chosen candidate.
+
+    >>> import bertgp_jax as bertgp
+    >>> trees = bertgp.Trees.over(bertgp.outside_problem(["a", "b"]).vocabulary, max_nodes=3)
+    >>> genomes = trees.encode([(Expression("a"),), (Expression("b"),)])
+    >>> features = jnp.array([[[1.0, 2.0]], [[2.0, 1.0]]])  # one decision between two candidates
+    >>> decision = Situations(features, jnp.array([[True, True]]), jnp.array([[0, 1]]))
+    >>> phenotypes(trees, [decision], genomes).tolist()
+    [[0], [1]]
+    """
 
     def phenotype(individual: Any) -> Array:
         roles = enumerate(zip(genome.assemble(individual), situations, strict=True))

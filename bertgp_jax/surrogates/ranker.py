@@ -1,15 +1,23 @@
-"""Trains the encoder on a generation, and applies it to individuals."""
+"""Trains an encoder to rank a generation, and applies it to individuals.
+
+Axes: `P` individuals, `T` trees of each, `L` padded length of a tree, `S` tokens of a sequence.
+"""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
 
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.backend.runtime import exact_products
+from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Info, Model, Population
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.genomes.tree.tree import Tree
@@ -21,105 +29,134 @@ from bertgp_jax.surrogates.encoder import (
     parameter_shapes,
 )
 from bertgp_jax.surrogates.ranking import pairwise_loss
-from bertgp_jax.surrogates.sequences import FINE, Sequence, by_length, to_nodes, to_sequence
+from bertgp_jax.surrogates.sequences import (
+    COARSE,
+    FINE,
+    Sequence,
+    by_length,
+    chunk_for,
+    to_nodes,
+    to_sequence,
+)
 
 Params = Any
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Ranker:
     """An encoder with its training settings. Its methods are pure; the parameters go in and out.
 
     Attributes:
-        steps: Adam steps in a fit, each on a minibatch drawn without replacement.
+        encoder: A Flax module. It is called with one `Sequence`, whose `[S]` tokens are 0 at
+            padding, and gives `(score, attention)`. The score is a scalar. The attention is
+            `[layers, heads, S, S]` by query and key, or has fewer leading axes, down to one weight
+            for each token. A module that serves only as a surrogate may give the score alone.
+        steps: The optimiser's steps in a fit, each on a minibatch drawn without replacement.
+        batch_size: The individuals in a minibatch.
+        learning_rate: Adam's, if no `optimiser` is given.
+        loss: `loss(scores, fitness)` of a minibatch.
+        optimiser: Any of Optax's.
         memory: 0 trains afresh on each generation. Otherwise the encoder is kept, and trained
             further on an archive of this many generations.
-        chunk: How many sequences run together; see `by_length`.
+        chunk: How many sequences run together; by default 1, and 20 on an accelerator.
+
+    >>> import bertgp_jax as bertgp
+    >>> trees = bertgp.Trees.over(bertgp.outside_problem(["a", "b"]).vocabulary, max_nodes=7)
+    >>> ranker, key = Ranker(Encoder(len(trees.primitives.names), 7, 1)), jax.random.key(0)
+    >>> def node_scores(key):
+    ...     genomes = jax.vmap(trees.sample)(jax.random.split(key, 20))
+    ...     params, metrics = ranker.fit(key, Population(genomes, jnp.arange(20.0)[:, None]))
+    ...     return ranker.node_scores(params, genomes)
+    >>> jax.eval_shape(node_scores, key).shape
+    (20, 1, 7)
     """
 
-    encoder: Encoder
+    encoder: nn.Module
     steps: int = 30
     batch_size: int = 20
-    learning_rate: float = 0.01
-    margin: float = 1.0
-    variance_weight: float = 1.0
+    learning_rate: ArrayLike = 0.01
+    loss: Callable[[Array, Array], Array] = pairwise_loss
+    optimiser: optax.GradientTransformation | None = None
     memory: int = 0
-    chunk: int = 1
+    chunk: int | None = None
 
-    def init(self, key: Array) -> Params:
-        """Untrained parameters."""
-        return initial_parameters(key, self.encoder)
-
-    def loss_and_gradient(
-        self, params: Params, batch: Sequence, fitness: Array
-    ) -> tuple[Array, Array]:
-        """The ranking loss of a minibatch, and its gradient as one flat vector.
-
-        A score is a scalar, so one backward pass gives its whole gradient, and the loss's is
-        their weighted sum. That lets each sequence run at its own length, without recomputing.
-        """
-
-        def each(sequence: Sequence) -> tuple[Array, Array]:
-            score, gradient = jax.value_and_grad(lambda p: self._apply(p, sequence)[0])(params)
-            return score, ravel_pytree(gradient)[0]
-
-        scores, gradients = by_length(each, batch, self.chunk, FINE)
-        loss, weights = jax.value_and_grad(pairwise_loss)(
-            scores, fitness, self.margin, self.variance_weight
-        )
-        return loss, jnp.matmul(weights.astype(gradients.dtype), gradients, precision="highest")
-
-    def minibatches(self, key: Array, count: int) -> Array:
-        """`[steps, batch_size]` Indices into a population; a smaller one is taken whole."""
-        return jax.random.uniform(key, (self.steps, count)).argsort(axis=1)[:, : self.batch_size]
+    def init(self, key: Array, length: int = 1) -> Params:
+        """Untrained parameters, for sequences of this length."""
+        if type(self.encoder) is Encoder:
+            return initial_parameters(key, self.encoder)
+        variables = self.encoder.init(key, Sequence(*jnp.ones((2, length), jnp.int32)))
+        if variables.keys() != {"params"}:
+            raise InputError(
+                f"an encoder has `params` and no other variables; {type(self.encoder).__name__} "
+                f"has {', '.join(variables) or 'none'}"
+            )
+        return variables
 
     def fit(self, key: Array, population: Population) -> tuple[Params, Info]:
-        """Parameters initialised and trained afresh on an evaluated population."""
+        """Trains new parameters on an evaluated population. The metrics hold the last loss."""
         init_key, batch_key = jax.random.split(key)
+        params = self.init(init_key, _length(population.genomes))
         if not self.steps:
-            return self.init(init_key), {}
-        params, batches = self.init(init_key), self.minibatches(batch_key, len(population.fitness))
+            return params, {}
+        batches = self.minibatches(batch_key, len(population.fitness))
         cases = jax.vmap(to_sequence)(population.genomes), population.fitness
-        params, _, info = self._train(params, self._moments(params), cases, batches)
+        params, _, info = self._train(params, self._optimiser_state(params), cases, batches)
         return params, info
 
     def scores(self, params: Params, genomes: Tree) -> Array:
-        """`[P]` Each individual's score."""
+        """`[P]` Each individual's score. Lower is better."""
         sequences = jax.vmap(to_sequence)(genomes)
-        return by_length(lambda sequence: self._apply(params, sequence)[0], sequences, self.chunk)
+        return self._each(lambda sequence: self._apply(params, sequence)[0], sequences)
+
+    def attention(self, params: Params, sequence: Sequence) -> Array:
+        """`[layers, heads, S, S]` The attention over one sequence, by query and key."""
+        if (weights := self._apply(params, sequence)[1]) is None:
+            raise InputError(
+                f"attention guides the operators, so {type(self.encoder).__name__} must give "
+                "(score, attention), with at least one weight for each token"
+            )
+        if weights.ndim > 4 or {*weights.shape[-2:]} != {length := len(sequence.tokens)}:
+            raise InputError(
+                f"the attention over {len(sequence.tokens)} tokens has the shape {weights.shape}; "
+                "it must be [layers, heads, query, key], or the last axes of that"
+            )
+        return weights + jnp.zeros((1, 1, length, length)) if weights.ndim < 4 else weights
 
     def node_scores(self, params: Params, genomes: Tree, layer: int = -1) -> Array:
-        """`[P, T, L]` The attention that each node receives in one layer."""
+        """`[P, T, L]` The attention that each node receives in one layer; 0 at padding."""
         sequences = jax.vmap(to_sequence)(genomes)
 
         def received(sequence: Sequence) -> Array:
-            weights = self._apply(params, sequence)[1][layer]
-            values = attention_received(weights, sequence.tokens != PAD)
+            layers = self.attention(params, sequence)
+            if not -len(layers) <= layer < len(layers):
+                raise InputError(f"the encoder has {len(layers)} layers, and so no layer {layer}")
+            values = attention_received(layers[layer], sequence.tokens != PAD)
             return jnp.pad(values, (0, sequences.tokens.shape[1] - len(values)))
 
-        return jax.vmap(to_nodes)(genomes, by_length(received, sequences, self.chunk))
+        return jax.vmap(to_nodes)(genomes, self._each(received, sequences))
 
     def embeddings(self, params: Params, genomes: Tree) -> Array:
-        """`[P, width]` The mean of each individual's token states, at length 1."""
+        """`[P, width]` The mean of each individual's token states in an `Encoder`, at length 1."""
 
         def embed(sequence: Sequence) -> Array:
-            states = self._apply(params, sequence, states=True)
+            states: Any = self.encoder.apply({"params": params["params"]}, sequence, states=True)
             total = jnp.where(sequence.tokens[:, None] != PAD, states, 0).sum(axis=0)
             return total / jnp.maximum(jnp.linalg.norm(total), 1e-9)
 
-        return by_length(embed, jax.vmap(to_sequence)(genomes), self.chunk)
+        return self._each(embed, jax.vmap(to_sequence)(genomes))
 
     def model(self) -> Model:
-        """Its state has the parameters under "params". A fresh one's are all zeros at first."""
+        """The encoder as a stage of a search. Its state has the parameters under "params"."""
 
         def blank(key: Array, population: Population) -> Params:
-            shapes = parameter_shapes(self.encoder)
+            shapes = self._shapes(_length(population.genomes))
             return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
 
         def start(key: Array, population: Population) -> dict[str, Any]:
-            params, sequences = self.init(key), jax.vmap(to_sequence)(population.genomes)
+            params = self.init(key, _length(population.genomes))
+            sequences = jax.vmap(to_sequence)(population.genomes)
             archive = empty_archive(self.memory, sequences, population.fitness)
-            return {**params, "moments": self._moments(params), "archive": archive}
+            return {**params, "moments": self._optimiser_state(params), "archive": archive}
 
         def go_on(key: Array, state: Any, population: Population) -> tuple[Any, Info]:
             sequences = jax.vmap(to_sequence)(population.genomes)
@@ -134,8 +171,27 @@ class Ranker:
             return Model(start, go_on)
         return Model(blank, lambda key, params, population: self.fit(key, population))
 
-    def _moments(self, params: Params) -> Any:
-        return optax.adam(self.learning_rate).init(ravel_pytree(params)[0])
+    def minibatches(self, key: Array, count: int) -> Array:
+        """`[steps, batch_size]` Indices into a population; a smaller one is taken whole."""
+        return jax.random.uniform(key, (self.steps, count)).argsort(axis=1)[:, : self.batch_size]
+
+    def loss_and_gradient(
+        self, params: Params, batch: Sequence, fitness: Array
+    ) -> tuple[Array, Array]:
+        """The loss of a minibatch, and its gradient as one flat vector.
+
+        A score is a scalar, so one backward pass gives its whole gradient, and the loss's is
+        their weighted sum. That lets each sequence run at its own length, without recomputing.
+        """
+
+        def each(sequence: Sequence) -> tuple[Array, Array]:
+            score, gradient = jax.value_and_grad(lambda p: self._apply(p, sequence)[0])(params)
+            return score, ravel_pytree(gradient)[0]
+
+        scores, gradients = self._each(each, batch, training=True)
+        with exact_products():
+            loss, weights = jax.value_and_grad(self.loss)(scores, fitness)
+            return loss, weights.astype(gradients.dtype) @ gradients
 
     def _train(
         self, params: Params, moments: Any, cases: tuple[Sequence, Array], batches: Array
@@ -145,11 +201,46 @@ class Ranker:
         def step(carry: tuple[Array, Any], at: Array) -> tuple[tuple[Array, Any], Array]:
             flat, moments = carry
             loss, gradient = self.loss_and_gradient(unravel(flat), *rows(cases, at))
-            update, moments = optax.adam(self.learning_rate).update(gradient, moments)
+            if self.optimiser is None:  # Adam treats all parameters alike, so one vector will do
+                update, moments = optax.adam(self.learning_rate).update(gradient, moments)
+            else:
+                updates, moments = self.optimiser.update(unravel(gradient), moments, unravel(flat))
+                update = ravel_pytree(updates)[0]
             return (optax.apply_updates(flat, update), moments), loss
 
         (flat, moments), losses = lax.scan(step, (start, moments), batches)
         return unravel(flat), moments, {"encoder_loss": losses[-1]}
 
-    def _apply(self, params: Params, sequence: Sequence, states: bool = False) -> Any:
-        return self.encoder.apply({"params": params["params"]}, sequence, states)
+    def _optimiser_state(self, params: Params) -> Any:
+        if self.optimiser is None:
+            return optax.adam(self.learning_rate).init(ravel_pytree(params)[0])
+        return self.optimiser.init(params)
+
+    def _apply(self, params: Params, sequence: Sequence) -> tuple[Array, Array | None]:
+        with exact_products():
+            given: Any = self.encoder.apply({"params": params["params"]}, sequence)
+        score, attention = given if isinstance(given, tuple) else (given, None)
+        if score.size != 1:
+            raise InputError(f"an encoder's score is one number, not an array of {score.shape}")
+        return score.reshape(()), attention
+
+    def _each(
+        self, function: Callable[[Sequence], Any], sequences: Sequence, training: bool = False
+    ) -> Any:
+        """Maps over sequences, with their padding cut where the module's parameters allow that."""
+        length = sequences.tokens.shape[1]
+        if type(self.encoder) is Encoder:
+            lengths = FINE if training else COARSE
+        else:
+            lengths = COARSE if self._shapes(length) == self._shapes(COARSE[0]) else ()
+        return by_length(function, sequences, self.chunk or chunk_for("auto"), lengths)
+
+    def _shapes(self, length: int) -> Params:
+        if type(self.encoder) is Encoder:
+            return parameter_shapes(self.encoder)
+        return jax.eval_shape(lambda: self.init(jax.random.key(0), length))
+
+
+def _length(genomes: Tree) -> int:
+    """The most tokens that an individual's sequence can have."""
+    return genomes.tokens[0].size

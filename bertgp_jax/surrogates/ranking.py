@@ -7,14 +7,27 @@ of 0, a variance that is never set). This follows the prose, and adds a margin.
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 
-def pairwise_loss(scores: Array, fitness: Array, margin: float, variance_weight: float) -> Array:
-    """The mean cost of a pair.
+def pairwise_loss(
+    scores: Array, fitness: Array, margin: ArrayLike = 1.0, variance_weight: ArrayLike = 1.0
+) -> Array:
+    """Penalises each pair of individuals whose scores are in another order than their fitnesses.
 
     Equal fitnesses cost the gap between their scores, and others the hinge on the wrong order.
-    Each group of equal fitness adds `variance_weight` times the variance of its scores. At
-    the paper's margin of 0, constant scores are a minimum.
+    The loss is the mean over all pairs.
+
+    Args:
+        scores: `[P]` The encoder's scores. Lower is better.
+        fitness: `[P]` The simulated objective. Lower is better.
+        margin: How far below the worse individual's score the better one's should be. At the
+            paper's 0, constant scores are a minimum.
+        variance_weight: Each group of equal fitness adds this times the variance of its scores.
+
+    >>> fitness = jnp.array([10.0, 20.0])
+    >>> [float(pairwise_loss(jnp.array(x), fitness)) for x in ([0.0, 2.0], [2.0, 0.0])]
+    [0.0, 3.0]
     """
     count = len(scores)
     gap = scores[:, None] - scores

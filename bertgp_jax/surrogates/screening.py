@@ -1,16 +1,13 @@
 """Preselection: breed a large brood, and simulate only the children that a surrogate favours."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
-from bertgp_jax.backend.batching import concatenate, rows
 from bertgp_jax.backend.indexing import put, take
-from bertgp_jax.evolution.breeding import side_key, stateless, unchanged
-from bertgp_jax.evolution.selection import best
-from bertgp_jax.evolution.types import Breeder, Genomes, Info, Population, Proposal, Surrogate
+from bertgp_jax.evolution.types import Genomes, Info, Population, Surrogate
 from bertgp_jax.surrogates.archive import Archive, empty_archive
 
 
@@ -21,12 +18,17 @@ class Described(NamedTuple):
     phenotypes: Array  # [n, F]
 
 
-ChooseFn = Callable[[Population, Described, Array, int], tuple[Array, Info]]
-"""`choose(population, brood, order, n)` picks `n` of a brood whose `order` is best first."""
-
-
 def nearest_neighbours(k: int = 1) -> Surrogate:
-    """The mean fitness of the `k` nearest phenotypes of the last generation; ties by position."""
+    """A surrogate that gives a child the fitness of the parents that behave most like it.
+
+    Args:
+        k: How many of the last generation's nearest phenotypes are averaged. Ties go by position.
+
+    >>> knn, known = nearest_neighbours(), Described(None, jnp.array([[0, 0], [9, 9]]))
+    >>> fitted, _ = knn.update(None, None, Population(known, jnp.array([[10.0], [20.0]])))
+    >>> knn.predict(fitted, Described(None, jnp.array([[8, 7]]))).tolist()
+    [20.0]
+    """
 
     def remember(key: Array, population: Population) -> dict[str, Array]:
         return {"phenotypes": population.genomes.phenotypes, "fitness": population.fitness}
@@ -46,7 +48,7 @@ def nearest_neighbours(k: int = 1) -> Surrogate:
 
 
 def remembering_neighbours(k: int, generations: int) -> Surrogate:
-    """The same over several generations, each individual with its rank in its own."""
+    """Nearest neighbours over several generations. Each counts by its rank in its generation."""
 
     def init(key: Array, population: Population) -> Archive:
         return empty_archive(generations, population.genomes.phenotypes, population.fitness)
@@ -69,77 +71,45 @@ def remembering_neighbours(k: int, generations: int) -> Surrogate:
     return Surrogate(init, update, predict)
 
 
-def scored_by(score: Callable[[Genomes], Array]) -> Surrogate:
-    """A surrogate from a function of the genomes, such as a fitted encoder's score."""
-    return Surrogate(stateless, unchanged, lambda state, brood: score(brood.genomes))
+def cleared(
+    phenotypes: Array, estimates: Array, taken: Array, n: int, radius: ArrayLike, capacity: int
+) -> tuple[Array, Array]:
+    """Picks `n` children by their estimates, best first, passing over those whose niche is full.
 
+    A niche is full when `capacity` phenotypes that are taken lie within `radius` of the child's.
+    Children that were passed over fill up, best first, only if too few are left.
 
-def clearing(
-    radius: float, capacity: int, elites: int, ranked: Population | None = None
-) -> ChooseFn:
-    """Takes children best first, passing over those whose niche is full.
+    Args:
+        phenotypes: `[children, F]`.
+        estimates: `[children]` Lower is better.
+        taken: `[elites, F]` The phenotypes that have their places already.
+        n: How many children to pick.
+        radius: The Euclidean distance within which phenotypes share a niche.
+        capacity: The places in a niche.
 
-    A niche is full when `capacity` elites or taken children lie within `radius` of the child.
-    Cleared children fill up, best first, only if too few are left. The elites are the best of
-    `ranked`, which by default is the population itself.
+    Returns:
+        The `[n]` indices of the picked children, and how many were passed over.
+
+    >>> phenotypes, estimates = jnp.array([[0], [0], [5], [7]]), jnp.array([1.0, 2.0, 3.0, 4.0])
+    >>> cleared(phenotypes, estimates, jnp.array([[5]]), 2, 0.0, 1)[0].tolist()
+    [0, 3]
     """
+    order, elites = jnp.argsort(estimates, stable=True), len(taken)
+    in_order = phenotypes[order]
 
-    def choose(
-        population: Population, brood: Described, order: Array, n: int
-    ) -> tuple[Array, Info]:
-        in_order = brood.phenotypes[order]
-        keepers = population.genomes.phenotypes[best(ranked or population, elites)]
+    def consider(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        i, kept, count, stay = carry
+        near = _squared_distances(kept, take(in_order, i)) <= radius**2
+        stays = (near & (jnp.arange(len(kept)) < count)).sum() < capacity
+        return i + 1, put(kept, take(in_order, i), count), count + stays, put(stay, stays, i)
 
-        def consider(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-            i, kept, count, taken = carry
-            near = _squared_distances(kept, take(in_order, i)) <= radius**2
-            stays = (near & (jnp.arange(len(kept)) < count)).sum() < capacity
-            return i + 1, put(kept, take(in_order, i), count), count + stays, put(taken, stays, i)
+    def unfinished(carry: tuple[Array, ...]) -> Array:
+        return (carry[0] < len(order)) & (carry[2] < elites + n)
 
-        def unfinished(carry: tuple[Array, ...]) -> Array:
-            return (carry[0] < len(order)) & (carry[2] < elites + n)
-
-        kept, taken = jnp.pad(keepers, ((0, n), (0, 0))), jnp.zeros(len(order), bool)
-        start: tuple[Array, ...] = jnp.int32(0), kept, jnp.int32(elites), taken
-        seen, _, count, taken = lax.while_loop(unfinished, consider, start)
-        return order[jnp.argsort(~taken, stable=True)[:n]], {"cleared": seen - (count - elites)}
-
-    return choose
-
-
-def screened(
-    breeder: Breeder,
-    surrogate: Surrogate,
-    describe: Callable[[Genomes], Array],
-    choose: ChooseFn,
-    oversample: int = 3,
-) -> Breeder:
-    """Breeds `oversample` times the population, and lets `choose` pick by the surrogate's order.
-
-    The surrogate and `choose` see genomes as `Described`, so phenotypes are computed once.
-    """
-
-    def described(population: Population) -> Population:
-        genomes = population.genomes
-        return population._replace(genomes=Described(genomes, describe(genomes)))
-
-    def init(key: Array, population: Population) -> dict[str, Any]:
-        fitted = surrogate.init(side_key(key, "surrogate"), described(population))
-        return {"surrogate": fitted, "inner": breeder.init(key, population)}
-
-    def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
-        count = len(population.fitness)
-        children, inner, bred = breeder.propose(key, state["inner"], population, oversample * count)
-        everyone = concatenate(population.genomes, children)
-        both = Described(everyone, describe(everyone))  # one call, so it is compiled once
-        known = population._replace(genomes=rows(both, slice(count)))
-        brood = rows(both, slice(count, None))
-        fitted, fit = surrogate.update(side_key(key, "surrogate"), state["surrogate"], known)
-        order = jnp.argsort(surrogate.predict(fitted, brood), stable=True)
-        chosen, choice = choose(known, brood, order, n)
-        return rows(children, chosen), {"surrogate": fitted, "inner": inner}, bred | fit | choice
-
-    return Breeder(init, propose)
+    kept, stay = jnp.pad(taken, ((0, n), (0, 0))), jnp.zeros(len(order), bool)
+    start: tuple[Array, ...] = jnp.int32(0), kept, jnp.int32(elites), stay
+    seen, _, count, stay = lax.while_loop(unfinished, consider, start)
+    return order[jnp.argsort(~stay, stable=True)[:n]], seen - (count - elites)
 
 
 def _squared_distances(phenotypes: Array, phenotype: Array) -> Array:

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bertgp_jax.backend.batching import batch_size, largest, rows
+from bertgp_jax.backend.batching import batch_size, is_vectorised, largest, rows
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.genomes.tree.tree import Tree, size
 
@@ -51,6 +51,11 @@ def buckets(longest: int, ladder: tuple[int, ...]) -> tuple[int, ...]:
     """The lengths to compile for. Where even the longest sequence is short, one will do."""
     shorter = [length for length in ladder if 1.4 * length < longest and longest > 64]
     return (*shorter, longest)
+
+
+def chunk_for(batching: str) -> int:
+    """How many sequences should run together under this `batching`: a CPU is fastest with one."""
+    return 20 if is_vectorised(batching) else 1
 
 
 def by_length(

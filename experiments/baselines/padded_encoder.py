@@ -12,7 +12,6 @@ from jax import Array
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.surrogates.ranker import Ranker
-from bertgp_jax.surrogates.ranking import pairwise_loss
 from bertgp_jax.surrogates.sequences import to_sequence
 
 
@@ -24,7 +23,7 @@ def fit(ranker: Ranker, length: int, key: Array, population: Population) -> tupl
 
     def loss(params: Any, at: Array) -> Array:
         scores, _ = jax.vmap(ranker.encoder.apply, (None, 0))(params, rows(sequences, at))
-        return pairwise_loss(scores, population.fitness[at], ranker.margin, ranker.variance_weight)
+        return ranker.loss(scores, population.fitness[at])
 
     def step(carry: tuple[Any, Any], at: Array) -> tuple[tuple[Any, Any], Array]:
         value, gradient = jax.value_and_grad(loss)(carry[0], at)

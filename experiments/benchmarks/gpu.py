@@ -13,7 +13,7 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.runs.batching import Sample
-from bertgp_jax.runs.compose import devices_of, problem_of
+from bertgp_jax.runs.engine import devices_of, problem_of
 from bertgp_jax.sweeps.config import get_sweep
 from experiments.benchmarks.simulator import KEY, evolved, repeated, setup_for
 from experiments.benchmarks.timing import Numbers, fastest

@@ -9,14 +9,14 @@ import time
 
 import jax
 import numpy as np
+from bertgp_jax.evolution.algorithm import evolution, generation_key
 
 import bertgp_jax
 from bertgp_jax.backend.sharding import Sharded
-from bertgp_jax.evolution.algorithm import evolution, generation_key
 from bertgp_jax.evolution.types import Population, State
 from bertgp_jax.methods.encoder import ranker_of
-from bertgp_jax.runs.compose import breeder_of, problem_of
 from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.runs.engine import breeder_of, problem_of
 from experiments.baselines import padded_encoder
 from experiments.benchmarks.timing import Numbers, fastest, peak_gigabytes
 from experiments.broods import snapshots

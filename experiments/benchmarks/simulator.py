@@ -13,13 +13,13 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop.terminals.basic import TERMINALS
 from bertgp_jax.domains.jobshop.terminals.language import Language
-from bertgp_jax.evolution.algorithm import generation_key
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.genomes.primitives import ARITHMETIC
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.tree.sampling import random_tree
 from bertgp_jax.genomes.tree.tree import Tree
-from bertgp_jax.runs.compose import problem_of
 from bertgp_jax.runs.config.setup import Setup, resolve
+from bertgp_jax.runs.engine import problem_of
 from experiments.benchmarks.timing import Numbers, fastest
 
 TIMED_PAIR = Path(__file__).parents[3] / "shared/data/reference/gpjss_timed_pair.txt"

@@ -6,13 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from bertgp_jax.algorithms.guidance import Scored, guided_crossover, guided_mutation, unguided
 from bertgp_jax.backend.batching import batched, rows
 from bertgp_jax.genomes.tree.complexity import MEASURES
 from bertgp_jax.genomes.tree.dimensions import clashes, consistent, dimension_gap
 from bertgp_jax.genomes.tree.sampling import TreeSpace, ramped_half_and_half
 from bertgp_jax.genomes.tree.text import to_expression
 from bertgp_jax.genomes.tree.variation import at_random, crossover, mutation, transplant
-from bertgp_jax.methods.guidance import Scored, guided_crossover, guided_mutation, unguided
 from tests import reference
 from tests.shops import DIMENSIONS, LANGUAGE, parse
 

@@ -7,15 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from bertgp_jax import get_config
+from bertgp_jax.algorithms.step import breeder_of
 from bertgp_jax.evolution import dominance
 from bertgp_jax.evolution.breeding import reproduction, stateless
 from bertgp_jax.evolution.selection import among_best, tournament
 from bertgp_jax.evolution.types import Breeder, Population
 from bertgp_jax.methods import niching, pareto, size
 from bertgp_jax.methods.dimensions import adaptive_penalty, culled
-from bertgp_jax.runs.compose import breeder_of
-from bertgp_jax.runs.config.setup import resolve
+from tests.toy import stages
 
 KEY = jax.random.key(0)
 INF = float("inf")
@@ -179,12 +178,9 @@ def test_a_transform_chooses_parents_and_elites_but_wrappers_see_the_objective()
 
         return Breeder(breeder.init, propose)
 
-    plain = resolve(get_config("gp", {"elites": 1})).recipe
-    recipe = plain.replace(
-        select=among_best(tournament(1), 2), operators={"mutation": reproduction}
-    )
+    plain = stages(3, reproduction, elites=1, select=among_best(tournament(1), 2))
     breeder = breeder_of(
-        recipe.add(transforms=size.linear_parsimony(itself, 1), around_breeder=watched)
+        plain.add(transforms=size.linear_parsimony(itself, 1), around_breeder=watched)
     )
     known = population([1, 2, 3], [9, 5, 1])
     genomes, _, info = breeder.propose(KEY, breeder.init(KEY, known), known, 40)

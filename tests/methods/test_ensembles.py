@@ -5,13 +5,14 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from bertgp_jax.evolution.algorithm import evolution, generation_key
-from bertgp_jax.evolution.breeding import stateless
+from bertgp_jax import search_of
+from bertgp_jax.evolution.breeding import generation_key, stateless
 from bertgp_jax.evolution.types import Breeder, Population, Problem
 from bertgp_jax.genomes.tree.sampling import TreeSpace
 from bertgp_jax.genomes.tree.tree import member
 from bertgp_jax.methods import coevolution, ensembles
 from tests.shops import LANGUAGE, parse, write
+from tests.toy import stages
 
 KEY = jax.random.key(0)
 KEEPS = Breeder(stateless, lambda key, state, population, n: (population.genomes, state, {}))
@@ -32,7 +33,7 @@ def test_cases_weights_and_individuals_change_only_between_cycles(boosting):
     plain = Problem(lambda key, setting: jax.random.uniform(key, (3,)), evaluate)
     problem = ensembles.in_cycles(plain, 3, 2, boosting)
     breeder = ensembles.restarting(KEEPS, jax.random.uniform, 2)
-    algorithm = evolution(problem, jax.random.uniform, breeder, 9)
+    algorithm = search_of(problem, stages(9, around_generation=lambda make: breeder))
     states = [algorithm.init(generation_key(0, 0))]
     for generation in range(1, 5):
         states.append(algorithm.step(generation_key(0, generation), states[-1])[0])
@@ -41,7 +42,7 @@ def test_cases_weights_and_individuals_change_only_between_cycles(boosting):
         return [bool((a != b).any()) for a, b in itertools.pairwise(values)]
 
     between, never = [False, True, False, True], [False] * 4
-    cases, weights = zip(*(problem.sample(KEY, state.setting) for state in states), strict=True)
+    cases, weights = zip(*(problem.sample(KEY, state.problem) for state in states), strict=True)
     assert changes([state.population.genomes for state in states]) == between
     assert (changes(cases), changes(weights)) == (
         (never, between) if boosting else (between, never)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import bertgp_jax
+from bertgp_jax.algorithms import guidance as attention
+from bertgp_jax.algorithms.step import breeder_of
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.genomes.tree import variation
 from bertgp_jax.genomes.tree.sampling import TreeSpace, ramped_half_and_half
-from bertgp_jax.methods import guidance as attention
-from bertgp_jax.runs.compose import breeder_of
 from bertgp_jax.runs.config.setup import resolve
 from tests.reference import FUNCTIONS, assert_valid, words
 from tests.shops import LANGUAGE, write

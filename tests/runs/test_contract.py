@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import bertgp_jax
-from bertgp_jax.evolution.algorithm import generation_key
-from bertgp_jax.runs.compose import algorithm_of
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.runs.config.loading import PRESETS
 from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.runs.engine import algorithm_of
 from tests.golden import cases
 from tests.own import packing
 

@@ -18,7 +18,7 @@ from bertgp_jax.runs.config.setup import resolve
 from tests.golden import cases
 
 COEVOLUTION = {"ensemble.method": "coevolution", "ensemble.members": 2}
-LANGUAGE = language_of(bertgp_jax.get_config("gp"))
+LANGUAGE = language_of()
 
 
 def rules(entry):

@@ -113,7 +113,7 @@ def lacks_nvrtc(kernel):
 def test_threads_that_fail_say_why_and_fall_back(stage, message, accelerator, monkeypatch):
     monkeypatch.setattr(launch, "launch", lambda kernel: broken(stage, kernel))
     with pytest.warns(InputWarning, match=f"cannot run as GPU threads.*{message}"):
-        assert paths.placed(resolve(packing(batching="threads"))).config.batching in (
+        assert paths.with_batching(resolve(packing(batching="threads"))).config.batching in (
             "host",
             "vmap",
         )
@@ -128,7 +128,7 @@ def broken(stage, kernel):
 def test_a_primitive_that_threads_lack_is_named(accelerator):
     odd = bertgp_jax.Function("odd", 1, jax.lax.lgamma)
     with pytest.warns(InputWarning, match="a thread cannot do JAX's 'lgamma'"):
-        paths.placed(resolve(packing(odd, batching="threads")))
+        paths.with_batching(resolve(packing(odd, batching="threads")))
 
 
 @pytest.mark.slow
@@ -201,8 +201,10 @@ def test_without_a_gpu_threads_give_the_usual_run(monkeypatch):
 @pytest.mark.slow
 def test_seeds_in_one_program_give_their_own_resumable_runs(batching, monkeypatch, tmp_path):
     host_threads.use(monkeypatch)
-    leap, chunks = evolve._leap, []
-    monkeypatch.setattr(evolve, "_leap", lambda runs, n: chunks.append(n) or leap(runs, n))
+    leap, chunks = evolve._step_as_one_program, []
+    monkeypatch.setattr(
+        evolve, "_step_as_one_program", lambda runs, n: chunks.append(n) or leap(runs, n)
+    )
 
     def config(**changes):
         return packing(

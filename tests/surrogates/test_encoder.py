@@ -47,7 +47,7 @@ def unpadded():
         scores, maps = zip(
             *(RANKER.encoder.apply(params, bare(pair)) for pair in PAIRS), strict=True
         )
-        return pairwise_loss(jnp.stack(scores), fitness, RANKER.margin, 1.0), (scores, maps)
+        return pairwise_loss(jnp.stack(scores), fitness, 1.0, 1.0), (scores, maps)
 
     return params, fitness, *jax.jit(jax.value_and_grad(loss, has_aux=True))(params)
 

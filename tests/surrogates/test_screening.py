@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from bertgp_jax import Scenario
+from bertgp_jax.algorithms.stages import Preselection
+from bertgp_jax.algorithms.step import breeder_of
 from bertgp_jax.domains.jobshop.instance import from_jobs
 from bertgp_jax.evolution.breeding import stateless
 from bertgp_jax.evolution.types import Breeder, Population
@@ -13,6 +15,7 @@ from bertgp_jax.surrogates import screening
 from bertgp_jax.surrogates.phenotypes import phenotypes
 from tests import reference
 from tests.shops import LANGUAGE, TREES, parse, task_of
+from tests.toy import stages
 
 KEY = jax.random.key(0)
 
@@ -43,10 +46,11 @@ def test_preselection_equals_the_reference(k, radius, capacity, elites):
     @jax.jit
     def choose(parents, fitness, children):
         brood = Breeder(stateless, lambda key, state, _, n: ((children[:n], jnp.arange(n)), (), {}))
-        clear = screening.clearing(radius, capacity, elites)
-        breeder = screening.screened(brood, screening.nearest_neighbours(k), lambda g: g[0], clear)
+        knn = Preselection(screening.nearest_neighbours(k), lambda g: g[0], 3, radius, capacity)
+        own = stages(8, elites=elites, preselection=knn, around_breeder=(lambda usual: brood,))
+        breeder = breeder_of(own)
         population = Population((parents, jnp.arange(8)), fitness[:, None])
-        return breeder.propose(KEY, breeder.init(KEY, population), population, 8 - elites)[0][1]
+        return breeder.propose(KEY, breeder.init(KEY, population), population, 8)[0][1][elites:]
 
     rng = np.random.default_rng(0)
     for _ in range(40):

@@ -33,9 +33,9 @@ class _Run(Settings):
 
 class _Rates(Settings):
     name = "rates"
-    crossover: float = setting(0.8, "the share of children made so; all rates sum to 1")
-    mutation: float = setting(0.15, "the same")
-    reproduction: float = setting(0.05, "the same")
+    crossover: float | None = setting(None, "its share of the children; by default the remainder")
+    mutation: float = setting(0.15, "its share of the children")
+    reproduction: float = setting(0.05, "the share of the children that are copies")
 
 
 class _Trees(Settings):

@@ -5,12 +5,14 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from jax import Array
 from ml_collections import ConfigDict
 
-from bertgp_jax.evolution.transforms import FitnessTransform
-from bertgp_jax.evolution.types import Algorithm, Breeder, Model, VaryFn
+from bertgp_jax.algorithms.stages import Stages
+from bertgp_jax.evolution.types import Algorithm, Problem, Surrogate
 from bertgp_jax.genomes.expression import Rules
-from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.genomes.representation import MeasureFn, Representation
+from bertgp_jax.runs.config.loading import with_overrides
 from bertgp_jax.settings import Settings
 
 NEEDS = {
@@ -40,12 +42,82 @@ class Choice(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """The slots, in the order in which a generation uses them; docs/extending.md has their types.
+class Evaluation:
+    """The slots that say how a generation is evaluated.
 
-    Any function in a slot from `transforms` to `around_breeder` can take the generation's
-    `Context`, by naming a parameter `context`. Each entry of an `around_` slot takes a piece and
-    returns one of the same type; later entries wrap earlier ones.
+    Attributes:
+        given: Rules that take the first places of the first generation.
+        evaluated: The representation of what is evaluated, if that is not the recipe's `genome`.
+        per_case: Whether a population's extras are each instance's cost.
+        around_problem: Each takes a `Problem` and gives another.
+    """
+
+    given: tuple[Rules, ...] = ()
+    evaluated: Representation | None = None
+    per_case: bool = False
+    around_problem: tuple[Callable[[Problem], Problem], ...] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Ingredients:
+    """The slots that one method fills for a later one, which builds a stage from them.
+
+    Attributes:
+        behaviour: `behaviour(genomes)` gives a vector for each, for preselection and niching.
+        surrogate: For preselection.
+        node_scores: `node_scores(key, genomes)`, for guidance.
+        regrow: `regrow(key, parent, role, at)`, for guided mutation.
+        encoder_module: A Flax module in place of the paper's encoder; see `Ranker`.
+        encoder_loss: `loss(scores, fitness)` in place of the pairwise loss.
+        encoder_optimiser: One of Optax's, in place of Adam.
+    """
+
+    behaviour: Any = None
+    surrogate: Surrogate | None = None
+    node_scores: Any = None
+    regrow: Any = None
+    encoder_module: Any = None
+    encoder_loss: Callable[[Array, Array], Array] | None = None
+    encoder_optimiser: Any = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Hooks:
+    """The slots that run on the host, in plain Python. Most take the `Run`.
+
+    Attributes:
+        before: Each is called before the search.
+        during: Each is called before each generation.
+        stop: `stop(history)` is true to end the search.
+        time_up: `time_up(run)`, where a method shares the time limit out.
+        choose: `choose(run)` gives the rules that the search puts forward.
+        after: Each takes the run and that `Choice`, and gives another.
+    """
+
+    before: tuple[Callable[[Any], None], ...] = ()
+    during: tuple[Callable[[Any], None], ...] = ()
+    stop: Callable[[list[dict[str, Any]]], bool] | None = None
+    time_up: Callable[[Any], bool] | None = None
+    choose: Callable[[Any], Choice] | None = None
+    after: tuple[Callable[[Any, Choice], Choice], ...] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe(Stages, Evaluation, Ingredients, Hooks):
+    """All that a config's methods make of a run. docs/extending.md says how to change its slots.
+
+    Its `Stages` are the library's, and are traced. Its `Hooks` are the runner's.
+
+    Attributes:
+        config: With every default filled in.
+        task: The loaded task.
+        genome: The representation of the individuals.
+        offers: The entries of `NEEDS` that the task and the genome offer.
+        complexity: `complexity(genomes)` gives the `[P]` sizes that `config.complexity` names.
+        revision: See `Setup.revision`.
+        algorithm: `algorithm(recipe)` gives a whole `Algorithm` in place of the stages'.
+        genomes_held: For the estimate of memory: further genomes, by the keys they grow with.
+        memory: For that estimate: other bytes, by the keys they grow with.
     """
 
     config: ConfigDict
@@ -53,58 +125,27 @@ class Recipe:
     genome: Any
     offers: frozenset[str]
     complexity: MeasureFn
-    revision: object = None  # see `Setup.revision`
-
-    sample: Callable[..., Any]
-    given: tuple[Rules, ...] = ()  # they take the first places of the first generation
-
-    ranking: Callable[[Any], Any] | None = None  # one fitness, from several objectives
-    models: Mapping[str, Model] = dataclasses.field(default_factory=dict)
-    transforms: tuple[FitnessTransform, ...] = ()
-    behaviour: Any = None
-    archive: Any = None
-    elites: int
-    select: Any = None
-    around_select: tuple[Callable[..., Any], ...] = ()
-    node_scores: Any = None
-    regrow: Any = None
-    operators: Mapping[str, VaryFn]
-    around_operators: tuple[Callable[..., Any], ...] = ()
-    around_vary: tuple[Callable[..., Any], ...] = ()
-    surrogate: Any = None
-    around_breeder: tuple[Callable[..., Any], ...] = ()
-    organise: Callable[[Callable[..., Breeder]], Breeder] | None = None
-
-    evaluated: Any = None  # the representation of what is evaluated, if that is not `genome`
-    per_case: bool = False
-    around_problem: tuple[Callable[..., Any], ...] = ()
-
+    revision: object = None
     algorithm: Callable[["Recipe"], Algorithm] | None = None
-
-    before: tuple[Callable[[Any], None], ...] = ()
-    during: tuple[Callable[[Any], None], ...] = ()
-    stop: Callable[[list[dict[str, Any]]], bool] | None = None
-    time_up: Callable[[Any], bool] | None = None  # where a method shares the time limit out
-    choose: Callable[[Any], Choice] | None = None
-    after: tuple[Callable[[Any, Choice], Choice], ...] = ()
-
-    # For the estimate of its memory, by the keys that they grow with: genomes, and other bytes.
     genomes_held: tuple[tuple[str, float], ...] = ()
     memory: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
-    def replace(self, **slots: Any) -> "Recipe":
-        return dataclasses.replace(self, **slots)
+    def stages(self) -> Stages:
+        """The traced stages alone, without the task and its data."""
+        return Stages(
+            **{each.name: getattr(self, each.name) for each in dataclasses.fields(Stages)}
+        )
 
-    def add(self, **entries: Any) -> "Recipe":
-        """Appends an entry to each of these slots; to a mapping, those of another mapping."""
-        joined = {
-            slot: {**old, **new} if isinstance(old := getattr(self, slot), Mapping) else (*old, new)
-            for slot, new in entries.items()
-        }
-        return self.replace(**joined)
+    def with_settings(self, values: Mapping[str, Any]) -> "Recipe":
+        """A copy whose config has these values, by dotted key. Later methods read them."""
+        return self.replace(config=with_overrides(self.config, values))
 
     def horizon(self) -> int:
-        """The generations that a schedule spans. A run records them, and keeps to them."""
+        """The generations that a schedule spans.
+
+        Asking for them records them in the config, so that a run which is resumed for further
+        generations cannot change its schedule unnoticed.
+        """
         if self.config.horizon is None:
             self.config.horizon = self.config.generations
         return self.config.horizon
@@ -134,10 +175,11 @@ class SearchMethod(Settings):
         return f"{self.key}={self.name}" if self.key else self.name
 
     def needed(self) -> tuple[str, ...]:
-        """Its `needs`. Replace this where they depend on its settings."""
+        """Gives its `needs`. Replace this where they depend on its settings."""
         return self.needs
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether the method applies to this recipe."""
         return self.key is None or recipe.config[self.key] == self.name
 
     @abc.abstractmethod

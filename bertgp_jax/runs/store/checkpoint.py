@@ -3,6 +3,7 @@
 Nothing is pickled and nothing names a device, so a checkpoint moves between machines.
 """
 
+import collections
 import io
 import json
 import zipfile
@@ -19,12 +20,14 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import typed, versioned_json
 from bertgp_jax.io.outputs import write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER, _MEMORY = "header.json", "memory/"
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
 class Progress(msgspec.Struct):
+    """What a checkpoint's header holds of a run: its rows of metrics, and its clocks."""
+
     history: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
     untimed: float = 0.0
     compile_seconds: float = 0.0
@@ -41,7 +44,7 @@ class _Row(msgspec.Struct):
 
 
 def check_rows(rows: list[Any], roles: Sequence[str], source: Path) -> None:
-    """Those of a history, from a checkpoint or from metrics.csv."""
+    """Refuses a damaged history, from a checkpoint or from metrics.csv."""
     for number, row in enumerate(rows):
         what = f"a run's history, at generation {number}"
         typed(row, dict[str, int | float | str], source, what)
@@ -73,6 +76,7 @@ def load(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
 
 
 def progress_of(header: dict[str, Any], roles: Sequence[str], path: Path) -> Progress:
+    """Reads and checks the history and the clocks in a checkpoint's header."""
     progress = typed(header, Progress, path, "a run's checkpoint")
     check_rows(progress.history, roles, path)
     return progress
@@ -83,26 +87,40 @@ def load_run(path: Path, shapes: Any, task: Any) -> tuple[Any, dict[str, np.ndar
     arrays, header = load(path)
     progress = progress_of(header, task.roles, path)
     memory = {k.removeprefix(_MEMORY): x for k, x in arrays.items() if k.startswith(_MEMORY)}
-    if task.data is None:
-        return restore(shapes, arrays, path), memory, progress
-    state = restore(shapes._replace(setting=()), arrays, path)
-    return state._replace(setting=task.data), memory, progress
+    stored = shapes if task.data is None else shapes._replace(problem=())
+    if header["format_version"] < 3:
+        arrays = _renamed(arrays, [name for name, _ in _named_leaves(stored)])
+    state = restore(stored, arrays, path)
+    return state if task.data is None else state._replace(problem=task.data), memory, progress
 
 
 def restore(template: Any, arrays: dict[str, np.ndarray], source: Path) -> Any:
     """The pytree with the structure, shapes and types of `template`, filled from `arrays`."""
-    leaves, unnested = [], {_unnested(name): array for name, array in arrays.items()}
+    leaves = []
     for name, leaf in _named_leaves(template):
-        array = arrays.get(name, unnested.get(_unnested(name)))
+        array = arrays.get(name)
         if array is None or array.shape != leaf.shape or array.dtype.kind not in "biuf":
             raise InputError(f"{source}: it does not fit this config (at {name})")
         leaves.append(jax.numpy.asarray(array.astype(leaf.dtype)))
     return jax.tree.unflatten(jax.tree.structure(template), leaves)
 
 
-def _unnested(name: str) -> str:
-    """The migration from version 1, which nested each model and named the transforms otherwise."""
-    return name.replace("inner/", "").replace("/judges/", "/transforms/")
+def _renamed(arrays: dict[str, np.ndarray], names: list[str]) -> dict[str, np.ndarray]:
+    """The migration from versions 1 and 2, whose states were nested dicts: today's names.
+
+    A name without its levels of nesting says which array is meant. Two wrappers may share one,
+    and then stand in the same order in both states.
+    """
+    by_meaning = collections.defaultdict(list)
+    for name, array in arrays.items():
+        by_meaning[_meaning(name)].append(array)
+    return {name: same.pop(0) for name in names if (same := by_meaning[_meaning(name)])}
+
+
+def _meaning(name: str) -> tuple[str, ...]:
+    newer = {"judges": "transforms", "setting": "problem"}
+    parts = (part for part in name.split("/") if part not in ("inner", "models", "wrappers"))
+    return tuple(newer.get(part, part) for part in parts)
 
 
 def _named_leaves(tree: Any) -> list[tuple[str, Any]]:

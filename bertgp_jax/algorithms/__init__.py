@@ -1,0 +1,1 @@
+"""The one generation step, and the paper's three searches that are made of it."""
