@@ -27,7 +27,7 @@ from experiments.benchmarks.startup import against
 from experiments.benchmarks.timing import Numbers
 
 GPJSS_SECONDS = 0.080
-"""The Java GPJSS with the timed pair, as measured elsewhere on this kind of machine."""
+"""The Java GPJSS's time for one `large` simulation, measured elsewhere on this kind of machine."""
 Rows = Iterator[list[str]]
 
 
@@ -49,19 +49,23 @@ def measure(
 
 
 def duration(seconds: float) -> str:
+    """Formats a time in s, ms or µs."""
     scale, unit = (1, "s") if seconds >= 0.1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{seconds * scale:.3g} {unit}"
 
 
 def share(work: str, ours: float, theirs: float, other: str) -> list[str]:
+    """Returns a row that gives our time as a share of the other's."""
     return [work, duration(ours), f"{other}: {duration(theirs)}", f"{ours / theirs:.2f}× its time"]
 
 
 def speed_up(work: str, ours: float, theirs: float, other: str) -> list[str]:
+    """Returns a row that says how many times faster we are than the other."""
     return [work, duration(ours), f"{other}: {duration(theirs)}", f"{theirs / ours:.3g}× faster"]
 
 
 def simulator() -> Rows:
+    """Compares the simulator with Numba and with GPJSS."""
     m = measure("simulator.small_shop", one_core=True)
     yield share(
         f"HH simulation, {m['nodes']:.0f} nodes a pair, one core", m["ours"], m["numba"], "Numba"
@@ -74,6 +78,7 @@ def simulator() -> Rows:
 
 
 def deap() -> Rows:
+    """Compares a whole run with DEAP and SimPy."""
     for where, one_core in (("all cores", False), ("one core", True)):
         m = measure("runs.against_deap", one_core=one_core)
         yield speed_up(f"gp:HH with its test, {where}", m["ours"], m["deap"], "DEAP + SimPy")
@@ -83,6 +88,7 @@ def deap() -> Rows:
 
 
 def cores() -> Rows:
+    """Compares a generation on all cores with one on a single core."""
     m = measure("runs.cores")
     yield speed_up(
         f"a generation of 500 on large, {m['devices']} cores", m["every"], m["one"], "one"
@@ -90,6 +96,7 @@ def cores() -> Rows:
 
 
 def stages() -> Rows:
+    """Divides the time of a BERT-SSGP generation among its stages."""
     m = measure("runs.stages", cpu=False)
     yield share("bert_ssgp:HH, a further seed", m["bert_ssgp"], m["knn_gp"], "knn_gp:HH")
     names = {
@@ -105,6 +112,7 @@ def stages() -> Rows:
 
 
 def commands() -> Rows:
+    """Times a first command, and a second one that finds its programs in the cache."""
     for preset in ("quick", "bert_ssgp"):
         with tempfile.TemporaryDirectory() as cache:
             first, second = (
@@ -115,6 +123,7 @@ def commands() -> Rows:
 
 
 def scaling() -> Rows:
+    """Measures time and memory at large sizes."""
     m = measure("simulator.scaling", one_core=True)
     for size in ("population", "instances", "jobs", "tree size"):
         growth = f"{m[f'{size} time']:.1f}× time, {m[f'{size} memory']:.1f}× memory"
@@ -130,7 +139,7 @@ def scaling() -> Rows:
 
 
 def paths() -> Rows:
-    """On a GPU, this is all that docs/accelerators.md aims at."""
+    """Compares the batchings of docs/accelerators.md. On a GPU it also times Table 1's sweep."""
     for scenario in ("HH", "large"):
         m = measure("gpu.rates", scenario, cpu=False)
         for path in (name for name in m if name != "wall"):
@@ -150,6 +159,7 @@ def paths() -> Rows:
 
 
 def startup(release: Path) -> Rows:
+    """Compares whole commands with those of another release's checkout."""
     for work, m in against(release).items():
         yield share(work, m["ours"], m["theirs"], "that release")
 
@@ -160,6 +170,7 @@ GROUPS: dict[str, Callable[[], Rows]] = {
 
 
 def main() -> None:
+    """Runs the chosen groups of benchmarks, or with `--call` one measurement."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=",".join(GROUPS), help=f"some of {','.join(GROUPS)}")
     parser.add_argument("--against", type=Path, help="another release's checkout, for start-up")

@@ -1,4 +1,4 @@
-"""The accelerator's paths, at batches that can fill it. Without one, only the cores are timed."""
+"""Benchmarks of each batching, at sizes that fill an accelerator. The cores are timed too."""
 
 import functools
 import tempfile
@@ -19,15 +19,16 @@ from experiments.benchmarks.simulator import KEY, evolved, repeated, setup_for
 from experiments.benchmarks.timing import Numbers, fastest
 
 BATCHES = {"HH": (2000, 128), "large": (1000, 32)}
-"""Pairs and instances for threads. A warp's 32 threads then share one pair."""
+"""The numbers of pairs and instances for `batching=threads`. A warp's threads share one pair."""
 
 
 def rates(scenario: str) -> dict[str, Any]:
-    """Each path's simulations a second with evolved pairs, or why it does not work."""
+    """Returns each batching's simulations a second with evolved pairs, or why it does not work."""
     sample, found = Sample(setup_for(scenario, {"batching": "auto"})), dict[str, Any]()
     pairs, instances = BATCHES[scenario]
     sizes = {"host": (400, 8 if scenario == "HH" else 1), "threads": (pairs, instances)}
-    sizes |= {"vmap": (400, 32)} if scenario == "HH" else {}  # it takes minutes on `large`
+    if scenario == "HH":  # vmap takes minutes on `large`
+        sizes["vmap"] = (400, 32)
     for path, (count, shops) in sizes.items():
         if fault := sample.trial(path).fault:
             found[path] = fault
@@ -42,11 +43,12 @@ def rates(scenario: str) -> dict[str, Any]:
 
 
 def is_there() -> Numbers:
+    """Says whether this process finds a GPU."""
     return {"gpu": launch.has_gpu()}
 
 
 def table1() -> Numbers:
-    """The whole sweep, with its compiling, checkpoints, tests and plots."""
+    """Times the whole sweep of Table 1, with its compiling, checkpoints, tests and plots."""
     with tempfile.TemporaryDirectory() as workdir:
         began = time.perf_counter()
         outcome = bertgp_jax.sweep(get_sweep("configs/sweep_gpu.py"), workdir)

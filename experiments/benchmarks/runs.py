@@ -1,25 +1,29 @@
-"""Whole runs: against DEAP, on several cores, by stage, and from a cold start."""
+"""Benchmarks of whole runs: against DEAP, on several cores, by stage, and from a cold start."""
 
+import dataclasses
 import functools
 import itertools
 import random
 import statistics
 import tempfile
 import time
+from typing import Any
 
 import jax
 import numpy as np
-from bertgp_jax.evolution.algorithm import evolution, generation_key
 
 import bertgp_jax
+from bertgp_jax.algorithms.step import breeder_of
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.backend.sharding import Sharded
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.types import Population, State
 from bertgp_jax.methods.encoder import ranker_of
 from bertgp_jax.runs.config.setup import resolve
-from bertgp_jax.runs.engine import breeder_of, problem_of
-from experiments.baselines import padded_encoder
+from bertgp_jax.runs.engine import problem_of
+from experiments.benchmarks.baselines import padded_encoder
 from experiments.benchmarks.timing import Numbers, fastest, peak_gigabytes
-from experiments.broods import snapshots
+from experiments.studies.common.broods import FULL_SIZE, snapshots
 
 DEAP_GENERATIONS = 4
 SEEDS = range(1, 7)
@@ -28,15 +32,15 @@ PADDED_LENGTHS = (48, 80, 128, 256, 510)
 
 
 def _further_seeds(preset: str) -> list[bertgp_jax.Result]:
-    """Runs after a first one that compiled."""
+    """Runs the preset for each seed, after a first run has compiled its programs."""
     configs = [bertgp_jax.get_config(preset, {"seed": 0, "generations": 1})]
     configs += [bertgp_jax.get_config(preset, {"seed": seed}) for seed in SEEDS]
     return [bertgp_jax.run(config, progress=False) for config in configs][1:]
 
 
 def against_deap() -> Numbers:
-    """Mean seconds of a run. DEAP's come from its first generations and 100 test instances."""
-    from experiments.baselines import deap_simpy
+    """Times a mean run. DEAP's is scaled up from its first generations and 100 test instances."""
+    from experiments.benchmarks.baselines import deap_simpy
 
     primitives, evolving, testing = deap_simpy.primitive_set(), [], []
     for seed in SEEDS:
@@ -60,17 +64,28 @@ def against_deap() -> Numbers:
 
 
 def cores() -> Numbers:
-    """A whole second generation of 500 on `large`, on one device and on the default, all."""
-    setup = resolve(bertgp_jax.get_config("gp:large", {"instances": 1}))
-    parts = (problem_of(setup.recipe), setup.genome.sample, breeder_of(setup.recipe), 500)
-    one, every = evolution(*parts, devices=jax.local_devices()[:1]), evolution(*parts)
+    """Times a whole second generation of 500 on `large`, on one device and on all."""
+    config = bertgp_jax.get_config("gp:large", {"instances": 1, "population_size": 500})
+    recipe = resolve(config).recipe
+    pure = bertgp_jax.search_of(problem_of(recipe), recipe.stages())
+
+    def compiled_for(devices: list[Any]) -> bertgp_jax.Search:
+        assert pure.parts.score is not None
+        parts = pure.parts._replace(
+            first_genomes=Program(pure.parts.first_genomes),
+            breed=Program(pure.parts.breed),
+            score=Sharded(pure.parts.score, devices),
+        )
+        return dataclasses.replace(pure, parts=parts)
+
+    one, every = compiled_for(jax.local_devices()[:1]), compiled_for(jax.local_devices())
     arguments = (generation_key(0, 1), every.init(generation_key(0, 0)))
     times = fastest(2, one=lambda: one.step(*arguments), every=lambda: every.step(*arguments))
     return times | {"devices": jax.local_device_count()}
 
 
 def stages() -> Numbers:
-    """Further seeds of both methods, and each stage's seconds on populations of BERT-SSGP."""
+    """Times compiled runs of KNN-GP and BERT-SSGP, and each stage of a BERT-SSGP generation."""
     numbers = {
         preset: statistics.fmean(result.seconds for result in _further_seeds(preset))
         for preset in ("knn_gp", "bert_ssgp")
@@ -81,7 +96,7 @@ def stages() -> Numbers:
     padded = jax.jit(functools.partial(padded_encoder.fit, ranker), static_argnums=0)
     draw, evaluate = jax.jit(problem.sample), Sharded(problem.evaluate)
     # Random scores cost next to nothing, which leaves breeding and preselection alone.
-    blind = breeder_of(setup.changed({"guidance.scores": "random"}).recipe)
+    blind = breeder_of(setup.changed({"guidance.scores": "random"}).recipe.stages())
     breed = jax.jit(lambda key, state, population: blind.propose(key, state, population, 50))
 
     def timed(key: jax.Array, state: State) -> Numbers:
@@ -95,22 +110,22 @@ def stages() -> Numbers:
             padded=lambda: padded(length, key, population),
             attention=lambda: attend(params, population.genomes),
             breeding=lambda: breed(key, state.breeder, population),
-            simulation=lambda: evaluate(population.genomes, draw(key)),
+            simulation=lambda: evaluate(population.genomes, draw(key, state.problem)),
         )
 
-    cases = [timed(*snapshot) for snapshot in snapshots(setup, SEEDS)]
+    cases = [timed(*snapshot) for snapshot in snapshots(setup, SEEDS, FULL_SIZE.generations)]
     return numbers | {stage: statistics.fmean(case[stage] for case in cases) for stage in cases[0]}
 
 
 def command(preset: str) -> Numbers:
-    """A run in a new folder. The caller times the whole process."""
+    """Runs a preset in a new folder, and gives its memory. The caller times the whole process."""
     with tempfile.TemporaryDirectory() as workdir:
         bertgp_jax.run(bertgp_jax.get_config(preset), workdir, progress=False)
     return {"memory": peak_gigabytes()}
 
 
 def big_population() -> Numbers:
-    """Two generations of BERT-SSGP with 1,024 on `large`; then fifty individuals of 510 tokens."""
+    """Measures BERT-SSGP's memory with 1,024 on `large`, then an encoder step at 510 tokens."""
     overrides = {"population_size": 1024, "generations": 1}
     config = bertgp_jax.get_config("bert_ssgp:large", overrides)
     bertgp_jax.run(config, progress=False)

@@ -1,4 +1,4 @@
-"""The simulator: against Numba, and at ten times the work."""
+"""Benchmarks of the simulator: against Numba, and at ten times the work."""
 
 import functools
 import itertools
@@ -28,12 +28,13 @@ KEY = generation_key(0, 0)
 
 
 def setup_for(scenario: str, settings: dict[str, Any] | None = None) -> Setup:
-    """With every terminal, as the Numba baseline has them."""
+    """Returns the setup of plain GP with every basic terminal, as the Numba baseline has them."""
     overrides = {"trees.terminals": tuple(TERMINALS), "batching": "map", **(settings or {})}
     return resolve(bertgp_jax.get_config(f"gp:{scenario}", overrides))
 
 
 def parsed(pairs: list[Any], length: int) -> Tree:
+    """Encodes pairs of rules, given as text, as trees that are padded to `length`."""
     trees = Trees.with_room(LANGUAGE.primitives, 2, 8)
     trees.length = length
     return trees.encode([*map(LANGUAGE.read_pair, pairs)])
@@ -41,7 +42,7 @@ def parsed(pairs: list[Any], length: int) -> Tree:
 
 @functools.cache
 def evolved() -> Tree:
-    """Fifty different pairs: the champions of generations 10, 20, ... 50 of `gp:HH` runs."""
+    """Evolves 50 different pairs: the champions of generations 10, 20, ... 50 of `gp:HH` runs."""
     pairs: dict[tuple[str, str], None] = {}
     for seed in itertools.count():
         config = bertgp_jax.get_config(
@@ -55,13 +56,13 @@ def evolved() -> Tree:
 
 
 def repeated(genomes: Tree, times: int) -> Tree:
-    """Copies that are all simulated: a mark in their padding keeps them from being recognised."""
+    """Repeats each genome. The copies differ in their padding, so that each one is simulated."""
     copies = rows(genomes, np.arange(len(genomes.tokens)).repeat(times))
     return copies._replace(values=copies.values.at[:, 0, -1].set(np.arange(len(copies.tokens))))
 
 
 def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
-    from experiments.baselines import numba_simulator
+    from experiments.benchmarks.baselines import numba_simulator
 
     setup = setup_for(scenario)
     problem = problem_of(setup.recipe)
@@ -78,11 +79,12 @@ def _against_numba(scenario: str, genomes: Tree, repeats: int) -> Numbers:
 
 
 def small_shop() -> Numbers:
+    """Times a simulation of HH with evolved pairs, here and in Numba."""
     return _against_numba("HH", evolved(), 200)
 
 
 def large_shop() -> Numbers:
-    """With the pair that GPJSS was timed with; without that file, with evolved pairs."""
+    """Times a simulation of `large` with GPJSS's timed pair, or evolved ones without its file."""
     if not TIMED_PAIR.exists():
         return _against_numba("large", rows(evolved(), slice(8)), 20) | {"timed_pair": False}
     genomes = repeated(parsed([bertgp_jax.read_rules(TIMED_PAIR)], 255), 8)
@@ -90,7 +92,7 @@ def large_shop() -> Numbers:
 
 
 def scaling() -> Numbers:
-    """The time and the compiled program's memory at ten times each size, as ratios."""
+    """Measures how the time and the compiled program's memory grow at ten times each size."""
 
     def prepared(genomes: Tree, settings: dict[str, Any]) -> tuple[Any, int]:
         problem = problem_of(setup_for("HH", settings).recipe)
@@ -101,7 +103,7 @@ def scaling() -> Numbers:
         return functools.partial(program, genomes, data), size
 
     def grown(nodes: int) -> Tree:
-        """Pairs of about this size that all decide alike, so that the queues stay the same."""
+        """Makes pairs of about this size that all decide alike, so the queues stay the same."""
         genome = setup_for("HH", {"trees.max_nodes": nodes - 12, "trees.max_depth": 10}).genome
         draw = jax.jit(jax.vmap(lambda key: random_tree(key, genome.space, (8, 8), 1.0)))
         trees = jax.device_get(draw(jax.random.split(KEY, 100)))

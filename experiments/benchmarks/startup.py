@@ -1,4 +1,4 @@
-"""Whole commands, side by side with those of another release."""
+"""Benchmarks of whole commands, side by side with those of another release."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ SCHEDULE = ("schedule", str(ORDERS), "--routing=CT", "--sequencing=SPT")
 
 
 def against(release: Path) -> dict[str, Numbers]:
-    """Each command's seconds here and in that checkout, in turns and on the same libraries."""
+    """Times each command here and in another checkout, in turns and on the same libraries."""
     roots = {"ours": Path(__file__).parents[2], "theirs": release.resolve()}
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -34,8 +34,9 @@ def against(release: Path) -> dict[str, Numbers]:
         def best(repeats: int, *words: str, cold: bool = False) -> Numbers:
             turns = []
             for turn in range(repeats):
-                for who in roots if cold else ():
-                    shutil.rmtree(Path(scratch, who))
+                if cold:
+                    for who in roots:
+                        shutil.rmtree(Path(scratch, who))
                 own = [word.format(turn=turn + 1) for word in words]
                 turns.append({who: seconds(who, *own) for who in roots})
             return {who: min(turn[who] for turn in turns) for who in roots}

@@ -1,4 +1,4 @@
-"""Timing and memory helpers."""
+"""Measures time and memory for the benchmarks."""
 
 import resource
 import sys
@@ -12,7 +12,7 @@ Numbers = dict[str, float]
 
 
 def fastest(repeats: int, **contenders: Callable[[], Any]) -> Numbers:
-    """Each contender's shortest time in seconds, after a warm-up call.
+    """Returns each contender's shortest time in seconds, after a warm-up call.
 
     They take turns, so that a slow spell of the machine falls on all of them.
     """
@@ -26,6 +26,6 @@ def fastest(repeats: int, **contenders: Callable[[], Any]) -> Numbers:
 
 
 def peak_gigabytes() -> float:
-    """The most memory that this process has held."""
+    """Returns the most memory that this process has held."""
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

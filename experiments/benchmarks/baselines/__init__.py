@@ -1,0 +1,1 @@
+"""The implementations that the benchmarks compare with. The package depends on none of them."""

@@ -1,0 +1,1 @@
+"""Plug-ins that only the studies use."""

@@ -1,1 +1,0 @@
-"""The benchmark of docs/tables.md."""

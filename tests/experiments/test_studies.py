@@ -1,0 +1,201 @@
+"""Every study runs at a tiny size, and gives its tables from the published results."""
+
+import importlib
+import math
+import pkgutil
+from pathlib import Path
+
+import pytest
+
+import experiments
+from bertgp_jax.sweeps import driver, jobs
+from bertgp_jax.sweeps.plan import cells_of, seeds_of
+from experiments.studies.__main__ import STUDIES, main
+from experiments.studies.common.results import PUBLISHED, Results
+from experiments.studies.common.sweeps import shrunk
+
+OPTIONAL = {"deap", "gplearn", "gymnasium", "numba", "pandas", "simpy", "sklearn"}
+ROOT = Path(experiments.__file__).parents[1]
+MODULES = [
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for file in sorted(ROOT.glob("experiments/**/*.py"))
+]
+
+
+def imported(name):
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name.partition(".")[0] not in OPTIONAL:
+            raise
+        pytest.skip(f"{error.name} is absent")
+
+
+def study(name):
+    return imported(f"experiments.studies.{name}")
+
+
+class InThisProcess:
+    """A sweep's worker that starts no process, so that the studies share compiled programs."""
+
+    on_cpu = True
+    perform = staticmethod(jobs.perform)
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def tiny(tmp_path, monkeypatch, capsys):
+    """Runs a tiny study, and gives the rows of one of its files, and what it printed."""
+    monkeypatch.setattr(driver, "local_workers", lambda sweep, count: [InThisProcess()])
+
+    def run(name, file, *words):
+        study(name)
+        main([name, *map(str, words), "--tiny", f"--workdir={tmp_path}"])
+        rows = Results(tmp_path / "results").rows(file)
+        if published := Results(PUBLISHED).rows(file):
+            assert {*rows[0]} <= {*published[0]}
+        return rows, capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_module_imports_and_says_what_it_is(name):
+    assert imported(name).__doc__
+
+
+def test_the_command_lists_every_study():
+    found = {each.name for each in pkgutil.iter_modules(experiments.studies.__path__)}
+    assert found - {"common", "__main__"} == {*STUDIES}
+
+
+@pytest.mark.parametrize("name", sorted({*STUDIES} - {"brandimarte"}))  # it publishes no file
+def test_the_published_results_give_tables(name, capsys):
+    study(name)
+    main([name, "--table"])
+    assert capsys.readouterr().out.count("\n| ") >= 4
+
+
+@pytest.mark.parametrize("name", ["paper", "beyond", "guidance", "foresight"])
+def test_the_sweeps_are_those_of_the_published_runs(name):
+    for part, sweep in study(name).SWEEPS.items():
+        runs = Results(PUBLISHED).runs(study(name).FILE, part)
+        planned = {(x.method, x.problem, seed) for x in cells_of(sweep) for seed in seeds_of(sweep)}
+        assert planned == {(run["method"], run["problem"], run["seed"]) for run in runs}
+
+
+@pytest.mark.parametrize("name", ["ablation", "control", "explainable"])
+def test_the_sweeps_have_as_many_runs_as_are_published(name):
+    planned = sum(len(cells_of(x)) * len(seeds_of(x)) for x in study(name).SWEEPS.values())
+    assert planned == len(Results(PUBLISHED).rows(study(name).FILE))
+
+
+@pytest.mark.parametrize("name", ["paper", "beyond", "guidance", "foresight", "explainable"])
+def test_every_tiny_sweep_resolves(name):
+    assert all(1 <= len(cells_of(shrunk(x))) <= 2 for x in study(name).SWEEPS.values())
+
+
+def test_a_part_replaces_its_own_rows_where_they_stood(tmp_path):
+    results = Results(tmp_path)
+    for part, values in (("a", "12"), ("b", "3"), ("a", "4")):
+        results.replace("x.csv", [{"part": part, "value": x} for x in values], part=part)
+    assert (tmp_path / "x.csv").read_text() == "part,value\na,4\nb,3\n"
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        (["arcs"], "needs the folder"),
+        (["brandimarte"], "needs the folder"),
+        (["improve"], "needs the files"),
+        (["beyond", "--only", "large-gp"], "run the part `large` first"),
+    ],
+)
+def test_a_study_says_what_it_lacks(words, message, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([*words, "--tiny", f"--workdir={tmp_path}"])
+    assert message in capsys.readouterr().err
+
+
+# The gate deals tests out one by one. These share their programs, so they are one test.
+@pytest.mark.slow
+def test_the_studies_of_the_usual_shop(tiny, tmp_path):
+    rows, text = tiny("paper", "runs.csv", "--only", "table1")
+    assert [(x["method"], x["problem"], x["seed"]) for x in rows] == [
+        (method, "HH", seed) for method in ("GP", "KNN-GP") for seed in "01"
+    ]
+    assert "| KNN-GP " in text and (tmp_path / "results/curves_seconds.svg").exists()
+
+    rows, text = tiny("beyond", "beyond.csv", "--only", "best")
+    assert [x["simulations"] for x in rows] == ["36", "36"] and "| best " in text
+
+    rows, text = tiny("explainable", "explainable.csv", "--only", "methods")
+    assert all(1 <= int(x["terminals"]) <= int(x["nodes"]) for x in rows)
+    assert "| 13 nodes a tree " in text
+
+    rows, text = tiny("ablation", "ablation.csv", "--only", "HH")
+    assert rows[0]["offered"] == Results(PUBLISHED).rows("ablation.csv")[0]["offered"]
+    assert f" {rows[0]['validation']} |" in text
+
+    rows, text = tiny("guidance", "guidance.csv", "--only", "encoder")
+    assert [x["seed"] for x in rows] == ["1000", "1001"] and "| encoder, 5 steps " in text
+
+
+@pytest.mark.slow
+def test_the_studies_of_snapshots(tiny):
+    rows, text = tiny("attention", "attention.csv")
+    published = Results(PUBLISHED).rows("attention.csv")
+    assert [x["measure"] for x in rows] == [x["measure"] for x in published]
+    assert all(0 <= float(x["mean"]) <= 1 for x in rows if "correlation" not in x["measure"])
+
+    rows, text = tiny("encoder", "encoder.csv", "--only", "fresh")
+    assert all(0 <= float(x["accuracy"]) <= 1 for x in rows) and "| encoder: default " in text
+
+
+@pytest.mark.slow
+def test_the_studies_of_the_extended_terminals(tiny):
+    tiny("foresight", "foresight.csv", "--only", "short")
+    rows, text = tiny("teaching", "foresight.csv")
+    methods = ["short, extended", "regret as the surrogate", "regret as the fitness"]
+    assert [x["method"] for x in rows[::2]] == methods
+    assert all(x["problem"] == "HH" and math.isfinite(float(x["test_objective"])) for x in rows)
+    assert all(f"| {method} " in text for method in methods)
+
+
+@pytest.mark.slow
+def test_arcs(tiny, shared):
+    rows, text = tiny("arcs", "arcs.csv", shared / "arcs", "--only", "best")
+    assert [(x["problem"], x["seed"]) for x in rows] == [("gdb1", "110"), ("gdb1", "111")]
+    assert "gdb1" in text
+
+
+@pytest.mark.slow
+def test_brandimarte(tiny, shared):
+    words = shared / "benchmarks", "--only", "2-fold", "named"
+    rows, text = tiny("brandimarte", "brandimarte.csv", *words)
+    found = {x["rules"]: float(x["makespan"]) for x in rows if x["instance"] == "Mk01"}
+    assert found["CT + MWKR"] == 42 and found["evolved on 5 others"] >= 40
+    assert "| CT + MWKR " in text
+
+
+@pytest.mark.slow
+def test_control(tiny):
+    (row,), text = tiny("control", "control.csv", "--only", "cartpole")
+    assert 1 <= float(row["in_gymnasium"]) <= 500 and "| CartPole-v1 " in text
+
+
+@pytest.mark.slow
+def test_improve(tiny, shared):
+    pytest.importorskip("pyjobshop")
+    words = shared / "benchmarks/Mk01.fjs", f"--learned={shared / 'learned/fjsp-makespans.csv'}"
+    (row,), text = tiny("improve", "improve.csv", *words)
+    assert 40 <= float(row["improved"]) <= float(row["named pair"]) and "DANIEL" in text
+
+
+@pytest.mark.slow
+def test_tables(tiny):
+    rows, text = tiny("tables", "tables.csv", "--only", "speed", "classes")
+    assert [x["method"] for x in rows] == ["bertgp_jax", "gplearn", "CART"]
+    assert 0.8 < float(rows[2]["score"]) <= 1 and "| iris " in text
