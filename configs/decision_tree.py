@@ -6,6 +6,7 @@ from bertgp_jax.presets import decision_tree
 
 
 def get_config() -> ConfigDict:
+    """Returns the config that `bertgp run --config` runs."""
     config = decision_tree.get_config()
     config.seed = 0
     return config

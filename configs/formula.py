@@ -6,6 +6,7 @@ from bertgp_jax.presets import formula
 
 
 def get_config() -> ConfigDict:
+    """Returns the config that `bertgp run --config` runs."""
     config = formula.get_config()
     config.seed = 0
     return config

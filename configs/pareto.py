@@ -6,6 +6,7 @@ from bertgp_jax.presets import pareto
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:
+    """Returns the config that `bertgp run --config` runs."""
     config = pareto.get_config(scenario)
     config.seed = 0
     return config

@@ -7,6 +7,7 @@ from bertgp_jax import Sweep
 
 
 def get_config() -> Sweep:
+    """Returns the sweep that `bertgp sweep --config` runs."""
     return Sweep(
         methods={"KNN-GP": "knn_gp", "BERT-SSGP": "bert_ssgp"},
         scenarios=("HH", "HL", "LH", "LL"),

@@ -13,13 +13,23 @@ T = TypeVar("T")
 
 
 class Context(NamedTuple):
-    """A piece of a recipe receives it as an argument, by having a parameter named `context`."""
+    """The current generation's fitted models and rankings.
 
-    models: Mapping[str, Any]  # each model's fitted state, such as the encoder's parameters
-    ranked: Population  # with the transformed fitness, by which parents are selected
-    archive: Population  # with the fitness by which the elites are chosen; usually `ranked`
-    elites: int  # how many
-    part: Array | None = None  # under co-evolution, the number of the part that is being bred
+    A function of a stage receives it by having a parameter named `context`.
+
+    Attributes:
+        models: Each model's fitted state by name, such as the encoder's parameters.
+        ranked: The population with its transformed fitness, by which parents are selected.
+        archive: The population with the fitness by which elites are chosen; usually `ranked`.
+        elites: The number of elites.
+        part: Under co-evolution, the number of the part that is being bred.
+    """
+
+    models: Mapping[str, Any]
+    ranked: Population
+    archive: Population
+    elites: int
+    part: Array | None = None
 
 
 def bound(piece: Callable[..., T], context: Context | None) -> Callable[..., T]:

@@ -1,4 +1,4 @@
-"""Counts the simulations that a function runs, from its trace, so that running it costs no more."""
+"""Counts the simulations that a function runs, from its trace, at no cost when it runs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,12 +10,16 @@ from jax.extend.core import jaxprs_in_params
 
 @jax.jit
 def simulated(costs: Array) -> Array:
-    """The same `[..., objectives]` costs, with a mark in the trace: each row took a simulation."""
+    """Marks `[..., objectives]` costs in the trace as one simulation a row, and returns them."""
     return costs.copy()
 
 
 def simulations_of(function: Callable[..., Any], *arguments: Any) -> int | None:
-    """Those of one call. None if their number depends on values, or if it cannot be traced."""
+    """Counts the simulations of one call of `function(*arguments)`.
+
+    Returns:
+        The count, or None if it depends on values or the function cannot be traced.
+    """
     try:
         jaxpr = jax.make_jaxpr(lambda *given: function(*given))(*arguments)
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):

@@ -1,4 +1,4 @@
-"""Orders `[P, M]` points as the survival steps of NSGA-II and SPEA2 would.
+"""Ranks `[P, M]` points, `P` individuals by `M` objectives, as NSGA-II and SPEA2 do.
 
 A point that repeats an earlier one comes after all that do not: without that, copies of the
 smallest rules take over.
@@ -11,12 +11,12 @@ from bertgp_jax.evolution.transforms import ranks_by
 
 
 def dominates(points: Array) -> Array:
-    """`[P, P]` Whether the row's point is nowhere worse than the column's, and somewhere better."""
+    """Returns a `[P, P]` matrix that is true where the row's point dominates the column's."""
     return (points[:, None] <= points).all(axis=2) & (points[:, None] < points).any(axis=2)
 
 
 def fronts(points: Array) -> Array:
-    """`[P]` 0 where nothing dominates a point, 1 where only those do, and so on."""
+    """Numbers each point's non-dominated front, `[P]`. Nothing dominates those of front 0."""
     beats = dominates(points)
 
     def peel(carry: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -29,7 +29,7 @@ def fronts(points: Array) -> Array:
 
 
 def crowding(points: Array, front: Array) -> Array:
-    """`[P]` The sides of the box between a point's neighbours in its front; +inf at the ends."""
+    """Computes each point's crowding distance within its front, `[P]`; +inf at a front's ends."""
     total, mates = jnp.zeros(len(points)), front[:, None] == front
     for values in points.T:
         below = jnp.where(mates & (values < values[:, None]), values, -jnp.inf).max(axis=1)
@@ -41,19 +41,19 @@ def crowding(points: Array, front: Array) -> Array:
 
 
 def is_spare(points: Array) -> Array:
-    """Whether a point is invalid, or repeats an earlier one."""
+    """Marks the points that are invalid or repeat an earlier one, `[P]`."""
     same = (points[:, None] == points).all(axis=2)
     return jnp.tril(same, -1).any(axis=1) | jnp.isinf(points[:, 0])
 
 
 def bounds_of(points: Array, chosen: Array) -> tuple[Array, Array]:
-    """The least and the greatest of each objective, among the chosen points."""
+    """Returns the `[M]` least and greatest objectives among the points that `chosen` marks."""
     where = chosen[:, None]
     return points.min(0, where=where, initial=jnp.inf), points.max(0, where=where, initial=-jnp.inf)
 
 
 def by_fronts(points: Array) -> Array:
-    """`[P]` Ranks by front, then the less crowded first (Deb et al., 2002)."""
+    """Gives NSGA-II's `[P]` ranks: by front, then the less crowded first (Deb et al., 2002)."""
     front = fronts(points)
     return ranks_by(
         jnp.isinf(points[:, 0]), is_spare(points), front, -crowding(points, front), points[:, 0]
@@ -61,7 +61,11 @@ def by_fronts(points: Array) -> Array:
 
 
 def by_strength(points: Array, archive: int) -> Array:
-    """`[P]` Ranks by the strength of those that dominate, then density (Zitzler et al., 2001)."""
+    """Gives SPEA2's `[P]` ranks (Zitzler et al., 2001).
+
+    Points rank by the summed strength of those that dominate them, and then by density. If more
+    than `archive` are non-dominated, the most crowded of them rank after the rest.
+    """
     spare = is_spare(points)
     beats = dominates(points) & ~spare & ~spare[:, None]
     raw = (beats * beats.sum(axis=1, keepdims=True)).sum(axis=0)

@@ -1,1 +1,1 @@
-"""The packaged methods. A file has the operators, their settings, and its `PLUGINS`."""
+"""The packaged methods. Each file has a method's functions, its settings and its `PLUGINS`."""

@@ -31,10 +31,10 @@ def cooperative(
     The other parts of its individuals are those of the last generation's best.
 
     Args:
-        make: Gives the breeder of a part, by its traced number.
-        parts: Their number, which divides the population's size.
-        extract: `extract(genome, part)` is what that breeder sees of an individual.
-        insert: `insert(best, part, bred)` is the individual to evaluate.
+        make: `make(part)` gives the breeder of a part. The part's number is traced.
+        parts: The number of parts, which must divide the population's size.
+        extract: `extract(genome, part)` gives what that breeder sees of an individual.
+        insert: `insert(best, part, bred)` gives the individual to evaluate.
     """
 
     def slice_of(population: Population, part: Array) -> Population:
@@ -78,14 +78,14 @@ def focused(vary: VaryFn, role: Array) -> VaryFn:
 
 
 class Sums:
-    """Genomes whose trees are each the sum of `count` members from `space`."""
+    """Reads and writes the members of genomes whose trees are each a sum of `count` subtrees."""
 
     def __init__(self, space: TreeSpace, count: int) -> None:
         self._space, self._count = space, count
         self.max_depth = space.max_depth + count - 1
 
     def extract(self, genome: Tree, number: Array) -> Tree:
-        """One member's `[T, L]` genome."""
+        """Returns the member with this number, as a `[T, L]` genome of its own."""
         blank = text.parse(self._space.primitives, "0", self._space.length)
 
         def one(tree: Tree) -> Tree:
@@ -94,13 +94,15 @@ class Sums:
         return jax.vmap(one)(genome)
 
     def insert(self, genome: Tree, number: Array, member: Tree) -> Tree:
+        """Returns the genome with `member` in place of the member with this number."""
+
         def one(tree: Tree, donor: Tree) -> Tree:
             return graft(tree, self._root(tree, number), donor, 0, self.max_depth)[0]
 
         return jax.vmap(one)(genome, member)
 
     def sampler(self, sample: Callable[[Array], Tree]) -> Callable[[Array], Tree]:
-        """Draws sums of members that `sample` draws."""
+        """Makes a sampler of sums from a sampler of single members."""
 
         def draw(key: Array) -> Tree:
             members = batched(sample)(jax.random.split(key, self._count))
@@ -114,13 +116,13 @@ class Sums:
         return draw
 
     def _root(self, tree: Tree, number: Array) -> Array:
-        """In prefix order all the additions come first, and then the members."""
+        """Finds a member's first node. In prefix order, all additions precede the members."""
         first = jnp.int32(self._count - 1)
         return lax.fori_loop(0, number, lambda _, root: subtree_end(tree, root), first)
 
 
 def _in_parts(recipe: Recipe, parts: int, *ways: Callable[..., Any]) -> Recipe:
-    """Each part keeps its share of the elites. `ways` are `extract` and `insert`."""
+    """Splits the population and its elites. `ways` are `cooperative`'s `extract` and `insert`."""
     size, elites = recipe.config.population_size, -(-recipe.elites // parts)
     if size % parts or size // parts <= max(elites, 1):
         raise InputError(
@@ -133,9 +135,12 @@ def _in_parts(recipe: Recipe, parts: int, *ways: Callable[..., Any]) -> Recipe:
 
 
 class Members(Ensemble):
+    """Co-evolves the members of an ensemble, each in its own slice of the population."""
+
     name, needs = "coevolution", ("instances", "trees")
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Makes each genome a sum of members, and breeds one member in each slice."""
         self.check_room(recipe)
         if "+" not in recipe.genome.primitives.names:
             raise InputError("an ensemble needs + in config.trees.functions")
@@ -150,6 +155,7 @@ class Members(Ensemble):
         )
 
     def _members(self, run: Run) -> Choice:
+        """Splits the champion's sum into its members."""
         members = [run.champion()]
         for _ in range(self.members - 1):
             members[:1] = zip(*(rule.arguments for rule in members[0]), strict=True)
@@ -157,9 +163,13 @@ class Members(Ensemble):
 
 
 class Roles(Ensemble):
+    """Co-evolves the roles, such as routing and sequencing, each in a slice of the population."""
+
     name, needs = "roles", ("tokens",)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Splits the population by role, and restricts each slice's variation to its role."""
+
         def insert(best: Tree, role: Array, bred: Tree) -> Tree:
             return with_member(best, role, rows(bred, role))
 

@@ -1,8 +1,8 @@
-"""Node scores with a sign: how much a subtree makes its rule decide as the elites do.
+"""Signed node scores: how much a subtree makes its rule decide as the elites do.
 
-A node's score is the agreement with the elites' decisions that is lost when its subtree becomes
-the number 1. It is negative where the subtree does harm. The decisions are those of the
-phenotypes, so it costs no simulation.
+A node's score is the agreement with the elites' decisions that is lost when its subtree becomes the
+number 1. The score is negative where the subtree does harm. The decisions are those of the
+phenotypes, so scoring costs no simulation.
 """
 
 from typing import Any
@@ -30,7 +30,19 @@ def consensus(
     vectorised: bool = False,
     action: Any = None,
 ) -> Array:
-    """`[P, roles, L]` The lost agreement, in decisions, as a mean over the elites; 0 at padding."""
+    """Scores each node by the agreement with the elites that is lost without its subtree.
+
+    Args:
+        trees: The representation.
+        situations: The recorded decisions of each role.
+        genomes: The `[P, T, L]` individuals to score.
+        elites: The individuals whose choices they are compared with.
+        vectorised: Whether to batch by `vmap`, which suits an accelerator.
+        action: The problem's `action`, if a rule's value is an action and not a score.
+
+    Returns:
+        `[P, T, L]` The number of decisions lost, as a mean over the elites; 0 at padding.
+    """
     one = Tree(jnp.array([CONSTANT], jnp.int32), jnp.ones(1), jnp.ones(1, jnp.int32))
     chosen = phenotypes(trees, situations, elites, vectorised, action)
     votes = lax.split(chosen, [len(cases.real) for cases in situations], axis=1)
@@ -55,10 +67,13 @@ def consensus(
 
 
 class ConsensusScores(SearchMethod):
+    """Guides variation by the nodes' `consensus` scores, in place of attention."""
+
     name, key, provides = "consensus", "guidance.scores", "node_scores"
     needs = ("trees", "decisions")
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Fills the slot `node_scores`."""
         if not recipe.elites:
             raise InputError("consensus is that of the elites: config.elites must be 1 or more")
         trees, vectorised = recipe.genome, is_vectorised(recipe.config.batching)

@@ -11,13 +11,22 @@ from bertgp_jax.evolution.transforms import FitnessTransform
 from bertgp_jax.evolution.types import Info, Population, VaryFn
 from bertgp_jax.genomes.representation import MeasureFn
 from bertgp_jax.genomes.tree.dimensions import consistent
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.methods import plain_recipe
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
 
 def culled(vary: VaryFn, gap: MeasureFn, brood: int) -> VaryFn:
-    """Of `brood` children of the same parents, the one of least gap (Keijzer and Babovic, 1999)."""
+    """Breeds several children of the same parents, and keeps the most consistent one.
+
+    This is the culling of Keijzer and Babovic (1999).
+
+    Args:
+        vary: The operator that makes one child.
+        gap: `gap(genomes)` gives `[P]` measures of how far their dimensions disagree.
+        brood: The number of children to choose from.
+    """
 
     def cull(key: Array, first: Any, second: Any) -> Any:
         children = batched(lambda key: vary(key, first, second))(jax.random.split(key, brood))
@@ -27,11 +36,15 @@ def culled(vary: VaryFn, gap: MeasureFn, brood: int) -> VaryFn:
 
 
 def adaptive_penalty(gap: MeasureFn, rate: float) -> FitnessTransform:
-    """The fitness plus α × the gap, where α follows -cov(gap, fitness) / var(gap) at this rate.
+    """Adds α × the dimension gap to the fitness, and adapts α in each generation.
 
-    That value leaves the sum uncorrelated with the gap. Where it is negative it would reward
-    clashes, so 0 is taken instead. Only the fitter half counts: the worst rules are so bad that
-    their noise would set α.
+    The target of α is -cov(gap, fitness) / var(gap), which leaves the sum uncorrelated with the
+    gap. A negative target would reward clashes, so 0 is taken instead. Only the fitter half of the
+    population counts: the worst rules are so bad that their noise would set α.
+
+    Args:
+        gap: `gap(genomes)` gives `[P]` measures of how far their dimensions disagree.
+        rate: The share of the way to its target that α moves in a generation.
     """
 
     def init() -> dict[str, Array]:
@@ -52,33 +65,44 @@ def adaptive_penalty(gap: MeasureFn, rate: float) -> FitnessTransform:
 
 
 class _Control(SearchMethod):
-    key, group, order = "dimensions.control", "dimensions", 30
+    """The base of the methods that `config.dimensions.control` chooses among."""
+
+    key, group, order = "dimensions.control", "dimensions", Order.DIMENSIONS
     needs = ("unfolding", "dimensions")
 
 
 class Culling(_Control):
+    """Keeps the most dimensionally consistent of several children; see `culled`."""
+
     name = "culling"
-    brood: int = setting(3, "children, of which the one with the least gap stays", 1, 100)
+    brood: int = setting(3, "the children bred, of which the most consistent stays", 1, 100)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Wraps the variation."""
         gap = recipe.genome.measures()["dimension_gap"]
         return recipe.add(around_vary=lambda vary: culled(vary, gap, self.brood))
 
 
 class Penalty(_Control):
+    """Penalises rules whose dimensions disagree; see `adaptive_penalty`."""
+
     name = "penalty"
-    rate: float = setting(0.01, "at which the penalty adapts", 0, 1)
+    rate: float = setting(0.01, "how fast the penalty's weight adapts", 0, 1)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the fitness transform."""
         gap = recipe.genome.measures()["dimension_gap"]
         return recipe.add(transforms=adaptive_penalty(gap, self.rate))
 
 
 class Typed(_Control):
-    name, order = "typed", -20  # first, for it replaces the representation
+    """Strongly typed GP: only trees whose dimensions agree are ever made."""
+
+    name, order = "typed", Order.REPRESENTATION
     needs = ("trees", "dimensions")
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Starts a new recipe, whose trees follow the grammar of consistent dimensions."""
         trees, words = recipe.genome.of(recipe.config), recipe.genome.vocabulary
         grammar = consistent(words.primitives, words.dimensions, trees.constants is not None)
         trees.load(words._replace(grammar=grammar))

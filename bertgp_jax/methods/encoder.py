@@ -14,6 +14,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.breeding import stateless, unchanged
 from bertgp_jax.evolution.context import Context
 from bertgp_jax.evolution.types import Genomes, Surrogate
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.attention import sequence_of
 from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
@@ -32,18 +33,23 @@ class TrainedEncoder(SearchMethod):
 
     name = provides = "encoder"
     needs = ("tokens",)
-    width: int = setting(32, "of a token's state", 1, 4096)
-    layers: int = setting(1, "of attention", 1, 48)
-    heads: int = setting(8, "in a layer; they divide the width", 1, 4096)
-    feed_forward: int = setting(64, "the width of a layer's hidden part", 1, 16_384)
-    steps: int = setting(30, "of Adam, in each generation", 0, 100_000)
-    batch_size: int = setting(20, "individuals in a step", 2, 4096)
-    learning_rate: float = setting(0.01, "Adam's", 1e-12, 10)
-    margin: float = setting(1.0, "of the ranking loss", 0, 1e6)
-    variance_weight: float = setting(1.0, "in that loss, for equal fitnesses", 0, 1e6)
-    memory: int = setting(0, "generations that a kept encoder learns from; 0 starts anew", 0, 1000)
+    width: int = setting(32, "the size of a token's state", 1, 4096)
+    layers: int = setting(1, "the number of attention layers", 1, 48)
+    heads: int = setting(8, "the attention heads in a layer; must divide the width", 1, 4096)
+    feed_forward: int = setting(64, "the width of a layer's feed-forward part", 1, 16_384)
+    steps: int = setting(30, "the optimiser's steps in each generation", 0, 100_000)
+    batch_size: int = setting(20, "the individuals in a minibatch", 2, 4096)
+    learning_rate: float = setting(0.01, "Adam's learning rate", 1e-12, 10)
+    margin: float = setting(1.0, "the margin of the ranking loss", 0, 1e6)
+    variance_weight: float = setting(
+        1.0, "the loss's weight on the score variance among equal fitnesses", 0, 1e6
+    )
+    memory: int = setting(
+        0, "the generations that a kept encoder learns from; 0 trains a new one each time", 0, 1000
+    )
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the model `encoder`, its memory estimate, and the step that saves it."""
         size, tokens = recipe.config.population_size, recipe.genome.roles * recipe.genome.length
         weights = self.layers * self.width * (4 * self.width + 2 * self.feed_forward)
         memory = {
@@ -63,10 +69,10 @@ class TrainedEncoder(SearchMethod):
         genome, best = run.setup.genome, run.population.fitness.argmin()
         header = {"tokens": genome.primitives.names, **vars(self)}
         arrays, shown = {"params": fitted["params"]}, (chosen.members or [chosen.rules])[0]
-        if "instances" not in run.setup.task.offers:  # its result is not in the genome's tokens
+        if "instances" not in run.setup.task.offers:  # a table's result has other tokens
             shown = genome.expressions(rows(run.population.genomes, best))
             header["shown"] = [*map(str, shown)]
-        if run.setup.recipe.encoder_module is not None:  # a folder holds no code to compute it
+        if run.setup.recipe.encoder_module is not None:  # the folder lacks the module's code
             header["shown"] = [*map(str, shown)]
             arrays |= _attention_over(header["shown"], run.setup.recipe, fitted)
         checkpoint.save(run.path / folder.ENCODER, arrays, header)
@@ -74,19 +80,19 @@ class TrainedEncoder(SearchMethod):
 
 
 def _attention_over(rules: list[str], recipe: Recipe, params: Any) -> dict[str, Any]:
-    """The `attention` of a user's module over one individual, if it has any."""
+    """Computes the attention of a user's module over one individual, as arrays to save."""
     sequence = sequence_of(rules, recipe.genome.primitives.names)
     count, longest = len(sequence.tokens), recipe.genome.roles * recipe.genome.length
     padded = jax.tree.map(lambda x: np.pad(x, (0, max(longest - count, 0))), sequence)
     try:
         weights = Program(ranker_of(recipe).attention)(params, padded)
-    except InputError:  # it serves only as a surrogate
+    except InputError:  # the module gives only a score, as a surrogate may
         return {"attention": np.zeros((0, 0, count, count))}
     return {"attention": np.asarray(weights)[..., :count, :count]}
 
 
 def encoder_of(recipe: Recipe, extra_tokens: int = 0) -> "Encoder":
-    """The paper's encoder, at the config's size."""
+    """Builds the paper's encoder at the config's size, with room for any `extra_tokens`."""
     from bertgp_jax.surrogates.encoder import Encoder  # Flax and Optax are slow to import
 
     genome, own = recipe.genome, recipe.config.encoder
@@ -101,7 +107,7 @@ def encoder_of(recipe: Recipe, extra_tokens: int = 0) -> "Encoder":
 
 
 def ranker_of(recipe: Recipe) -> "Ranker":
-    """The recipe's encoder, with its loss, its optimiser and the config's training settings."""
+    """Builds the recipe's encoder with its loss, its optimiser and its training settings."""
     from bertgp_jax.surrogates.ranker import Ranker
 
     own, module = recipe.config.encoder, recipe.encoder_module
@@ -119,11 +125,14 @@ def ranker_of(recipe: Recipe) -> "Ranker":
 
 
 class AttentionScores(SearchMethod):
+    """Scores each node by the attention that it receives in the encoder, as the paper does."""
+
     name, key, default, group = "attention", "guidance.scores", True, "guidance"
     provides, needs = "node_scores", ("encoder",)
-    layer: int = setting(-1, "whose attention counts, from 0 or back from -1")
+    layer: int = setting(-1, "the layer whose attention guides, from 0 or back from -1")
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Fills the slot `node_scores`."""
         ranker, layers = ranker_of(recipe), recipe.config.encoder.layers
         if recipe.encoder_module is None and not -layers <= self.layer < layers:
             raise InputError(
@@ -138,10 +147,13 @@ class AttentionScores(SearchMethod):
 
 
 class Embeddings(SearchMethod):
+    """Compares individuals by the encoder's embeddings, in place of their phenotypes."""
+
     name, key = "embedding", "screening.likeness"
     provides, needs = "behaviour", ("encoder",)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Fills the slot `behaviour`."""
         if recipe.config.screening.memory:
             raise InputError("config.screening.memory needs phenotypes: embeddings keep changing")
         if recipe.encoder_module is not None:
@@ -151,10 +163,13 @@ class Embeddings(SearchMethod):
 
 
 class EncoderSurrogate(SearchMethod):
-    name, key, order = "encoder", "screening.surrogate", 65
+    """Preselects children by the encoder's score, in place of their neighbours' fitness."""
+
+    name, key, order = "encoder", "screening.surrogate", Order.SURROGATE
     needs = ("encoder",)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Fills the slot `surrogate`."""
         ranker = ranker_of(recipe)
 
         def predict(state: Any, brood: Any, context: Any = None) -> Array:

@@ -26,21 +26,24 @@ from bertgp_jax.evolution.types import (
 )
 from bertgp_jax.genomes.expression import MAX_DEPTH, MAX_NODES, Expression, Rules
 from bertgp_jax.genomes.tree.tree import choose
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
 
 
 def summed(members: Sequence[Expression]) -> Expression:
+    """Adds the members' expressions, from left to right."""
     return functools.reduce(lambda a, b: Expression("+", (a, b)), members)
 
 
 def ensemble_of(members: Sequence[Rules]) -> Choice:
+    """Makes the choice whose rule for each role is the sum of the members' rules."""
     return Choice(tuple(map(summed, zip(*members, strict=True))), tuple(members))
 
 
 def restarting(breeder: Breeder, sample: Callable[[Array], Any], cycle: int) -> Breeder:
-    """Starts again from random individuals every `cycle` generations."""
+    """Wraps a breeder, so that it starts again from random genomes every `cycle` generations."""
 
     def init(key: Array, population: Population) -> dict[str, Any]:
         return {"age": jnp.zeros((), int), "inner": breeder.init(key, population)}
@@ -55,16 +58,16 @@ def restarting(breeder: Breeder, sample: Callable[[Array], Any], cycle: int) -> 
 
 
 def in_cycles(problem: Problem, cases: int, cycle: int, boosting: bool) -> Problem:
-    """Holds the training cases fixed within a cycle, and weighs them.
+    """Wraps a problem, so that its training cases and their weights stay fixed within a cycle.
 
-    Bagging draws new cases for each cycle. Boosting keeps them, and shifts weight to those on
-    which the last cycle's champion fell furthest behind the best of its population.
+    Bagging draws new cases for each cycle. Boosting keeps them, and shifts weight to those on which
+    the last cycle's champion fell furthest behind the best of its population.
 
     Args:
-        problem: Its extras are the `[P, cases]` objective on each case.
-        cases: Their number.
-        cycle: In generations.
-        boosting: Or else bagging.
+        problem: A problem whose extras are the `[P, cases]` objective on each case.
+        cases: The number of training cases.
+        cycle: The generations in a cycle.
+        boosting: True for boosting, and false for bagging.
     """
 
     def init(key: Array) -> dict[str, Array]:
@@ -89,7 +92,11 @@ def in_cycles(problem: Problem, cases: int, cycle: int, boosting: bool) -> Probl
 
 
 def reweighted(weights: Array, population: Population) -> Array:
-    """Each weight times e to the champion's regret there, as a share of its largest regret."""
+    """Updates the `[cases]` weights of boosting.
+
+    The champion's regret on a case is its cost less the population's least cost there. Each weight
+    is multiplied by exp(regret / largest regret), and the weights are then scaled to sum to 1.
+    """
     values = population.extras
     regret = jnp.nan_to_num(values[population.fitness.argmin()] - values.min(axis=0), posinf=0)
     weights *= jnp.exp(regret / jnp.where(regret.max() > 0, regret.max(), 1))
@@ -97,11 +104,14 @@ def reweighted(weights: Array, population: Population) -> Array:
 
 
 class Ensemble(SearchMethod):
-    key, group, order = "ensemble.method", "ensemble", 80
+    """The base of the methods that `config.ensemble.method` chooses among."""
+
+    key, group, order = "ensemble.method", "ensemble", Order.ENSEMBLE
     needs: tuple[str, ...] = ("instances",)
-    members: int = setting(4, "of the sum", 2, 100)
+    members: int = setting(4, "the number of rules in the ensemble", 2, 100)
 
     def check_room(self, recipe: Recipe) -> None:
+        """Refuses settings under which the members' sum could exceed an expression's limits."""
         trees = recipe.config.trees
         nodes = min(trees.max_nodes, 3**trees.max_depth // 2) + 1
         if self.members * nodes > MAX_NODES or self.members + trees.max_depth > MAX_DEPTH:
@@ -112,11 +122,12 @@ class Ensemble(SearchMethod):
 
 
 class Bagging(Ensemble):
-    """Each member is the last champion of a cycle of generations."""
+    """Evolves the members in turn, each in a cycle of generations with its own training cases."""
 
     name, boosts = "bagging", False
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Restarts the search in each cycle, and chooses the sum of the cycles' champions."""
         self.check_room(recipe)
         cycle, sample = -(-(recipe.horizon() + 1) // self.members), recipe.sample
         settings = recipe.config.instances, cycle, self.boosts
@@ -133,19 +144,20 @@ class Bagging(Ensemble):
 
 
 class _Cycles(NamedTuple):
-    """A cycle ends after its generations, or when its share of a time limit is used."""
+    """Tracks a run's cycles. One ends after `length` generations, or its share of a time limit."""
 
     length: int
     members: int
 
     def ends(self, run: Run) -> list[int]:
-        """The last generation of each cycle so far, the current one too."""
+        """Lists the last generation of each cycle so far, including the current cycle."""
         cuts, ends = run.memory.get("cuts", np.zeros(0, int)).tolist(), [-1]
         for last in (*cuts, len(run.history) - 1):
             ends += [*range(ends[-1] + self.length, last, self.length), last]
         return ends[1:]
 
     def cut(self, run: Run) -> None:
+        """Ends the current cycle early, if its share of the time limit is used."""
         if (begun := len(self.ends(run))) < self.members and run.has_used(begun / self.members):
             cuts = run.memory.get("cuts", np.zeros(0, int))
             run.memory["cuts"] = np.append(cuts, len(run.history) - 1)
@@ -154,25 +166,30 @@ class _Cycles(NamedTuple):
             run.advance(state._replace(breeder=breeder | last, problem=problem | last))
 
     def time_up(self, run: Run) -> bool:
+        """Whether the last cycle has begun, and the time limit or an earlier cut ends it."""
         ends = [-1, *self.ends(run)]
         is_whole = "cuts" in run.memory and ends[-1] - ends[-2] == self.length
         return len(ends) > self.members and (is_whole or run.has_used(1))
 
     def ensemble(self, run: Run) -> Choice:
+        """Sums the last champion of each cycle."""
         best = run.champions()
         return ensemble_of([best[end] for end in self.ends(run)])
 
 
 class Boosting(Bagging):
+    """Like bagging, but each cycle keeps the cases and weighs the hard ones more."""
+
     name, boosts = "boosting", True
 
 
 class Niches(Ensemble):
-    """The winners of the best niches join in turn, for as long as that helps in validation."""
+    """Adds up the winners of the best niches, for as long as each helps in validation."""
 
-    name, order, excludes = "niches", 10, ("archive",)  # early, for it turns clearing on
+    name, order, excludes = "niches", Order.NICHE_ENSEMBLE, ("archive",)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Turns clearing on, and chooses the members from the last generation."""
         self.check_room(recipe)
         if recipe.config.niching.method == "none":
             recipe = recipe.with_settings({"niching.method": "clearing"})

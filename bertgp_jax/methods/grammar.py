@@ -6,6 +6,7 @@ from pathlib import Path
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.tree import bnf
 from bertgp_jax.io.files import read_text
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.methods import plain_recipe
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
@@ -14,19 +15,23 @@ PACKAGED = ("caffeine", "rational")
 
 
 class UsersGrammar(SearchMethod):
-    name, group, order = "grammar", "trees", -20  # first, for it replaces the representation
+    """Restricts the trees to those that the grammar in `config.trees.grammar` derives."""
+
+    name, group, order = "grammar", "trees", Order.REPRESENTATION
     needs, excludes = ("trees",), ("typed", "coevolution", "features.selection")
-    grammar: str | None = setting(None, "in BNF: its text, its file, caffeine or rational")
+    grammar: str | None = setting(None, "a grammar in BNF, its file, `caffeine` or `rational`")
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether the config gives a grammar."""
         return self.grammar is not None
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Reads the grammar, and starts a new recipe whose trees follow it."""
         config, task, words = recipe.config, recipe.task, recipe.genome.vocabulary
         if words.grammar:
             raise InputError(f"the scenario {config.scenario} has a grammar of its own")
         source, text = _text_of(self.grammar or "")
-        # The folder records the text, for a file can change.
+        # The folder records the text, because a file can change.
         config = recipe.with_settings({"trees.grammar": text}).config
         terminals, functions = words.primitives.terminals, task.all_primitives.functions
         try:
@@ -44,7 +49,7 @@ class UsersGrammar(SearchMethod):
 
 
 def _text_of(given: str) -> tuple[str, str]:
-    """What to call the grammar in a message, and its text."""
+    """Returns the grammar's name for messages, and its text."""
     if given.lower() in PACKAGED:
         file = importlib.resources.files("bertgp_jax.genomes") / f"grammars/{given.lower()}.bnf"
         return given, file.read_text("utf-8")

@@ -8,6 +8,7 @@ from bertgp_jax.algorithms import guidance
 from bertgp_jax.algorithms.guidance import Scored
 from bertgp_jax.algorithms.stages import Guidance
 from bertgp_jax.evolution.context import Context, bound
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
@@ -15,15 +16,17 @@ from bertgp_jax.settings import setting
 class GuidedVariation(SearchMethod):
     """Varies parents at the nodes that the slot `node_scores` scores lowest."""
 
-    name, order = "guidance", 25
+    name, order = "guidance", Order.GUIDANCE
     needs = ("tokens", "edits", "node_scores")
     utilisation: float = setting(0.0, "the chance that a crossover or mutation is guided", 0, 1)
     tree: Literal["random", "lowest"] = setting("random", "which of the parent's trees changes")
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether any share of the variation is to be guided."""
         return self.utilisation > 0
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Fills the slot `guidance`."""
         pick_role = guidance.any_role if self.tree == "random" else guidance.weakest_role
         regrow = recipe.regrow
 
@@ -41,6 +44,7 @@ class RandomScores(SearchMethod):
     name, key, provides = "random", "guidance.scores", "node_scores"
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Fills the slot `node_scores`."""
         return recipe.replace(node_scores=guidance.random_scores)
 
 

@@ -10,17 +10,27 @@ from jax import Array, lax
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Population
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 
 
 def epsilons(costs: Array) -> Array:
-    """`[cases]` From `[P, cases]` costs. Those that are not finite are left out."""
+    """Computes each case's ε: the median absolute deviation of the finite `[P, cases]` costs."""
     finite = jnp.where(jnp.isfinite(costs), costs, jnp.nan)
     return jnp.nan_to_num(jnp.nanmedian(abs(finite - jnp.nanmedian(finite, axis=0)), axis=0))
 
 
 def survivors(costs: Array, epsilon: Array, order: Array) -> Array:
-    """`[P]` Who stays within ε of the best on each case in turn."""
+    """Filters the population case by case, keeping those within ε of the best that remain.
+
+    Args:
+        costs: `[P, cases]` Lower is better.
+        epsilon: `[cases]` The tolerance on each case.
+        order: `[cases]` The order in which the cases are taken.
+
+    Returns:
+        `[P]` Whether each individual passes all the cases.
+    """
 
     def narrow(pool: Array, case: Array) -> tuple[Array, None]:
         least = jnp.where(pool, costs[:, case], jnp.inf).min()
@@ -30,7 +40,7 @@ def survivors(costs: Array, epsilon: Array, order: Array) -> Array:
 
 
 def lexicase(key: Array, population: Population, n: int) -> Array:
-    """A selection function, for a population whose extras are its `[P, cases]` costs."""
+    """Selects the indices of `n` parents. The population's extras are its `[P, cases]` costs."""
     costs = jnp.where(jnp.isfinite(population.fitness)[:, None], population.extras, jnp.inf)
     epsilon = epsilons(costs)
 
@@ -42,11 +52,14 @@ def lexicase(key: Array, population: Population, n: int) -> Array:
 
 
 class Lexicase(SearchMethod):
-    name, key, order = "lexicase", "selection", 1000  # last, to see what the others have added
+    """Selects parents by ε-lexicase, in place of tournaments."""
+
+    name, key, order = "lexicase", "selection", Order.LEXICASE
     needs = ("instances",)
     excludes = ("pareto.method", "archive", "boosting", "coevolution", "roles")
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Replaces the selection, and has the problem keep each instance's cost."""
         if recipe.config.instances < 2:
             raise InputError("selection=lexicase needs config.instances of 2 or more, such as 20")
         if recipe.transforms:

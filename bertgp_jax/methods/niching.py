@@ -10,6 +10,7 @@ from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
 from bertgp_jax.evolution.types import Genomes, Population, SelectFn
 from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
@@ -17,7 +18,17 @@ DescribeFn = Callable[[Genomes], Array]
 
 
 def niche_winners(phenotypes: Array, fitness: Array, radius: float, capacity: int) -> Array:
-    """`[P]` Whether fewer than `capacity` fitter winners lie within `radius` of an individual."""
+    """Marks the individuals that have fewer than `capacity` fitter winners within `radius`.
+
+    Args:
+        phenotypes: `[P, F]` The vectors by which individuals are alike.
+        fitness: `[P]` Lower is better.
+        radius: The Euclidean distance within which individuals share a niche.
+        capacity: The number of winners in a niche.
+
+    Returns:
+        `[P]` Whether each individual is a winner.
+    """
 
     def consider(winners: Array, i: Array) -> tuple[Array, None]:
         near = ((phenotypes - phenotypes[i]) ** 2).sum(axis=1) <= radius**2
@@ -28,7 +39,7 @@ def niche_winners(phenotypes: Array, fitness: Array, radius: float, capacity: in
 
 
 def cleared(describe: DescribeFn, radius: float, capacity: int) -> FitnessTransform:
-    """Those that win no place in their niche come after all that do."""
+    """Makes the fitness transform that ranks all `niche_winners` before the other individuals."""
 
     def reshape(key: Array, population: Population, context: Context | None = None) -> Array:
         fitness, behaviour = population.fitness, bound(describe, context)(population.genomes)
@@ -39,10 +50,15 @@ def cleared(describe: DescribeFn, radius: float, capacity: int) -> FitnessTransf
 
 
 def archive_of(population: Population, describe: DescribeFn, measure: MeasureFn) -> Population:
-    """The population as niching GP's archive sees it (Wang, Mei, Zhang and Yao, 2021).
+    """Gives the population the fitness of niching GP's archive (Wang, Mei, Zhang and Yao, 2021).
 
-    A niche is the individuals of one phenotype. Its smallest has the fitness of its fittest, and
-    the others have +inf.
+    A niche is the individuals of one phenotype. The smallest of them gets the fitness of the
+    fittest, and the others get +inf.
+
+    Args:
+        population: The evaluated individuals.
+        describe: `describe(genomes)` gives their `[P, F]` phenotypes.
+        measure: `measure(genomes)` gives their `[P]` sizes.
     """
     phenotypes, fitness = describe(population.genomes), population.fitness
     by_size = ranks_by(jnp.isinf(fitness), measure(population.genomes), fitness)
@@ -57,7 +73,7 @@ def archive_of(population: Population, describe: DescribeFn, measure: MeasureFn)
 
 
 def two_sources(select: SelectFn, archive: Population, tournament_size: int) -> SelectFn:
-    """Half of the parents come from `select`, and half from tournaments among the archive."""
+    """Makes a selection that takes half its parents by `select`, and half from the archive."""
 
     def mixed(key: Array, population: Population, n: int) -> Array:
         select_key, rival_key, coin_key = jax.random.split(key, 3)
@@ -70,20 +86,26 @@ def two_sources(select: SelectFn, archive: Population, tournament_size: int) -> 
 
 
 class Clearing(SearchMethod):
-    name, key, group, order = "clearing", "niching.method", "niching", 60
+    """Keeps the population diverse: only the fittest few of each niche keep their rank."""
+
+    name, key, group, order = "clearing", "niching.method", "niching", Order.NICHING
     needs = ("behaviour",)
-    radius: float = setting(0.0, "of a niche", 0, 1e6)
-    capacity: int = setting(1, "the winners of a niche", 1, 100_000)
+    radius: float = setting(0.0, "the distance between phenotypes within a niche", 0, 1e6)
+    capacity: int = setting(1, "the number of winners in a niche", 1, 100_000)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the fitness transform."""
         return recipe.add(transforms=cleared(recipe.behaviour, self.radius, self.capacity))
 
 
 class Archive(SearchMethod):
-    name, key, order = "archive", "niching.method", 60
+    """Niching GP: the smallest rule of each niche supplies the elites and half of the parents."""
+
+    name, key, order = "archive", "niching.method", Order.NICHING
     needs = ("behaviour",)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Fills the slot `archive`, and wraps the selection."""
         describe, measure, size = recipe.behaviour, recipe.complexity, recipe.config.tournament_size
         return recipe.replace(
             archive=lambda ranked, context: archive_of(ranked, bound(describe, context), measure)

@@ -21,6 +21,7 @@ from bertgp_jax.evolution.transforms import FitnessTransform, memoryless
 from bertgp_jax.evolution.types import Info, Population
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.methods.order import Order
 from bertgp_jax.reports.indicators import leading as leading_points
 from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
@@ -28,41 +29,42 @@ from bertgp_jax.settings import setting
 from bertgp_jax.tasks.task import SIZE
 
 MAX_POPULATION = 5000
-"""Dominance is a matrix over the population."""
+"""The largest population of a Pareto search, whose dominance matrix is `[P, P]`."""
 
 SCHEDULES: Mapping[str, Callable[[Array], Array]] = {
     "linear": lambda done: 1 - done,
     "sigmoid": lambda done: jax.nn.sigmoid(20 * (0.5 - done)),
     "cosine": lambda done: (1 + jnp.cos(5 * jnp.pi * done)) / 2,
 }
-"""The share of its first value that α has, by the share of the run that is done."""
+"""The schedules of α: from the share of the run that is done, to α over its first value."""
 ALPHA_STEP = 0.05
-"""By how much of its first value a self-adaptive α moves."""
+"""The step of an adaptive α, as a share of its first value."""
 
 
 def nsga2(measure: MeasureFn) -> FitnessTransform:
-    """On the fitness and the complexity."""
+    """Makes the transform that ranks by NSGA-II, on the fitness and a measure of complexity."""
     return memoryless(lambda key, population: by_fronts(_points(population, measure)))
 
 
 def spea2(measure: MeasureFn, archive: int) -> FitnessTransform:
-    """The same."""
+    """Makes the transform that ranks by SPEA2, with room for `archive` individuals on the front."""
     return memoryless(lambda key, population: by_strength(_points(population, measure), archive))
 
 
 def alpha_dominance(
     measure: MeasureFn, first: float, schedule: str, generations: int
 ) -> FitnessTransform:
-    """NSGA-II on (objective, complexity + α × objective), after Wang, Mei and Zhang (2020, 2021).
+    """Makes the transform that ranks by α-dominance, after Wang, Mei and Zhang (2020, 2021).
 
-    At α = 0 that is plain dominance, and as α grows only the objective counts. The objective is
-    relative to the generation's best, so α = 1,000 trades ten nodes for 1%.
+    That is NSGA-II on (objective, complexity + α × objective). At α = 0 it is plain dominance, and
+    as α grows only the objective counts. The objective is relative to the generation's best, so α =
+    1,000 trades ten nodes for 1%.
 
     Args:
-        measure: The complexity.
-        first: α at the start.
+        measure: `measure(genomes)` gives their `[P]` complexities.
+        first: The value of α at the start.
         schedule: A key of `SCHEDULES`, or `adaptive`.
-        generations: Over how many the schedule runs.
+        generations: The number of generations that the schedule spans.
     """
 
     def init() -> dict[str, Array]:
@@ -85,9 +87,14 @@ def alpha_dominance(
 
 
 def adapted(memory: dict[str, Array], points: Array, step: float) -> dict[str, Array]:
-    """Lowers α where the front is good and large, and raises it where it is bad and small.
+    """Lowers α if the front's rules are good and large, and raises it if they are bad and small.
 
-    Good and large are relative to the middle of what all fronts so far have spanned.
+    Good and large are relative to the middle of the range that all fronts so far have spanned.
+
+    Args:
+        memory: Holds `alpha`, and that range as `low` and `high`.
+        points: `[P, 2]` Each individual's relative objective and complexity.
+        step: How far α moves.
     """
     leading = ~dominates(points).any(axis=0) & ~is_spare(points)
     low, high = bounds_of(points, leading)
@@ -98,11 +105,12 @@ def adapted(memory: dict[str, Array], points: Array, step: float) -> dict[str, A
 
 
 def _points(population: Population, measure: MeasureFn) -> Array:
+    """Returns each individual's fitness and complexity, `[P, 2]`."""
     return jnp.stack([population.fitness, measure(population.genomes)], axis=1)
 
 
 def _relative(fitness: Array) -> Array:
-    """The excess over the best, as a share of the best that is not 0."""
+    """Returns each fitness's excess over the best, as a share of the best non-zero fitness."""
     unit = jnp.abs(fitness[jnp.where(fitness == 0, jnp.inf, fitness).argmin()])
     usable = jnp.isfinite(unit) & (unit > 0)
     return jnp.where(
@@ -111,30 +119,38 @@ def _relative(fitness: Array) -> Array:
 
 
 class SeveralObjectives(SearchMethod):
-    """It turns NSGA-II on, unless the config names another Pareto search."""
+    """Turns NSGA-II on for `config.objectives`, unless the config names another Pareto search."""
 
-    name, order, needs = "objectives", 5, ("instances",)
+    name, order, needs = "objectives", Order.SEVERAL_OBJECTIVES, ("instances",)
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether the config has several objectives."""
         return bool(recipe.config.objectives)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Sets `config.pareto.method`, if it is not set."""
         if recipe.config.pareto.method == "none":
             return recipe.with_settings({"pareto.method": "nsga2"})
         return recipe
 
 
 class _Search(SearchMethod):
-    key, group, order = "pareto.method", "pareto", 50
+    """The base of the methods that `config.pareto.method` chooses among."""
+
+    key, group, order = "pareto.method", "pareto", Order.PARETO
     excludes = ("ensemble.method",)
     reference: float = setting(100.0, "the complexity up to which hypervolume counts", 1e-3, 1e9)
 
     def ranking_by(
         self, recipe: Recipe, transform: FitnessTransform, ranks: Callable[[Array], Array] | None
     ) -> Recipe:
-        """Parents come from the archive, and the result is the last generation's front.
+        """Makes the recipe a Pareto search, with parents from the archive and a front as result.
 
-        `transform` serves one objective with the complexity, and `ranks` several objectives.
+        Args:
+            recipe: The recipe so far. Its elites are the archive.
+            transform: Ranks by one objective and the complexity.
+            ranks: `ranks(points)` gives the `[P]` ranks of `[P, M]` points, for several objectives.
+                None if the method takes only one.
         """
         if not (archive := recipe.elites):
             raise InputError("a Pareto search needs config.elites, its archive, of 1 or more")
@@ -146,7 +162,7 @@ class _Search(SearchMethod):
             return recipe.add(transforms=transform)
         if ranks is None:
             raise InputError(f"{self.label} takes one objective; for several, use nsga2 or spea2")
-        measures = [recipe.complexity] * (len(several) > len(recipe.task.minimised))
+        measures = [recipe.complexity] if len(several) > len(recipe.task.minimised) else []
 
         def ranking(population: Population) -> Array:
             sizes = (measure(population.genomes) for measure in measures)
@@ -157,7 +173,7 @@ class _Search(SearchMethod):
         return recipe.replace(ranking=ranking)
 
     def _front(self, run: Run) -> Choice:
-        """It is chosen on validation instances, and its best point is the champion."""
+        """Chooses the front on validation instances. Its best point is the champion."""
         rivals = list(dict.fromkeys(rules for _, rules in run.ranked()))
         sizes = jax.jit(run.setup.recipe.complexity)(run.state.population.genomes).tolist()
         size_of = dict(zip(run.individuals(), sizes, strict=True))
@@ -172,7 +188,7 @@ class _Search(SearchMethod):
         return Choice(front[-1][1] if front else rivals[0], front=front, reference=self.reference)
 
     def _front_on_several(self, run: Run, rivals: list[Rules], sizes: list[float]) -> Choice:
-        """Its points are in the order of `config.objective`, the best first."""
+        """Chooses the front on several objectives, sorted by `config.objective`, best first."""
         names, several = run.setup.task.minimised, run.setup.config.objectives
         values = run.evaluator.validate_on(names, rivals, run.setup.trial_instances)
         with_size = len(several) > len(names)
@@ -186,26 +202,37 @@ class _Search(SearchMethod):
 
 
 class Nsga2(_Search):
+    """NSGA-II: ranks by non-dominated front, and then by crowding distance."""
+
     name = "nsga2"
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Makes the recipe a Pareto search that ranks by fronts."""
         return self.ranking_by(recipe, nsga2(recipe.complexity), by_fronts)
 
 
 class Spea2(_Search):
+    """SPEA2: ranks by the strength of the dominating individuals, and then by density."""
+
     name = "spea2"
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Makes the recipe a Pareto search that ranks by strength."""
         ranks = functools.partial(by_strength, archive=recipe.elites)
         return self.ranking_by(recipe, spea2(recipe.complexity, recipe.elites), ranks)
 
 
 class AlphaDominance(_Search):
+    """NSGA-II with a bias towards the objective, so that tiny rules do not take over."""
+
     name = "alpha"
-    alpha: float = setting(1000.0, "its first value", 0, 1e9)
-    schedule: Literal["linear", "sigmoid", "cosine", "adaptive"] = setting("sigmoid", "of α")
+    alpha: float = setting(1000.0, "the value of α at the start", 0, 1e9)
+    schedule: Literal["linear", "sigmoid", "cosine", "adaptive"] = setting(
+        "sigmoid", "how α changes over the run"
+    )
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Makes the recipe a Pareto search that ranks by `alpha_dominance`."""
         span = recipe.horizon() if self.schedule in SCHEDULES else 0
         transform = alpha_dominance(recipe.complexity, self.alpha, self.schedule, span)
         return self.ranking_by(recipe, transform, None)

@@ -7,30 +7,37 @@ from typing import Annotated, Any
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import Rules
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.runs.store.rule_files import read_rules
 from bertgp_jax.settings import setting
 
 
 class Seeding(SearchMethod):
-    name, group, order = "seeding", "", 90
+    """Puts the rules of `config.initial_rules` in the first places of the first generation."""
+
+    name, group, order = "seeding", "", Order.START_AND_FINISH
     needs = ("parsing",)
-    initial_rules: Annotated[tuple[Any, ...], "verbatim"] = setting((), "for the first population")
+    initial_rules: Annotated[tuple[Any, ...], "verbatim"] = setting(
+        (), "rules for the first population, or their files"
+    )
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether the config gives any rules."""
         return bool(self.initial_rules)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Reads and checks the rules, and fills the slot `given`."""
         if len(self.initial_rules) > (size := recipe.config.population_size):
             raise InputError(f"config.initial_rules has more than config.population_size ({size})")
         given = tuple(_read(entry, recipe) for entry in self.initial_rules)
-        # The folder records the rules themselves, for a file can change.
+        # The folder records the rules themselves, because a file can change.
         texts = tuple(tuple(map(str, rules)) for rules in given)
         return recipe.with_settings({"initial_rules": texts}).replace(given=given)
 
 
 def _read(entry: Any, recipe: Recipe) -> Rules:
-    """From a rule file, a run's folder or a text for each role."""
+    """Reads one individual from a rule file, a run's folder or a text for each role."""
     roles, genome = recipe.task.roles, recipe.genome
     texts = read_rules(entry, roles) if isinstance(entry, str) else entry
     if not isinstance(texts, tuple | list) or [*map(type, texts)] != [str] * len(roles):
@@ -47,7 +54,7 @@ def _read(entry: Any, recipe: Recipe) -> Rules:
 
 
 def _check_primitives(rules: Rules, texts: Sequence[str], recipe: Recipe) -> None:
-    """Refuses rules that the search could not have made, with the flags that let it."""
+    """Refuses rules with primitives that the search lacks, and names the flags that add them."""
     known, faults = recipe.genome.primitives.names, []
     lacking = (
         role

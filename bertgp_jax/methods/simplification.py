@@ -2,26 +2,36 @@
 
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
 
 
 class Simplification(SearchMethod):
-    name, order = "simplify", 90
+    """Shortens rules by the methods of `analysis/simplify.py`."""
+
+    name, order = "simplify", Order.START_AND_FINISH
     methods: tuple[str, ...] = setting((), f"any of {', '.join(METHODS)}")
     every: int = setting(0, "generations between simplifications of the parents", 0, 1_000_000)
-    tolerance: float = setting(0.01, "the share that lossy steps may cost in validation", 0, 100)
+    tolerance: float = setting(0.01, "the relative loss in validation that is accepted", 0, 100)
     threshold: float = setting(0.01, "what the numerical method counts as negligible", 0, 1)
 
     def is_on(self, recipe: Recipe) -> bool:
+        """Whether the config asks for any simplification."""
         return bool(self.methods or self.every)
 
     def needed(self) -> tuple[str, ...]:
-        watches = bool({"numerical", "phenotypic"} & set(self.methods))
-        return ("instances", *["decisions"] * watches, *["parsing"] * bool(self.every))
+        """Lists the needs, which depend on the methods and on whether parents are simplified."""
+        needs = ["instances"]
+        if {"numerical", "phenotypic"} & set(self.methods):
+            needs.append("decisions")
+        if self.every:
+            needs.append("parsing")
+        return tuple(needs)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the steps that simplify the parents and the champion."""
         looked_up("method in config.simplify.methods:", self.methods, dict.fromkeys(METHODS))
         if self.every and not set(self.methods) - {"pruning"}:
             raise InputError(

@@ -13,12 +13,13 @@ from bertgp_jax.backend.batching import concatenate, rows
 from bertgp_jax.evolution.transforms import FitnessTransform, memoryless, ranks_by
 from bertgp_jax.evolution.types import Breeder, Population, Proposal, SelectFn
 from bertgp_jax.genomes.representation import MeasureFn
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import setting
 
 
 def tarpeian(measure: MeasureFn, chance: float) -> FitnessTransform:
-    """With this chance, an individual above the mean size gets the worst fitness."""
+    """Makes the transform that gives +inf, with this chance, to those above the mean size."""
 
     def reshape(key: Array, population: Population) -> Array:
         size = measure(population.genomes)
@@ -29,12 +30,15 @@ def tarpeian(measure: MeasureFn, chance: float) -> FitnessTransform:
 
 
 def linear_parsimony(measure: MeasureFn, penalty: float) -> FitnessTransform:
-    """The fitness plus `penalty` × the size."""
+    """Makes the transform that adds `penalty` × the size to the fitness."""
     return memoryless(lambda key, p: p.fitness + penalty * measure(p.genomes))
 
 
 def lexicographic_parsimony(measure: MeasureFn, buckets: int) -> FitnessTransform:
-    """Ranks by equal buckets of fitness, then by size. Equal fitnesses share a bucket."""
+    """Makes the transform that ranks by bucket of fitness, and within a bucket by size.
+
+    The buckets hold equally many individuals, except that equal fitnesses share a bucket.
+    """
 
     def reshape(key: Array, population: Population) -> Array:
         fitness = population.fitness
@@ -46,7 +50,7 @@ def lexicographic_parsimony(measure: MeasureFn, buckets: int) -> FitnessTransfor
 
 
 def double_tournament(select: SelectFn, measure: MeasureFn, smaller_wins: float) -> SelectFn:
-    """Of two winners of `select`, takes the smaller with this chance."""
+    """Makes a selection that takes the smaller of two picks of `select`, with this chance."""
 
     def twice(key: Array, population: Population, n: int) -> Array:
         select_key, coin_key = jax.random.split(key)
@@ -58,10 +62,16 @@ def double_tournament(select: SelectFn, measure: MeasureFn, smaller_wins: float)
 
 
 def waiting_room(breeder: Breeder, measure: MeasureFn, ratio: float, decay: float) -> Breeder:
-    """Breeds `ratio` times the children needed, and admits those with the shortest wait.
+    """Wraps a breeder, so that large children wait before they enter the population.
 
-    A wait starts at the child's size, and is multiplied by `decay` in each generation. The room
-    has as many seats as the population; when it is full, the longest waits leave for good.
+    A child's wait starts at its size, and those with the shortest waits enter. The room has as many
+    seats as the population; when it is full, the children with the longest waits are discarded.
+
+    Args:
+        breeder: Makes the children.
+        measure: `measure(genomes)` gives their `[P]` sizes.
+        ratio: The children bred for each one needed.
+        decay: The factor by which a wait shrinks in each generation.
     """
 
     def init(key: Array, population: Population) -> dict[str, Any]:
@@ -83,10 +93,17 @@ def waiting_room(breeder: Breeder, measure: MeasureFn, ratio: float, decay: floa
 def equalised(
     breeder: Breeder, measure: MeasureFn, bin_width: float, bins: int, oversample: int
 ) -> Breeder:
-    """Operator equalisation towards a flat histogram of sizes.
+    """Wraps a breeder in operator equalisation, which aims at a flat histogram of sizes.
 
-    From a larger brood it takes each bin's first child, then each bin's second, and so on.
-    Children beyond the last bin fill up, the smallest first, only if too few are left.
+    From a larger brood it takes each bin's first child, then each bin's second, and so on. Children
+    beyond the last bin are taken, the smallest first, only if too few are left.
+
+    Args:
+        breeder: Makes the children.
+        measure: `measure(genomes)` gives their `[P]` sizes.
+        bin_width: The range of sizes in a bin.
+        bins: The number of bins.
+        oversample: The children bred for each one needed.
     """
 
     def propose(key: Array, state: Any, population: Population, n: int) -> Proposal:
@@ -101,59 +118,79 @@ def equalised(
 
 
 class _Control(SearchMethod):
-    key, group, order = "size.control", "size", 40
+    """The base of the methods that `config.size.control` chooses among."""
+
+    key, group, order = "size.control", "size", Order.SIZE_CONTROL
 
 
 class Tarpeian(_Control):
+    """Gives the worst fitness to a random share of the individuals above the mean size."""
+
     name = "tarpeian"
-    chance: float = setting(0.3, "that an individual above the mean size counts as the worst", 0, 1)
+    chance: float = setting(0.3, "the chance that one above the mean size ranks last", 0, 1)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the fitness transform."""
         return recipe.add(transforms=tarpeian(recipe.complexity, self.chance))
 
 
 class LinearParsimony(_Control):
+    """Penalises each individual in proportion to its size."""
+
     name = "linear"
-    penalty: float = setting(2.0, "added to the fitness for each unit of size", 0, 1e15)
+    penalty: float = setting(2.0, "the penalty for each unit of size", 0, 1e15)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the fitness transform."""
         return recipe.add(transforms=linear_parsimony(recipe.complexity, self.penalty))
 
 
 class LexicographicParsimony(_Control):
+    """Prefers the smaller of individuals whose fitnesses are similar."""
+
     name = "lexicographic"
-    buckets: int = setting(10, "of fitness, within which the smaller wins", 1, 100_000)
+    buckets: int = setting(10, "the buckets of fitness, within which size decides", 1, 100_000)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Adds the fitness transform."""
         return recipe.add(transforms=lexicographic_parsimony(recipe.complexity, self.buckets))
 
 
 class DoubleTournament(_Control):
-    name, order = "double_tournament", 55  # around the selection of a Pareto search
+    """Follows the selection by fitness with a tournament of two by size."""
+
+    name, order = "double_tournament", Order.DOUBLE_TOURNAMENT
     smaller_wins: float = setting(0.7, "the chance that the smaller of two winners breeds", 0, 1)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Wraps the selection."""
         settings = recipe.complexity, self.smaller_wins
         return recipe.add(around_select=lambda select: double_tournament(select, *settings))
 
 
 class WaitingRoom(_Control):
+    """Delays each child's entry to the population by its size; see `waiting_room`."""
+
     name = "waiting_room"
-    waiting_ratio: float = setting(1.1, "children bred for each one needed", 1, 100)
-    decay: float = setting(0.7, "of a child's wait in each generation", 1e-3, 1)
+    waiting_ratio: float = setting(1.1, "the children bred for each one needed", 1, 100)
+    decay: float = setting(0.7, "the factor by which a wait shrinks each generation", 1e-3, 1)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Wraps the breeder."""
         settings = recipe.complexity, self.waiting_ratio, self.decay
         return recipe.add(around_breeder=lambda breeder: waiting_room(breeder, *settings))
 
 
 class Equalisation(_Control):
+    """Admits children so that their sizes are spread evenly; see `equalised`."""
+
     name = "equalisation"
-    bin_width: float = setting(5.0, "in units of size", 1e-3, 1e6)
-    bins: int = setting(8, "that are filled evenly", 1, 10_000)
-    oversample: int = setting(2, "children bred for each one needed", 1, 100)
+    bin_width: float = setting(5.0, "the range of sizes in a bin", 1e-3, 1e6)
+    bins: int = setting(8, "the number of bins that are filled evenly", 1, 10_000)
+    oversample: int = setting(2, "the children bred for each one needed", 1, 100)
 
     def apply(self, recipe: Recipe) -> Recipe:
+        """Wraps the breeder, and adds its larger brood to the memory estimate."""
         settings = recipe.complexity, self.bin_width, self.bins, self.oversample
         brood = self.oversample * recipe.config.population_size
         recipe = recipe.add(genomes_held=("config.size.oversample × config.population_size", brood))

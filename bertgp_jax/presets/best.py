@@ -1,4 +1,4 @@
-"""The best rules for a minute or two: a large search, validated and simplified."""
+"""The best rules that a minute or two can find: a large search, validated and simplified."""
 
 from ml_collections import ConfigDict
 
@@ -6,12 +6,13 @@ from bertgp_jax.presets import knn_gp
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:
+    """Returns the config of the large search for a scenario."""
     config = knn_gp.get_config(scenario)
     config.population_size, config.generations, config.instances = 400, 120, 16
     config.validation_instances = 1000
     config.trees.max_nodes = 41
     config.simplify.methods, config.simplify.tolerance = ("signs", "pruning"), 0.001
-    if scenario == "large":  # whose simulations take over a hundred times as long
+    if scenario == "large":  # its simulations take over a hundred times as long
         config.population_size, config.generations, config.instances = 200, 50, 1
         config.validation_instances = 4
     if scenario == "arcs":  # tournaments settle too early there

@@ -6,4 +6,5 @@ from bertgp_jax.domains.tables.fit import TreeSettings
 
 
 def get_config() -> ConfigDict:
+    """Returns the config of the search for decision trees."""
     return TreeSettings().config()

@@ -6,4 +6,5 @@ from bertgp_jax.domains.tables.fit import FitSettings
 
 
 def get_config() -> ConfigDict:
+    """Returns the config of the search for formulas."""
     return FitSettings().config()

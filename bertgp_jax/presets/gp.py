@@ -6,4 +6,5 @@ from bertgp_jax.runs.config.loading import with_overrides
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:
+    """Returns the config of plain GP for a scenario."""
     return with_overrides(None, {"scenario": scenario})

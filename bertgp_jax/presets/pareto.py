@@ -6,6 +6,7 @@ from bertgp_jax.presets import knn_gp
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:
+    """Returns the config of the Pareto search for a scenario."""
     config = knn_gp.get_config(scenario)
     config.population_size, config.elites, config.generations, config.instances = 200, 60, 80, 16
     config.pareto.method = "alpha"

@@ -6,6 +6,7 @@ from bertgp_jax.presets import bert_ssgp
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:
+    """Returns the config of the trial run for a scenario."""
     config = bert_ssgp.get_config(scenario)
     config.generations = 5
     config.trees.max_nodes = 31  # so that the encoder is compiled for one length

@@ -6,9 +6,11 @@ from bertgp_jax.presets import best
 
 CONTROL_GENERATIONS = {"cartpole": 15, "mountain_car": 330, "mountain_car_continuous": 20}
 CONTROL_GENERATIONS |= {"acrobot": 80, "pendulum": 60}
+"""The generations that the preset gives each control task."""
 
 
 def get_config(scenario: str = "HH") -> ConfigDict:
+    """Returns the config of the search for short rules for a scenario."""
     config = best.get_config(scenario)
     config.generations = min(config.generations, 80)
     config.trees.max_nodes, config.trees.initial_depth = 13, (2, 4)
@@ -21,7 +23,10 @@ def get_config(scenario: str = "HH") -> ConfigDict:
 
 
 def _for_control(config: ConfigDict, generations: int) -> None:
-    """Lexicase keeps the policies that suit only some first states, and small edits tune them."""
+    """Adapts the config to a control task.
+
+    Lexicase selection keeps policies that suit only some initial states, and small edits tune them.
+    """
     config.population_size, config.generations, config.instances = 1000, generations, 24
     config.selection, config.screening.surrogate = "lexicase", "none"
     config.trees.max_nodes, config.trees.constant_chance = 25, 0.3

@@ -6,6 +6,7 @@ from bertgp_jax.presets import gp
 
 
 def get_config(scenario: str = "large") -> ConfigDict:
+    """Returns the config of standard GP for a scenario."""
     config = gp.get_config(scenario)
     config.population_size, config.tournament_size = 1024, 7
     config.instances = 5 if scenario == "arcs" else 1

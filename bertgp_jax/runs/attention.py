@@ -1,4 +1,4 @@
-"""What a finished run's encoder attends to in its champion."""
+"""The attention of a finished run's encoder over its champion."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,10 +30,14 @@ class _Header(msgspec.Struct):
 
 
 def champion_attention(workdir: str | Path, layer: int | None = None) -> pictures.Attention:
-    """The last encoder's attention over the champion, by default in the layer that guided.
+    """Computes the last encoder's attention over a finished run's champion.
 
     It reads the folder alone, so it needs none of the run's plug-ins. It shows the champion before
     any simplification, or an ensemble's first member.
+
+    Args:
+        workdir: The run's folder.
+        layer: The encoder's layer, from 0 or back from -1; by default the one that guided.
     """
     from bertgp_jax.surrogates.encoder import attention_received  # Flax is slow to import
 
@@ -52,10 +56,12 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
         layer = typed(flatten(config).get("guidance.layer"), int, path / folder.CONFIG, "a config")
     evolved = result.members[0] if result.members else result.unsimplified or result.rules
     shown = header.get("shown", [*evolved.values()])
-    if "attention" in weights:  # a user's own module left it
+    if "attention" in weights:  # saved by the run, for a user's own module
         layers = weights["attention"]
     else:
         layers = _attention(weights, header, sequence_of(shown, header["tokens"]), len(shown))
+    if not len(layers):
+        raise InputError(f"{path}: this run's encoder gives a score, but no attention")
     if not -len(layers) <= layer < len(layers):
         raise InputError(f"no layer {layer}: the encoder has {len(layers)}, counted from 0")
     nodes = [*map(_nodes, shown)]
@@ -66,7 +72,7 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
 
 
 def sequence_of(rules: Iterable[str], known: list[str] | tuple[str, ...]) -> Sequence:
-    """The tokens of s-expressions, as their places in `known`, without padding."""
+    """Converts an individual's s-expressions to an unpadded sequence of indices into `known`."""
     labels = [[label for label, _ in _nodes(rule)] for rule in rules]
     tokens = [known.index(x) if x in known else CONSTANT for tree in labels for x in tree]
     segments = np.repeat(range(len(labels)), [*map(len, labels)])
@@ -74,7 +80,7 @@ def sequence_of(rules: Iterable[str], known: list[str] | tuple[str, ...]) -> Seq
 
 
 def _attention(weights: Any, header: Any, sequence: Sequence, trees: int) -> np.ndarray:
-    """`[layers, heads, query, key]` The attention of the paper's encoder, from its weights."""
+    """Computes the paper's encoder's `[layers, heads, S, S]` attention from saved weights."""
     from flax.traverse_util import unflatten_dict
 
     from bertgp_jax.surrogates.encoder import Encoder

@@ -1,7 +1,8 @@
-"""Which way a run evaluates its population: on the host's cores, by `vmap`, or in GPU threads.
+"""Chooses how a run evaluates its population: on the host's cores, by `vmap`, or in GPU threads.
 
-On an accelerator none is always the fastest, so `batching=auto` times them on a sample of the run's
-own work. A path counts only if it gives what the cores give.
+Each of these ways is called a path. On an accelerator none is always the fastest, so
+`batching=auto` times them on a sample of the run's own work. A path is used only if its results
+agree with the cores'.
 """
 
 import contextlib
@@ -31,11 +32,11 @@ from bertgp_jax.runs.store.plugin_code import code_of
 SIMULATIONS, INSTANCE_BYTES = 16_384, 500_000
 """A sample has no more simulations than this, and its instances are cut to about this size."""
 AGREEING = 0.9
-"""The share of the fitnesses that must be the cores'. A last digit can turn a near tie."""
+"""The share of fitnesses that must match the cores'. Rounding can change a close decision."""
 FAILURE_SECONDS = 24 * 3600
 """How long a failure is remembered. Its cause may pass, as with a full GPU or an old driver."""
 DEATHS = 2
-"""A trial in which so many processes have ended in a row is taken to be what ended them."""
+"""After this many processes in a row have died during a trial, the trial is taken as the cause."""
 _CRASH = f"it ended the process the last {DEATHS} times; it is tried again after a day"
 
 
@@ -49,7 +50,14 @@ class Trial(NamedTuple):
 def with_batching(
     setup: Setup, stored: str | None = None, seeds: int = 1, show: bool = False
 ) -> Setup:
-    """The setup with a `batching` that works here. `stored` is what a resumed run chose before."""
+    """Returns the setup with a `batching` that works on this machine.
+
+    Args:
+        setup: Its `config.batching` may be `auto`, or a path that fails here.
+        stored: The path that a resumed run chose before.
+        seeds: The number of seeds that will run together.
+        show: Whether to print the trials' times.
+    """
     asked, accelerated = setup.config.batching, runtime.on_accelerator()
     wanted = stored if asked == "auto" and stored and accelerated else asked
     if wanted == "threads" and (fault := remembered(setup, seeds, [wanted])[wanted].fault):
@@ -65,11 +73,12 @@ def with_batching(
 
 
 def describe(trial: Trial) -> str:
+    """Formats a trial's time or fault for a message."""
     return f"{1e3 * trial.seconds:,.1f} ms" if trial.seconds else f"fails, as {trial.fault}"
 
 
 def remembered(setup: Setup, seeds: int, paths: Sequence[str]) -> dict[str, Trial]:
-    """`Sample.trial` of each path, measured once for this machine and this shape of work."""
+    """Returns each path's trial, which is measured once for a machine and a shape of work."""
     hardware = runtime.default_device().device_kind, jax.local_device_count(), machine.cores()
     shape = program_key(setup, also_free=["batching"]), jax.tree.map(np.shape, setup.task.data)
     software = environment(), sources(), code_of(setup), launch.nvrtc_version()
@@ -87,10 +96,15 @@ def remembered(setup: Setup, seeds: int, paths: Sequence[str]) -> dict[str, Tria
 
 
 def remembered_trial(name: str, measure: Callable[[], Trial], may_crash: bool) -> Trial:
-    """What `measure` gave before, from the cache's entry of this name; or else what it gives now.
+    """Returns a trial from the cache, or else measures it and stores it there.
 
-    A faulty kernel can take the process along, but so can a cluster's scheduler. So the entry
-    counts the processes that began the trial and never finished it.
+    A faulty kernel can crash the process, but a cluster's scheduler can also kill it. So the entry
+    counts the processes that began the trial and never finished it, and gives up after `DEATHS`.
+
+    Args:
+        name: The name of the cache's entry.
+        measure: Runs the trial.
+        may_crash: Whether an unfinished trial counts against the path.
     """
 
     def note(trial: Trial | None, deaths: int) -> None:
@@ -112,6 +126,7 @@ def remembered_trial(name: str, measure: Callable[[], Trial], may_crash: bool) -
 
 
 def _unavailable(setup: Setup, path: str) -> str | None:
+    """Says why a path cannot even be tried, or returns None."""
     if path != "threads":
         return None
     if "instances" not in setup.task.offers:
@@ -120,7 +135,7 @@ def _unavailable(setup: Setup, path: str) -> str | None:
 
 
 class Sample:
-    """A first generation of all the seeds, on shortened instances, with the cores' fitnesses."""
+    """The work on which paths are timed: all seeds' first generation, on shortened instances."""
 
     def __init__(self, setup: Setup, seeds: int = 1) -> None:
         key, config = generation_key(0, 0), setup.config
@@ -136,6 +151,7 @@ class Sample:
         self._host = self._timed("host")
 
     def trial(self, path: str) -> Trial:
+        """Times one path, and checks its fitnesses against the cores'."""
         if fault := _unavailable(self._setup, path):
             return Trial(None, fault)
         try:
@@ -151,6 +167,7 @@ class Sample:
         return Trial(seconds)
 
     def _timed(self, path: str) -> tuple[float, np.ndarray]:
+        """Returns a path's best time in seconds, and its fitnesses."""
         recipe = self._setup.changed({"batching": path}).recipe
         problem = problem_of(recipe)
 

@@ -17,13 +17,20 @@ from bertgp_jax.runs.run import Run
 
 
 def check_contract(config: ConfigDict, generations: int = 3, lowering: bool = True) -> None:
-    """Runs a few generations of a config, so give it a small one.
+    """Checks a config's methods, genome and task, by running a few generations.
+
+    It checks that the state keeps its shapes, so that nothing is traced again; that the genomes are
+    valid and no fitness is NaN; that a seed repeats its run; and that a resumed run equals a whole
+    one.
+
+    Args:
+        config: A small config, because it is run several times.
+        generations: The generations of each of those runs.
+        lowering: Whether to check too that the search lowers for CUDA and TPU. That needs no such
+            device, and does not prove that it runs on one.
 
     Raises:
-        AssertionError: Unless the state keeps its shapes, so that nothing is traced again; the
-            genomes are valid, and no fitness is NaN; a seed repeats its run; a resumed run equals a
-            whole one; and, with `lowering`, the search lowers for CUDA and TPU. That needs no such
-            device, and does not prove that it runs on one.
+        AssertionError: If a check fails.
     """
     setup = resolve(config).changed({"generations": generations, "time_limit": None})
     whole, first = _evolved(setup), _evolved(setup.changed({"generations": 0}))

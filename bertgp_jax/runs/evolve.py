@@ -1,7 +1,7 @@
 """Takes runs through their generations, and saves them on the way."""
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -11,24 +11,27 @@ from bertgp_jax.backend.clock import compiling
 from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.io.progress import LINES, progress
 from bertgp_jax.runs.many_seeds import CHUNK
+from bertgp_jax.runs.run_state import RunState
 from bertgp_jax.runs.store.trail import next_stop
 
-if TYPE_CHECKING:
-    from bertgp_jax.runs.run import Run
 
+def evolve(runs: Sequence[RunState], stage: str | None = None) -> None:
+    """Takes runs to their last generation, or until a time limit or a `stop` hook ends them.
 
-def evolve(runs: list["Run"], stage: str | None = None) -> None:
-    """The runs share an engine, and have reached the same generation."""
+    Args:
+        runs: Runs that share an engine, and have reached the same generation.
+        stage: The name for the progress bar, if the runs are a stage of another run.
+    """
     config, start = runs[0].setup.config, len(runs[0].history)
     label = f"stage {stage}" if stage else "resuming" if start else "evolving"
     total, saved, pace = config.generations + 1, -np.inf, np.inf
     shown = progress(label, start, total, "generation", runs[0].show, 0 if stage else LINES)
     with shown as advance:
-        while (runs := _going(runs)) and (done := len(runs[0].history)) < total:
+        while (runs := _unfinished(runs)) and (done := len(runs[0].history)) < total:
             began, count = time.perf_counter(), 1
             if not done:
                 _begin(runs)
-            elif _fit_one_program(runs):
+            elif _can_step_as_one_program(runs):
                 between = min(config.checkpoint_seconds, config.time_limit or np.inf)
                 count = int(
                     np.clip(between / pace, 1, min(CHUNK, total - done, next_stop(done) + 1 - done))
@@ -42,28 +45,28 @@ def evolve(runs: list["Run"], stage: str | None = None) -> None:
             runs[0].while_idle()
             advance(count, f"best {min(run.history[-1]['best'] for run in runs):.4g}")
             due = time.perf_counter() - saved >= config.checkpoint_seconds
-            if due or done + count == total or len(_going(runs)) < len(runs):
+            if due or done + count == total or len(_unfinished(runs)) < len(runs):
                 for run in runs:
                     run.save()
                 saved = time.perf_counter()
 
 
-def _going(runs: list["Run"]) -> list["Run"]:
+def _unfinished(runs: Sequence[RunState]) -> Sequence[RunState]:
     return [run for run in runs if not run.out_of_time and not run.stopped_early]
 
 
-def _key(run: "Run") -> jax.Array:
-    with compiling():  # in its first call
+def _key(run: RunState) -> jax.Array:
+    with compiling():  # the first call compiles
         return generation_key(np.uint32(run.setup.config.seed), len(run.history))
 
 
-def _begin(runs: list["Run"]) -> None:
+def _begin(runs: Sequence[RunState]) -> None:
     for run in runs:
         run.advance(run.engine.init(_key(run), run.setup.task.data))
         run.record({})
 
 
-def _step(runs: list["Run"]) -> None:
+def _step(runs: Sequence[RunState]) -> None:
     for run in runs:
         for step in run.setup.recipe.during:
             step(run)
@@ -72,15 +75,15 @@ def _step(runs: list["Run"]) -> None:
         run.record(info)
 
 
-def _fit_one_program(runs: list["Run"]) -> bool:
-    """Cores gain nothing from a larger batch, and a step on the host needs every generation."""
+def _can_step_as_one_program(runs: Sequence[RunState]) -> bool:
+    """Whether to batch the seeds. Cores gain nothing, and hooks must see every generation."""
     config, _, recipe, _ = runs[0].setup
     on_host = recipe.during or recipe.stop or not runs[0].engine.many
     return len(runs) > 1 and config.batching in ("vmap", "threads") and not on_host
 
 
-def _step_as_one_program(runs: list["Run"], count: int) -> None:
-    """Each generation gets an even share of the chunk's seconds."""
+def _step_as_one_program(runs: Sequence[RunState], count: int) -> None:
+    """Takes `count` generations in one call, and shares its seconds evenly among them."""
     seeds = np.array([run.setup.config.seed for run in runs], np.uint32)
     states = jax.tree.map(lambda *x: np.stack(x), *jax.device_get([run.state for run in runs]))
     first = np.int32(len(runs[0].history))

@@ -1,4 +1,4 @@
-"""From a finished search to its result: the test, and the last files of its folder."""
+"""Turns a finished search into its result: tests its rules, and writes its folder's last files."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from bertgp_jax.runs.store.result import Result
 
 
 def finish(run: Run) -> Result:
+    """Chooses and tests the run's rules, and saves the result if the run has a folder."""
     config, task, evaluator = run.setup.config, run.setup.task, run.evaluator
     named_rules, chosen = dict(evaluator.test_set.baselines.result()), run.choice()
     value, *values = evaluator.test([chosen.rules, *(rules for _, rules in chosen.front)])

@@ -12,11 +12,11 @@ from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.types import Info, Population, State
 
 CHUNK = 25
-"""The most generations of one call."""
+"""The most generations that one call takes."""
 
 
 class Generation(NamedTuple):
-    """What a run's metrics need of one."""
+    """The figures of one generation from which its row of metrics is made."""
 
     fitness: Any  # [P]
     sizes: Any  # [P]
@@ -25,16 +25,22 @@ class Generation(NamedTuple):
 
 
 def summary(size: Callable[[Any], Any], population: Population, info: Info) -> Generation:
-    """Of NumPy and JAX arrays alike."""
+    """Summarises a population of NumPy or JAX arrays. `size(genomes)` counts their nodes."""
     champion = rows(population, population.fitness.argmin())
     return Generation(population.fitness, size(population.genomes), champion, info)
 
 
 def in_one_program(step: Callable[..., Any], size: Callable[[Any], Any]) -> Callable[..., Any]:
-    """Gives `run(seeds, states, first, count)`, which takes `count` generations from `first` on.
+    """Makes a function that takes many seeds through several generations.
 
-    It gives the batch of states, and `[seeds, CHUNK]` generations, of which `count` are real.
-    The count is an argument, so that one program serves chunks of any length.
+    Args:
+        step: The search's `step(key, state)`.
+        size: `size(genomes)` gives their `[P]` numbers of nodes.
+
+    Returns:
+        `run(seeds, states, first, count)`, which takes `count` generations from number `first` on.
+        It gives the batch of states, and a `Generation` with leading axes `[seeds, CHUNK]`, of
+        which the first `count` are filled. The count is traced, so one program serves any.
     """
 
     @jax.jit

@@ -12,11 +12,11 @@ from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.runs.engine import program_key
 
 _FEW_GENOMES, _FEW_INSTANCES = 10_000, 4
-"""So few fit within the limits on one, so their sizes, which take tracing, are not needed."""
+"""Up to these counts, genomes and instances always fit, so their sizes need not be traced."""
 
 
 def check_memory(setup: Setup) -> None:
-    """The estimate is a floor, so nothing that fits is refused."""
+    """Refuses a setup that needs more memory than there is. The estimate is a lower bound."""
     needs = recalled("memory", (setup.revision, program_key(setup)), lambda: _needs(setup), 8)
     if (total := sum(needs.values())) > machine.memory():
         raise InputError(
@@ -26,6 +26,7 @@ def check_memory(setup: Setup) -> None:
 
 
 def _needs(setup: Setup) -> dict[str, float]:
+    """Estimates the bytes of the run's largest arrays, by the settings that they grow with."""
     config, task, recipe, *_ = setup
     size = config.population_size
     held = {"config.population_size": 3 * size, **dict(recipe.genomes_held)}

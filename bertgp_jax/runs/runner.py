@@ -19,7 +19,8 @@ from bertgp_jax.runs.engine import Engine
 from bertgp_jax.runs.evolve import evolve
 from bertgp_jax.runs.finish import finish
 from bertgp_jax.runs.memory import check_memory
-from bertgp_jax.runs.run import Callback, Run
+from bertgp_jax.runs.run import Run
+from bertgp_jax.runs.run_state import Callback
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.plugin_code import code_of
 from bertgp_jax.runs.store.result import Result
@@ -42,11 +43,11 @@ def run(
         config: From `get_config`.
         workdir: The run's folder. Running again resumes from it. None writes nothing.
         progress: Whether to show a progress bar on standard error.
-        algorithm: Your own composition, in place of the one that the config describes.
-        callback: It is called with each new generation's row of metrics.csv, as a dict. It is no
+        algorithm: Your own `init` and `step`, in place of the one that the config describes.
+        callback: A function that receives each new row of metrics.csv, as a dict. It is no
             part of the run's identity, and is not called for the generations that a folder holds.
         redo: If the folder holds a run with another config or other code, move that to a
-            subfolder `rewith_batching-1` and start again.
+            subfolder `replaced-1` and start again.
         accept_edits: Go on with the folder's run although the plug-ins' code has changed.
 
     Raises:
@@ -65,10 +66,18 @@ def run_seeds(
     redo: bool = False,
     accept_edits: bool = False,
 ) -> list[Result]:
-    """`run` for several seeds. On an accelerator they run as one program, which fills it.
+    """Runs a config for several seeds. On an accelerator they run as one program, which fills it.
 
-    Each result is that of the seed alone, but for its seconds, which are the batch's. With an
-    encoder that program rounds its training differently, so the runs are as good but not the same.
+    Each result is that of the seed alone, except that its seconds are the batch's. With an encoder,
+    that program rounds its training differently, so the runs are as good but not the same.
+
+    Args:
+        config: From `get_config`. Its own seed is ignored.
+        seeds: The seed of each run.
+        workdirs: A folder for each seed. None writes nothing.
+        progress: As for `run`.
+        redo: As for `run`.
+        accept_edits: As for `run`.
     """
     if not seeds or (workdirs is not None and len(workdirs) != len(seeds)):
         raise InputError("give at least one seed, and a folder for each or none at all")
@@ -78,7 +87,7 @@ def run_seeds(
 
 
 def setups_of(config: ConfigDict, seeds: Sequence[int], revision: object = None) -> list[Setup]:
-    """A setup for each seed. They share their compiled programs."""
+    """Resolves a config once for each seed. The setups share their data and their programs."""
     first = resolve(with_overrides(config, {"seed": seeds[0]}), None, revision)
     others = (with_overrides(config, {"seed": seed}) for seed in seeds[1:])
     return [first, *(resolve(each, first.task.given, first.revision) for each in others)]
@@ -101,7 +110,11 @@ def run_setups(
     on_change: OnChange = OnChange(),  # noqa: B008 (it is immutable)
     callback: Callback | None = None,
 ) -> list[Result]:
-    """Runs or resumes setups that differ only in their seeds."""
+    """Runs or resumes setups that differ only in their seeds.
+
+    `workdirs` has a folder, or None, for each setup. `on_change` holds `redo` and `accept_edits`.
+    The other arguments are those of `run`.
+    """
     clock, call = Clock(), object()
     if algorithm and setups[0].recipe.before:
         raise InputError("feature selection builds its own algorithms; it cannot take yours")
@@ -138,7 +151,7 @@ def run_setups(
             if path and not folder.first_output(path):
                 record.save(path)
             each.start()
-            if path:  # only now that the checkpoint has opened may the generations grow
+            if path:  # record further generations only once the checkpoint has loaded
                 record.save(path)
             entries.append(each)
             groups.setdefault((each.engine, len(each.history)), []).append(each)
@@ -157,6 +170,6 @@ def _claim(locks: contextlib.ExitStack, path: Path, record: folder.Record) -> Re
 
 
 def _release_if_empty(path: Path) -> None:
-    """If a run fails before its first generation, a corrected config may use the same folder."""
+    """Frees the folder for a corrected config, if its run failed before the first generation."""
     if folder.first_output(path) is None:
         (path / folder.CONFIG).unlink()

@@ -28,6 +28,7 @@ class Block(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, real: Array) -> tuple[Array, Array]:
+        """Maps `[S, width]` states to new ones and the attention. `real` is false at padding."""
         length, width = x.shape
         projected = nn.Dense(3 * width, name="query_key_value")(x)
         query, key, value = projected.reshape(length, 3, self.heads, -1).swapaxes(0, 1)
@@ -40,7 +41,7 @@ class Block(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Maps one sequence to its score (lower is better) and its attention maps.
+    """Maps one sequence to its score (lower is better) and its `[layers, heads, S, S]` attention.
 
     Attributes:
         vocabulary: The number of tokens.
@@ -69,7 +70,7 @@ class Encoder(nn.Module):
     @nn.compact
     @exact_products()
     def __call__(self, sequence: Sequence, states: bool = False) -> Any:
-        """The score and the `[layers, heads, query, key]` attention; or the `[S, width]` states."""
+        """Returns the score and the attention; or, with `states`, the `[S, width]` states."""
         real = sequence.tokens != PAD
 
         def table(name: str, rows: int) -> Array:
@@ -94,13 +95,18 @@ class Encoder(nn.Module):
 
 @functools.cache
 def parameter_shapes(encoder: Encoder) -> Any:
+    """Returns the shapes and types of an encoder's parameters, without drawing them."""
     return jax.eval_shape(
         lambda: encoder.init(jax.random.key(0), Sequence(*jnp.ones((2, 1), jnp.int32)))
     )
 
 
 def initial_parameters(key: Array, encoder: Encoder) -> Any:
-    """Like `encoder.init`, but from one normal draw. A draw for each array compiles slowly."""
+    """Draws an encoder's untrained parameters.
+
+    Unlike `encoder.init` it takes them all from one normal draw, because a draw for each array
+    compiles slowly.
+    """
     named, structure = jax.tree.flatten_with_path(parameter_shapes(encoder))
     sizes = [leaf.size for _, leaf in named]
     draws = lax.optimization_barrier(jax.random.normal(key, (sum(sizes),), jnp.float32))
@@ -116,6 +122,14 @@ def initial_parameters(key: Array, encoder: Encoder) -> Any:
 
 
 def attention_received(weights: Array, real: Array) -> Array:
-    """`[S]` What each token receives from the other real tokens, summed over one layer's heads."""
+    """Sums the attention that each token receives from the other tokens, over all heads.
+
+    Args:
+        weights: `[heads, S, S]` One layer's attention, by query and key.
+        real: `[S]` False at padding.
+
+    Returns:
+        `[S]` Each token's total.
+    """
     others = real[:, None] & ~jnp.eye(len(real), dtype=bool)
     return jnp.where(others, weights.sum(axis=0), 0).sum(axis=0)

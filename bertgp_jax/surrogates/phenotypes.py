@@ -23,31 +23,38 @@ from bertgp_jax.genomes.values import ValuesFn, evaluator
 
 
 class Situations(NamedTuple):
-    """Decisions of one role, with the candidates in the order that breaks ties."""
+    """A sample of one role's decisions, with the candidates in the order that breaks ties."""
 
     features: Array  # [F, S, W]
     real: Array  # [S, W]; a situation that never arose has no real candidate
     rank: Array  # [S, W] by the reference rule, from 0
 
     def on_host(self, terminals: Sequence[str]) -> "Decisions":
+        """Converts the situations that arose to NumPy. `terminals` names the features."""
         features, real = np.asarray(self.features), np.asarray(self.real)
         arose = real.any(axis=1)
         return Decisions(dict(zip(terminals, features[:, arose], strict=True)), real[arose])
 
 
 class Decisions(NamedTuple):
-    """Situations on the host: `[S, W]` values by terminal, and which candidates are real."""
+    """Situations as NumPy arrays, for analysing rules on the host.
+
+    Attributes:
+        inputs: Each terminal's `[S, W]` values, by name.
+        real: `[S, W]` False where a candidate is padding.
+        action: Maps a rule's values to actions, where they are not candidates' scores.
+    """
 
     inputs: Mapping[str, np.ndarray]
     real: np.ndarray
-    action: Callable[[np.ndarray], np.ndarray] | None = None  # where a value is not a score
+    action: Callable[[np.ndarray], np.ndarray] | None = None
 
     def values(self, primitives: Primitives) -> ValuesFn:
-        """A rule's scores of all real candidates, in one row."""
+        """Makes the function that gives a rule's scores of all real candidates, in one row."""
         return evaluator(primitives, {name: x[self.real] for name, x in self.inputs.items()})
 
     def choices(self, primitives: Primitives) -> ValuesFn:
-        """A rule's choice in each decision."""
+        """Makes the function that gives a rule's `[S]` choices, one in each decision."""
         values = self.values(primitives)
 
         def choose(rule: Expression) -> np.ndarray:
@@ -74,7 +81,7 @@ def phenotypes(
         situations: For each role, `S` decisions, as a problem's `situations(key)` gives them.
         genomes: `P` individuals.
         vectorised: Whether to batch by `vmap`, which suits an accelerator.
-        action: The problem's, where a rule's value is an action and not a candidate's score.
+        action: The problem's `action`, if a rule's value is an action and not a candidate's score.
 
     Returns:
         `[P, roles × S]` The reference rule's rank of each chosen candidate.
@@ -103,7 +110,16 @@ def choices(
     action: Any = None,
     role: int = 0,
 ) -> Array:
-    """`[S]` The rank of the candidate that one assembled rule chooses, or else its action."""
+    """Runs one rule on the situations of its role. The other arguments are as for `phenotypes`.
+
+    Args:
+        program: The rule, as `genome.assemble` gives it.
+        cases: The `S` situations.
+        role: The role's number, which is passed to `action`.
+
+    Returns:
+        `[S]` The reference rule's rank of each chosen candidate, or else each action.
+    """
     inputs = list(cases.features.reshape(len(cases.features), -1))
     scores = genome.execute(program, inputs, vectorised)
     if action:
@@ -113,6 +129,6 @@ def choices(
 
 
 def sort_keys(scores: Array, real: Array) -> Array:
-    """Integers in the order of the scores; NaN comes last but for the padding."""
+    """Maps scores to integers of the same order, with NaN after all numbers and padding last."""
     keys = lanes.ordinal(scores)
     return jnp.where(real, keys, jnp.iinfo(keys.dtype).max)

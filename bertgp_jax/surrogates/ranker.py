@@ -53,9 +53,9 @@ class Ranker:
             for each token. A module that serves only as a surrogate may give the score alone.
         steps: The optimiser's steps in a fit, each on a minibatch drawn without replacement.
         batch_size: The individuals in a minibatch.
-        learning_rate: Adam's, if no `optimiser` is given.
+        learning_rate: Adam's learning rate, if no `optimiser` is given.
         loss: `loss(scores, fitness)` of a minibatch.
-        optimiser: Any of Optax's.
+        optimiser: An Optax optimiser, in place of Adam.
         memory: 0 trains afresh on each generation. Otherwise the encoder is kept, and trained
             further on an archive of this many generations.
         chunk: How many sequences run together; by default 1, and 20 on an accelerator.
@@ -81,7 +81,7 @@ class Ranker:
     chunk: int | None = None
 
     def init(self, key: Array, length: int = 1) -> Params:
-        """Untrained parameters, for sequences of this length."""
+        """Draws untrained parameters, for sequences of this length."""
         if type(self.encoder) is Encoder:
             return initial_parameters(key, self.encoder)
         variables = self.encoder.init(key, Sequence(*jnp.ones((2, length), jnp.int32)))
@@ -104,12 +104,12 @@ class Ranker:
         return params, info
 
     def scores(self, params: Params, genomes: Tree) -> Array:
-        """`[P]` Each individual's score. Lower is better."""
+        """Scores each individual, `[P]`. Lower is better."""
         sequences = jax.vmap(to_sequence)(genomes)
         return self._each(lambda sequence: self._apply(params, sequence)[0], sequences)
 
     def attention(self, params: Params, sequence: Sequence) -> Array:
-        """`[layers, heads, S, S]` The attention over one sequence, by query and key."""
+        """Returns the `[layers, heads, S, S]` attention over one sequence, by query and key."""
         if (weights := self._apply(params, sequence)[1]) is None:
             raise InputError(
                 f"attention guides the operators, so {type(self.encoder).__name__} must give "
@@ -123,7 +123,7 @@ class Ranker:
         return weights + jnp.zeros((1, 1, length, length)) if weights.ndim < 4 else weights
 
     def node_scores(self, params: Params, genomes: Tree, layer: int = -1) -> Array:
-        """`[P, T, L]` The attention that each node receives in one layer; 0 at padding."""
+        """Returns the attention that each node receives in a layer, `[P, T, L]`; 0 at padding."""
         sequences = jax.vmap(to_sequence)(genomes)
 
         def received(sequence: Sequence) -> Array:
@@ -136,7 +136,7 @@ class Ranker:
         return jax.vmap(to_nodes)(genomes, self._each(received, sequences))
 
     def embeddings(self, params: Params, genomes: Tree) -> Array:
-        """`[P, width]` The mean of each individual's token states in an `Encoder`, at length 1."""
+        """Returns each individual's mean token state in an `Encoder`, normalised, `[P, width]`."""
 
         def embed(sequence: Sequence) -> Array:
             states: Any = self.encoder.apply({"params": params["params"]}, sequence, states=True)
@@ -146,7 +146,7 @@ class Ranker:
         return self._each(embed, jax.vmap(to_sequence)(genomes))
 
     def model(self) -> Model:
-        """The encoder as a stage of a search. Its state has the parameters under "params"."""
+        """Makes the encoder a model of a search. Its state has the parameters under "params"."""
 
         def blank(key: Array, population: Population) -> Params:
             shapes = self._shapes(_length(population.genomes))
@@ -158,7 +158,7 @@ class Ranker:
             archive = empty_archive(self.memory, sequences, population.fitness)
             return {**params, "moments": self._optimiser_state(params), "archive": archive}
 
-        def go_on(key: Array, state: Any, population: Population) -> tuple[Any, Info]:
+        def train_further(key: Array, state: Any, population: Population) -> tuple[Any, Info]:
             sequences = jax.vmap(to_sequence)(population.genomes)
             archive = state["archive"].added(sequences, population.fitness)
             batches = archive.minibatches(key, self.steps, self.batch_size)
@@ -168,11 +168,11 @@ class Ranker:
             return {**params, "moments": moments, "archive": archive}, info
 
         if self.memory and self.steps:
-            return Model(start, go_on)
+            return Model(start, train_further)
         return Model(blank, lambda key, params, population: self.fit(key, population))
 
     def minibatches(self, key: Array, count: int) -> Array:
-        """`[steps, batch_size]` Indices into a population; a smaller one is taken whole."""
+        """Draws `[steps, batch_size]` indices into `count` individuals, or all if they are few."""
         return jax.random.uniform(key, (self.steps, count)).argsort(axis=1)[:, : self.batch_size]
 
     def loss_and_gradient(
@@ -232,7 +232,8 @@ class Ranker:
         if type(self.encoder) is Encoder:
             lengths = FINE if training else COARSE
         else:
-            lengths = COARSE if self._shapes(length) == self._shapes(COARSE[0]) else ()
+            shortest = min(length, COARSE[0])
+            lengths = COARSE if self._shapes(length) == self._shapes(shortest) else ()
         return by_length(function, sequences, self.chunk or chunk_for("auto"), lengths)
 
     def _shapes(self, length: int) -> Params:

@@ -48,7 +48,11 @@ def nearest_neighbours(k: int = 1) -> Surrogate:
 
 
 def remembering_neighbours(k: int, generations: int) -> Surrogate:
-    """Nearest neighbours over several generations. Each counts by its rank in its generation."""
+    """Makes a surrogate like `nearest_neighbours` that searches the last few `generations`.
+
+    Fitnesses of different generations do not compare, so it averages the `k` neighbours' ranks,
+    each within its own generation.
+    """
 
     def init(key: Array, population: Population) -> Archive:
         return empty_archive(generations, population.genomes.phenotypes, population.fitness)

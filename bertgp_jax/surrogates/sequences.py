@@ -41,14 +41,14 @@ def to_sequence(genome: Tree) -> Sequence:
 
 
 def to_nodes(genome: Tree, values: Array) -> Array:
-    """`[T, L]` The `[S]` values of a sequence, back at the individual's nodes; 0 at padding."""
+    """Puts a sequence's `[S]` values back at the individual's `[T, L]` nodes; 0 at padding."""
     starts = size(genome).cumsum() - size(genome)
     position = starts[:, None] + jnp.arange(genome.tokens.shape[1])
     return jnp.where(genome.tokens != PAD, values[position], 0)
 
 
 def buckets(longest: int, ladder: tuple[int, ...]) -> tuple[int, ...]:
-    """The lengths to compile for. Where even the longest sequence is short, one will do."""
+    """Picks the lengths to compile for from `ladder`. If `longest` is short, it alone will do."""
     shorter = [length for length in ladder if 1.4 * length < longest and longest > 64]
     return (*shorter, longest)
 
@@ -69,8 +69,8 @@ def by_length(
     Args:
         function: Takes one sequence of any length; its result's shape must not depend on that.
         sequences: A batch, `[n, S]`.
-        chunk: How many to run together, at the length of their longest. It bounds the memory;
-            1 is fastest on a CPU.
+        chunk: How many sequences run together, at the length of their longest. It bounds the
+            memory; 1 is fastest on a CPU.
         ladder: The lengths to choose from.
     """
     count = batch_size(sequences)

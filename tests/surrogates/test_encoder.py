@@ -11,6 +11,7 @@ from jax.flatten_util import ravel_pytree
 
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.evolution.types import Population
+from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.surrogates.encoder import Encoder
 from bertgp_jax.surrogates.ranker import Ranker
 from bertgp_jax.surrogates.ranking import pairwise_accuracy, pairwise_loss
@@ -107,3 +108,12 @@ def test_training_learns_a_ranking_that_holds_for_unseen_individuals():
 def test_small_trees_need_one_bucket_and_the_last_holds_everything():
     assert buckets(62, FINE) == (62,)
     assert buckets(510, FINE)[-1] == 510
+
+
+def test_an_own_module_may_have_positions_for_short_sequences_only():
+    class Own(Encoder):
+        pass
+
+    ranker, key = Ranker(Own(vocabulary=5, max_length=14)), jax.random.key(0)
+    genomes = Tree(*(jnp.ones((3, 2, 7), kind) for kind in (jnp.int32, float, jnp.int32)))
+    assert jax.eval_shape(lambda: ranker.scores(ranker.init(key, 14), genomes)).shape == (3,)

@@ -20,12 +20,13 @@ from bertgp_jax.runs.config.keys import all_keys
 from bertgp_jax.settings import Field, check, converted
 
 PRESETS = tuple(m.name for m in pkgutil.iter_modules([str(Path(__file__).parents[2] / "presets")]))
+"""The names of the packaged configs."""
 
 
 def get_config(
     name: str | Path = "bert_ssgp", overrides: Mapping[str, Any] | None = None
 ) -> ConfigDict:
-    """The config of a preset or a Python file, such as `gp:HL` or `configs/mine.py:HH`.
+    """Loads the config of a preset or a Python file, such as `gp:HL` or `configs/mine.py:HH`.
 
     Args:
         name: A preset or a file with a `get_config`; the text after a colon is its argument.
@@ -40,7 +41,7 @@ def get_config(
 
 
 def split_name(name: str) -> tuple[str, str]:
-    """The preset or file, and the argument after its colon, which may be empty."""
+    """Splits a config's name into its preset or file, and any argument after a colon."""
     source, colon, argument = name.rpartition(":")
     if not colon or argument.endswith(".py"):  # a Windows drive has a colon too
         return name, ""
@@ -48,7 +49,13 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def load(name: str, also: tuple[str, ...] = (), scenario: str = "") -> Any:
-    """What the `get_config` of a preset or a file returns. `also` are further names to suggest."""
+    """Calls the `get_config` of a preset or a file, and returns its result.
+
+    Args:
+        name: As for `get_config`.
+        also: Further names to suggest, if the name is unknown.
+        scenario: The argument for a `get_config(scenario)`, in place of the one in `name`.
+    """
     source, argument = split_name(name)
 
     def call(make: Callable[..., Any]) -> Any:
@@ -83,7 +90,7 @@ def load(name: str, also: tuple[str, ...] = (), scenario: str = "") -> Any:
 
 
 def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The values by dotted key."""
+    """Returns a nested config's values by dotted key."""
     flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, ConfigDict | Mapping)
@@ -92,7 +99,7 @@ def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[st
 
 
 def with_overrides(config: ConfigDict | None, overrides: Mapping[str, Any]) -> ConfigDict:
-    """A complete copy of `config` with new values. Text, as flags give it, is converted.
+    """Copies a config, with all its keys and these new values. Text from flags is converted.
 
     Raises:
         InputError: For a key that does not exist, or a value of the wrong type.
@@ -100,7 +107,8 @@ def with_overrides(config: ConfigDict | None, overrides: Mapping[str, Any]) -> C
     given, result = flatten(config or {}) | dict(overrides), ConfigDict()
     keys = all_keys(as_type("plugins", given.get("plugins", ()), tuple))
     keys |= {key: keys["rates.mutation"] for key in given.keys() - keys if key.startswith("rates.")}
-    for key in (key for key in given if key not in keys):
+    if strays := [key for key in given if key not in keys]:
+        key = strays[0]
         group, _, leaf = key.rpartition(".")
         if close := [name for name in keys if name.rpartition(".")[2] == leaf]:
             raise InputError(f"unknown config key {key!r} (did you mean {close[0]!r}?)")
@@ -116,7 +124,7 @@ def with_overrides(config: ConfigDict | None, overrides: Mapping[str, Any]) -> C
 
 
 def checked(config: ConfigDict | None, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
-    """`with_overrides`, but it also refuses a faulty plug-in and a value that is out of bounds."""
+    """Applies `with_overrides`, and refuses faulty plug-ins and values that are out of bounds."""
     config = with_overrides(config, overrides or {})
     plugins.check(config.plugins)
     for key, field in all_keys(config.plugins).items():
@@ -125,4 +133,5 @@ def checked(config: ConfigDict | None, overrides: Mapping[str, Any] | None = Non
 
 
 def as_type(key: str, value: Any, kind: type) -> Any:
+    """Converts the value of a config key, or a flag's text, to `kind`."""
     return converted(f"config.{key}", value, Field(kind(), "", annotation=kind))
