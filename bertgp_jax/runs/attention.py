@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import msgspec
 import numpy as np
 
@@ -67,7 +68,7 @@ def champion_attention(workdir: str | Path, layer: int | None = None) -> picture
     nodes = [*map(_nodes, shown)]
     names, depths = zip(*(node for tree in nodes for node in tree), strict=True)
     sizes = dict(zip(result.rules, map(len, nodes), strict=False))
-    scores = np.asarray(attention_received(layers[layer], np.ones(len(names), bool)))
+    scores = np.asarray(attention_received(layers[layer], jnp.ones(len(names), bool)))
     return pictures.Attention(names, np.array(depths), sizes, layers[layer], scores)
 
 

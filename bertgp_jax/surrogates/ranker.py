@@ -230,7 +230,7 @@ class Ranker:
         """Maps over sequences, with their padding cut where the module's parameters allow that."""
         length = sequences.tokens.shape[1]
         if type(self.encoder) is Encoder:
-            lengths = FINE if training else COARSE
+            lengths: tuple[int, ...] = FINE if training else COARSE
         else:
             shortest = min(length, COARSE[0])
             lengths = COARSE if self._shapes(length) == self._shapes(shortest) else ()
