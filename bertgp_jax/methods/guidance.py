@@ -6,7 +6,7 @@ from jax import Array
 
 from bertgp_jax.algorithms import guidance
 from bertgp_jax.algorithms.guidance import Scored
-from bertgp_jax.algorithms.stages import Guidance, Operators
+from bertgp_jax.algorithms.stages import Guidance
 from bertgp_jax.evolution.context import Context, bound
 from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
@@ -34,7 +34,7 @@ class GuidedVariation(SearchMethod):
             return guidance.guided_mutation(bound(regrow, context), pick_role)(key, first, second)
 
         crossover = guidance.guided_crossover(recipe.genome.transplant, pick_role)
-        operators: Operators = {"crossover": crossover, "mutation": mutation}
+        operators: dict[str, Any] = {"crossover": crossover, "mutation": mutation}
         return recipe.replace(guidance=Guidance(recipe.node_scores, operators, self.utilisation))
 
 
