@@ -14,6 +14,7 @@ from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.runs.config.keys import MAX_INSTANCES
 from bertgp_jax.runs.config.setup import Setup, resolve
+from bertgp_jax.tasks.abilities import HasNamedInstances, HasRollouts
 from bertgp_jax.tasks.task import Task
 
 ROLLED_OUT = 200
@@ -22,7 +23,7 @@ ROLLED_OUT = 200
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Gain:
-    """What rollouts on so many futures do to the objective, on the same instances.
+    """The objective with and without rollouts, on the same instances.
 
     `change` is a share of `without`, with the standard error of a ratio of paired means.
     """
@@ -41,7 +42,7 @@ class Gain:
 class Evaluation:
     """Every objective's mean over the instances, and the standard error of that mean.
 
-    `shops` has each one's name and objectives, where the instances are files.
+    `shops` has each instance's name and objectives, where the instances are files.
     """
 
     scenario: str
@@ -62,7 +63,7 @@ def evaluate(
     rollouts: int = 0,
     **by_role: str,
 ) -> Evaluation:
-    """The objectives of given rules on the config's scenario or files, in float64.
+    """Measures given rules on the config's scenario or files, in float64.
 
     Args:
         config: Names the task, and any plug-ins that the rules use.
@@ -83,10 +84,11 @@ def evaluate(
         raise InputError(f"instances must lie in 1..{most:,}, not {count}")
     fast_path.warn_if_lost()
     if rollouts:
-        task.check_rollouts(rollouts)
         values, gain = with_rollouts(task, config.objective, given, split, count, rollouts)
     else:
         (values,), gain = task.measure([given], split, count, task.objectives), None
+
+    names = task.instance_names(split) if isinstance(task, HasNamedInstances) else []
 
     def by_name(row: np.ndarray) -> dict[str, float]:
         return dict(zip(task.objectives, row.tolist(), strict=True))
@@ -98,13 +100,13 @@ def evaluate(
         objective=config.objective,
         objectives=by_name(values.mean(axis=0)),
         standard_errors=by_name(_standard_errors(values)),
-        shops=list(zip(task.instance_names(split), map(by_name, values), strict=False)),
+        shops=list(zip(names, map(by_name, values), strict=False)),
         rollouts=gain,
     )
 
 
 def resolve_unchanged(config: ConfigDict) -> Setup:
-    """`resolve`; but a run's config is refused if its files no longer hold what the run read."""
+    """Resolves a config, but refuses a run's if its files no longer hold what the run read."""
     stored, setup = config.get("files", {}).get("digest"), resolve(config)
     if not stored or stored == setup.config.files.digest:
         return setup
@@ -119,11 +121,19 @@ def resolve_unchanged(config: ConfigDict) -> Setup:
     )
 
 
+def ready_for_rollouts(task: Task, futures: int) -> HasRollouts:
+    """Returns the task, after checking that it can run rollouts on this many futures."""
+    if not isinstance(task, HasRollouts):
+        raise InputError(f"the task {task.name} has no rollouts; job shops do")
+    task.check_rollouts(futures)
+    return task
+
+
 def with_rollouts(
     task: Task, objective: str, rules: Rules, split: str, count: int, futures: int
 ) -> tuple[np.ndarray, Gain]:
-    """`[count, objectives]` under rollouts, and what they gain over the rules alone."""
-    values, mistakes = task.rolled_out(rules, split, count, futures)
+    """The `[count, objectives]` costs under rollouts, and their gain over the rules alone."""
+    values, mistakes = ready_for_rollouts(task, futures).rolled_out(rules, split, count, futures)
     at = task.objectives.index(objective)
     own, alone = values[:, at], task.measure([rules], split, count, task.objectives)[0, :, at]
     scale = abs(float(alone.mean())) or math.nan
@@ -146,7 +156,8 @@ def _standard_errors(values: np.ndarray) -> np.ndarray:
 
 
 def read_given(task: Task, in_order: tuple[str, ...], by_role: dict[str, str]) -> Rules:
+    """Parses the rules that a caller has given in order and by role."""
     later = task.roles[len(in_order) :]
-    for role in by_role.keys() - later:
-        raise unknown("role or argument", role, later)
+    if strange := [role for role in by_role if role not in later]:
+        raise unknown("role or argument", strange[0], later)
     return task.read([*in_order, *(by_role[role] for role in later if role in by_role)])

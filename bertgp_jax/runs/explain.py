@@ -26,14 +26,20 @@ from bertgp_jax.reports.tables import result_text
 from bertgp_jax.runs.attention import champion_attention
 from bertgp_jax.runs.config.setup import Setup
 from bertgp_jax.runs.engine import evaluator_for
-from bertgp_jax.runs.evaluation import Gain, read_given, resolve_unchanged, with_rollouts
+from bertgp_jax.runs.evaluation import (
+    Gain,
+    read_given,
+    ready_for_rollouts,
+    resolve_unchanged,
+    with_rollouts,
+)
 from bertgp_jax.runs.store import folder, trail
 from bertgp_jax.runs.store.result import Result, WithRules
 
 MAX_NODES = 1024
-"""Simplifying takes time in the square of the size."""
+"""The most nodes that are explained, since simplifying takes time in the square of the size."""
 PRICED = 40
-"""The test instances on which rollouts price the rules."""
+"""How many test instances the rules are compared with rollouts on."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,11 +58,11 @@ class Explanation(WithRules):
     Attributes:
         formulas: The rules as people read them.
         short_forms: Shorter formulas of the same value, for the roles that have one.
-        nodes_before: With `test_objective_before`, of the rules that their run simplified them
-            from; or else of these.
+        nodes_before: The size before the run simplified the rules, if it did.
+        test_objective_before: The test result before it did.
         shorter: What simplification offers in their place, if anything.
         contributions: By role and terminal, the objective's rise when that is set to 1.
-        rollouts: What those would gain over the rules, if that was asked.
+        rollouts: What rollouts would gain over the rules, if that was asked.
     """
 
     formulas: dict[str, str]
@@ -72,6 +78,7 @@ class Explanation(WithRules):
     rollouts: Gain | None = None
 
     def save(self, path: str | Path) -> None:
+        """Writes the page to a file."""
         write_atomically(Path(path), self.html)
 
 
@@ -88,7 +95,7 @@ def explain(
         config: Names the task and any plug-ins; `simplify` has the tolerance.
         rules: A name or a text for each role, in order or by keyword: routing, then sequencing.
         workdir: The run that they come from, for its attention and its front.
-        rollouts: Price the rules against rollouts on this many futures.
+        rollouts: Also measure what rollouts on this many futures would gain.
     """
     config, task, *_ = setup = resolve_unchanged(config)
     if nodes(given := read_given(task, rules, by_role)) > MAX_NODES:
@@ -96,7 +103,7 @@ def explain(
     if task.sizes and not task.sizes["train"] and not task.sizes["validation"]:
         raise InputError("simplifying needs files other than the test's: give --validation too")
     if rollouts:
-        task.check_rollouts(rollouts)
+        ready_for_rollouts(task, rollouts)
     fast_path.warn_if_lost()
     run, evaluator = None if workdir is None else Result.load(workdir), evaluator_for(setup)
     named_rules, limits = evaluator.test_set.baselines.result(), config.simplify
@@ -133,9 +140,8 @@ def explain(
 
 
 def _extras(setup: Setup, rules: Rules, run: Result | None, workdir: Any) -> dict[str, Any]:
-    """The map of the run, and functions that tell of the rules' decisions."""
+    """The page's map of the run, and its functions that describe the rules' decisions."""
     task, evaluator = setup.task, evaluator_for(setup)
-
     met = [*zip(task.roles, rules, evaluator.decisions(rules), strict=False)]
 
     def contrasts() -> list[Any]:
@@ -151,7 +157,7 @@ def _extras(setup: Setup, rules: Rules, run: Result | None, workdir: Any) -> dic
 
 
 def _flags(rules: Rules, front: list[Rules], workdir: Any) -> str:
-    """Those that give these rules to a command."""
+    """The flags that give these rules to a command."""
     if rules in front:
         return f"--rules={shlex.quote(f'{workdir}#{front.index(rules) + 1}')}"
     return " ".join(f"--rule={shlex.quote(str(rule))}" for rule in rules)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from bertgp_jax.analysis.choice import hypervolume
 from bertgp_jax.reports import indicators, plots
 from bertgp_jax.runs.config.recipe import Choice
 from bertgp_jax.runs.run import Run
@@ -18,7 +17,7 @@ SPAN = 2
 
 
 def tested(run: Run, chosen: Choice, values: Sequence[float]) -> list[dict[str, Any]]:
-    """A row for each point, with these `values` of the run's objective, and any further ones."""
+    """The rows of front.csv. `values` are the points' test results on the run's objective."""
     task, rules = run.setup.task, [rules for _, rules in chosen.front]
     columns = {"test_objective": values}
     if run.setup.config.objectives:
@@ -32,13 +31,13 @@ def tested(run: Run, chosen: Choice, values: Sequence[float]) -> list[dict[str, 
 def volume(
     run: Run, chosen: Choice, front: list[dict[str, Any]], named: dict[str, float]
 ) -> float | None:
-    """The share of a box from 0 that the front dominates. The baselines give the box its size."""
+    """The front's hypervolume, as a share of a box from 0 whose size the baselines set."""
     task, several = run.setup.task, run.setup.config.objectives
     if not chosen.reference or not named:
         return None
     if not several:
-        box = chosen.reference, min(named.values())
-        return hypervolume([(x["complexity"], x["test_objective"]) for x in front], box)
+        box = np.array([chosen.reference, min(named.values())])
+        return indicators.hypervolume(points(front, ()) / box, 1) if box.min() > 0 else 0.0
     best = _on_all(run, [*map(task.read, task.baselines.values())]).min(axis=0)
     ends = {SIZE: chosen.reference} | dict(zip(task.minimised, SPAN * best, strict=True))
     corner = np.array([ends[name] for name in several])
@@ -53,14 +52,14 @@ def axes(objectives: Sequence[str]) -> Sequence[str]:
 
 
 def points(front: list[dict[str, Any]], objectives: Sequence[str]) -> np.ndarray:
-    """`[points, axes]` JSON holds infinity as null."""
+    """`[points, axes]` The front as an array. A null, as JSON stores infinity, is +inf."""
     names = axes(objectives)
     cells = [math.inf if point[name] is None else point[name] for point in front for name in names]
     return np.array(cells, float).reshape(-1, len(names))
 
 
 def plot(result: Result, complexity: str) -> bytes:
-    """Of several objectives, the first two."""
+    """Plots a run's front; with several objectives, on the first two."""
     pairs = [(x, y) for x, y, *_ in points(result.front, result.objectives).tolist()]
     if result.objectives:
         first, second, *_ = result.objectives

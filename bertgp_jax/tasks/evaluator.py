@@ -23,12 +23,13 @@ class TestSet:
     count: int
 
     def means(self, individuals: Sequence[Rules], split: str, count: int) -> np.ndarray:
+        """`[individuals]` The objective's mean over a split's first `count` instances."""
         return self.table(individuals, split, count, (self.objective,))[:, 0]
 
     def table(
         self, individuals: Sequence[Rules], split: str, count: int, objectives: tuple[str, ...]
     ) -> np.ndarray:
-        """`[individuals, objectives]` The means; +inf for NaN."""
+        """`[individuals, objectives]` The means over a split's first instances; +inf for NaN."""
         place = {rules: i for i, rules in enumerate(dict.fromkeys(individuals))}
         if not place:
             return np.zeros((0, len(objectives)))
@@ -57,9 +58,9 @@ class TestSet:
 
 
 class Evaluator:
-    """Choices are made on the validation set, or on the training files where there is none.
+    """Measures rules for one run, and counts the `simulations` that its choices take.
 
-    `simulations` counts the runs that those choices took.
+    Choices among rules are made on the validation set, or on the training files if there is none.
     """
 
     def __init__(self, test_set: TestSet) -> None:
@@ -67,29 +68,29 @@ class Evaluator:
         self._split = "validation" if self.task.sizes.get("validation", 1) else "train"
 
     def test(self, individuals: Sequence[Rules]) -> list[float]:
-        """Each one's mean objective on the test set."""
+        """Each individual's mean objective on the test set."""
         return self.test_set.means(individuals, "test", self.test_set.count).tolist()
 
     def validate(self, individuals: Sequence[Rules], count: int) -> np.ndarray:
-        """The same on the first instances that choices may be made on."""
+        """`[individuals]` The mean objective on the first `count` validation instances."""
         return self.validate_on((self.test_set.objective,), individuals, count)[:, 0]
 
     def validate_on(
         self, objectives: tuple[str, ...], individuals: Sequence[Rules], count: int
     ) -> np.ndarray:
-        """`[individuals, objectives]` The same for several objectives."""
+        """`[individuals, objectives]` The means on the first `count` validation instances."""
         count = min(count, self.task.sizes.get(self._split, count))
         self.simulations += count * len(set(individuals))
         return self.test_set.table(individuals, self._split, count, objectives)
 
     def ranks(self, individuals: Sequence[Rules], count: int) -> np.ndarray:
-        """`[individuals, count]` How many of the others beat each one, on those instances."""
+        """`[individuals, count]` How many others beat each individual, by validation instance."""
         count = min(count, self.task.sizes.get(self._split, count))
         values = self.task.measure(individuals, self._split, count, (self.test_set.objective,))
         return (values[:, None, :, 0] > values[..., 0]).sum(axis=1, dtype=float)
 
     def decisions(self, rules: Rules) -> list[Decisions]:
-        """Each role's decisions that the rules meet on those instances; none if none are known."""
+        """Each role's decisions that the rules meet in validation; none if the task has none."""
         if "decisions" not in self.task.offers:
             return []
         decisions, simulations = self.task.decisions(rules, self._split)

@@ -26,7 +26,7 @@ _CHUNK_BYTES = 16_000_000
 
 
 def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]], np.ndarray]:
-    """Gives a `Simulation` its `measure`. A set runs in chunks, so its size costs no memory."""
+    """Makes a `Simulation`'s `measure`. A set runs in chunks, so its size costs no memory."""
 
     @functools.cache
     def chunk_size(split: str) -> int:
@@ -73,7 +73,7 @@ def held_out(task: Any) -> Callable[[Sequence[Rules], str, int, tuple[str, ...]]
 
 
 def miniature_test(task: Any) -> tuple[Callable[..., Array], tuple[Any, ...]]:
-    """A function and its arguments: one individual on one test instance, by every objective.
+    """Gives a function, with its arguments, that tests one individual on one instance.
 
     Its trace holds all that the task's test depends on.
     """

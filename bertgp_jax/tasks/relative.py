@@ -13,11 +13,17 @@ PREFIX = "relative_"
 
 
 def plain(names: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
-    """The objectives that these are made from. A task's own may begin with the prefix too."""
+    """Strips the prefix from each name, unless a `known` objective has that very name."""
     return tuple(name if name in known else name.removeprefix(PREFIX) for name in names)
 
 
 def divisors(reference: Any, is_relative: np.ndarray, numpy: Any = np) -> Any:
-    """`[M]` From the reference's `[instances, M]` costs, in NumPy or in `jax.numpy`."""
+    """`[M]` What each objective is divided by.
+
+    Args:
+        reference: `[instances, M]` The reference rules' costs.
+        is_relative: `[M]` Whether each objective is relative.
+        numpy: The module to compute with: NumPy or `jax.numpy`.
+    """
     mean = abs(reference.mean(axis=0))
     return numpy.where(is_relative & (mean > 0) & numpy.isfinite(mean), mean, 1)

@@ -32,11 +32,13 @@ from bertgp_jax.tasks.task import SIZE, Task
 
 _TESTED = ("scenario", "files", "objective", "objectives", "reference", "test_instances")
 """The general keys that a test set depends on."""
+_COUNTS = {"instances": "train", "validation_instances": "validation", "test_instances": "test"}
+"""The keys that count instances, each with its split."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """What a `cost` is given for each role. Call it with each terminal's array by keyword."""
+    """A rule as `cost` receives it. Call it with each terminal's array by keyword."""
 
     genome: Representation
     program: Any
@@ -44,7 +46,7 @@ class Rule:
 
     @property
     def terminals(self) -> tuple[str, ...]:
-        """Those that it may read. The others need not be computed."""
+        """The names of the terminals that the rule may read. The others need not be computed."""
         return self.genome.primitives.terminals
 
     def __call__(self, /, **inputs: Array) -> Array:
@@ -53,56 +55,71 @@ class Rule:
 
 
 class Simulation(Task):
-    """Give it a `name`, `terminals`, `sample` and `cost`; for KNN-GP and niching, `situations`."""
+    """A task whose rules are run on random instances.
+
+    A subclass has a `name`, `terminals`, `sample` and `cost`. KNN-GP and niching also need
+    `situations`. The other methods have defaults, which a task overrides for speed or for files.
+    """
 
     @abc.abstractmethod
     def sample(self, key: Array) -> Any:
-        """One random instance: a pytree of fixed shapes."""
+        """Draws one random instance: a pytree of fixed shapes."""
 
     def cost(self, instance: Any, *rules: Rule) -> Any:
-        """The objective; or all `objectives`, as an array or a tuple."""
+        """Runs the rules on one instance, and gives the objective, or a tuple of all of them."""
         raise InputError(f"the task {self.name} must define `cost`")
 
     def situations(self, key: Array) -> list[Mapping[str, Array]]:
-        """For each role, some typical decisions: `[decisions, candidates]` values by terminal.
+        """Draws each role's typical decisions: `[decisions, candidates]` values by terminal.
 
         List the candidates in the order of a sensible rule, so that near places mean like choices.
         """
         raise NotImplementedError
 
-    def load(self, config: ConfigDict) -> None:
-        self._fill_counts(config)
-        config.objective = config.objective or self.objectives[0]
-        self._fill_objectives(config)
-        own = {f.name: f for f in config.plugins if isinstance(f, Function)}
-        for name, arity, apply in own.values():
-            if 0 < arity <= MAX_ARITY and mixes_lanes(lambda x, f=apply, n=arity: f(*[x] * n)):  # type: ignore[misc]
-                raise InputError(f"function {name!r} must work element by element")
-        functions, trees = {**RULE_FUNCTIONS, **own}, config.trees
-        if trees.terminals is None:
-            trees.terminals = tuple(self.terminals)
-        if trees.functions is None:
-            trees.functions = (*(function.name for function in ARITHMETIC), *own)
-        looked_up("terminal in config.trees.terminals:", trees.terminals, self.terminals)
-        chosen = looked_up("function in config.trees.functions:", trees.functions, functions)
-        dimensions = [self.dimensions.get(name) for name in trees.terminals if self.dimensions]
-        self.vocabulary = Vocabulary(
-            Primitives(trees.terminals, chosen), len(self.roles), dimensions
-        )
-        self.all_primitives = Primitives(tuple(self.terminals), tuple(functions.values()))
-        self.offers += ("instances", *["dimensions"] * bool(dimensions))
-        self.offers += ("decisions",) * (type(self).situations is not Simulation.situations)
-        self.config, self._held_out = config, held_out(self)
-        values = config.to_dict() | {key: config[key] for key in self.config_keys()}
-        self._relative_to = self._read_reference(config)
-        self.test_key = json.dumps([values[key] for key in (*_TESTED, *self.config_keys())])
+    def load(self, config: ConfigDict, defaults: Mapping[str, Any] = {}) -> dict[str, Any]:
+        """Sets the task's vocabulary and objectives, and gives the config's derived values.
+
+        Args:
+            config: Stays as it is.
+            defaults: A subclass's own values, by dotted key, for what the config leaves unset.
+        """
+        own = _own_functions(config.plugins)
+        usual = {
+            "instances": min(self.sizes.get("train", 2), 20),
+            "validation_instances": self.sizes.get("validation", 0),
+            "test_instances": self.test_instances,
+            "objective": self.objectives[0],
+            "trees.terminals": tuple(self.terminals),
+            "trees.functions": (*(function.name for function in ARITHMETIC), *own),
+            **defaults,
+        }
+        values = {key: usual[key] if config[key] in (None, "") else config[key] for key in usual}
+        for key, split in _COUNTS.items():  # a fixed set caps its count
+            count = values[key]
+            values[key] = min(count, self.sizes.get(split, count)) if count else config[key]
+        self._set_objectives(values["objective"], config.objectives)
+        self._set_vocabulary(values["trees.terminals"], values["trees.functions"], own)
+        self.offers += ("instances", "dimensions") if self.vocabulary.dimensions else ("instances",)
+        if type(self).situations is not Simulation.situations:
+            self.offers += ("decisions",)
+        self._held_out = held_out(self)
+        values["reference"], self._relative_to = self._reference_of(config.reference)
+        return values
+
+    @property
+    def test_key(self) -> str:
+        values = self.config.to_dict() | {key: self.config[key] for key in self.config_keys()}
+        return json.dumps([values[key] for key in (*_TESTED, *self.config_keys())])
 
     def batch(self, key: Array, count: int) -> Any:
-        """A generation's training instances."""
+        """Draws a generation's training instances, stacked on a first axis."""
         return jax.vmap(self.sample)(jax.random.split(key, count))
 
     def numbered(self, split: str, numbers: Array, wanted: Array | None = None) -> Any:
-        """These instances of the validation or test set. Those not `wanted` only fill the batch."""
+        """The instances with these numbers in the validation or the test set, stacked.
+
+        An instance that is not `wanted` only fills the batch, so a task may cut it short.
+        """
         return jax.vmap(self.sample)(streams.held_out_keys(split, numbers))
 
     def costs(
@@ -113,7 +130,7 @@ class Simulation(Task):
         objectives: tuple[str, ...],
         training: bool = False,
     ) -> Array:
-        """`[P, instances, objectives]`. A task may replace it by a quicker way."""
+        """`[P, instances, objectives]` Every genome's `cost` on every instance."""
         in_threads = training and self.config.batching == "threads"
         vectorised = training and not in_threads and is_vectorised(self.config.batching)
 
@@ -133,7 +150,7 @@ class Simulation(Task):
         return jnp.where(genome.runnable(genomes)[:, None, None], every, jnp.inf)
 
     def held_out_costs(self, split: str, *arguments: Any) -> Array:
-        """`costs` on the validation or the test set."""
+        """Gives `costs(*arguments)` on the validation or the test set."""
         return self.costs(*arguments)
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
@@ -170,11 +187,11 @@ class Simulation(Task):
         return both[:-1] / relative.divisors(both[-1], is_relative)
 
     def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
-        """What these rules are tested with. A task may leave out costly terminals they lack."""
+        """The primitives to test these rules with. A task may leave out costly, unread ones."""
         return self.all_primitives
 
     def draw_situations(self, key: Array) -> list[Situations]:
-        """The decisions that phenotypes are taken on, with the evolved rules' terminals."""
+        """Draws the decisions that phenotypes are taken on, with the evolved rules' terminals."""
         names, drawn = self.vocabulary.primitives.terminals, []
         for inputs in self.situations(key):
             features = jnp.stack(jnp.broadcast_arrays(*looked_up("input", names, inputs)))
@@ -194,44 +211,51 @@ class Simulation(Task):
             decisions.append(Decisions(inputs, real, action))
         return decisions, 0
 
-    def _fill_objectives(self, config: ConfigDict) -> None:
-        """The relative ones that the config names join the task's `objectives`."""
-        several = [name for name in config.objectives if name != SIZE or SIZE in self.objectives]
-        self.own_objectives, self.minimised = (
-            self.objectives,
-            (*dict.fromkeys([config.objective, *several]),),
-        )
-        for key, names in (("objectives", several), ("objective", [config.objective])):
+    def _set_objectives(self, objective: str, objectives: Sequence[str]) -> None:
+        """Checks the config's objectives, and adds the relative ones among them to the task's."""
+        several = [name for name in objectives if name != SIZE or SIZE in self.objectives]
+        self.own_objectives = self.objectives
+        self.minimised = tuple(dict.fromkeys([objective, *several]))
+        for key, names in (("objectives", several), ("objective", [objective])):
             plain = relative.plain(names, self.own_objectives)
             looked_up(f"config.{key}", plain, dict.fromkeys(self.own_objectives))
         self.objectives = tuple(dict.fromkeys([*self.own_objectives, *self.minimised]))
 
+    def _set_vocabulary(
+        self, terminals: tuple[str, ...], functions: tuple[str, ...], own: Mapping[str, Function]
+    ) -> None:
+        known = {**RULE_FUNCTIONS, **own}
+        looked_up("terminal in config.trees.terminals:", terminals, self.terminals)
+        chosen = looked_up("function in config.trees.functions:", functions, known)
+        dimensions = [self.dimensions.get(name) for name in terminals] if self.dimensions else []
+        self.vocabulary = Vocabulary(Primitives(terminals, chosen), len(self.roles), dimensions)
+        self.all_primitives = Primitives(tuple(self.terminals), tuple(known.values()))
+
     def _plain(self, objectives: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndarray]:
-        """The objectives that these are made from, and whether each is relative."""
+        """The objectives' names without the prefix, and whether each is relative."""
         names = relative.plain(objectives, self.own_objectives)
         return names, np.array(names) != np.array(objectives)
 
-    def _read_reference(self, config: ConfigDict) -> Rules:
-        """By default the first baseline. The config then records it."""
+    def _reference_of(self, texts: tuple[str, ...]) -> tuple[tuple[str, ...], Rules]:
+        """The texts and rules that relative objectives divide by; by default the first baseline."""
         if self.objectives == self.own_objectives:
-            if config.reference:
+            if texts:
                 raise InputError(
                     "config.reference needs an objective that is relative to it, such as "
-                    f"{relative.PREFIX}{config.objective}"
+                    f"{relative.PREFIX}{self.minimised[0]}"
                 )
-            return ()
-        config.reference = config.reference or tuple(next(iter(self.baselines.values()), ()))
+            return (), ()
+        texts = texts or tuple(next(iter(self.baselines.values()), ()))
         try:
-            return self.read(config.reference)
+            return texts, self.read(texts)
         except InputError as error:
             raise InputError(f"config.reference: {error}") from None
 
-    def _fill_counts(self, config: ConfigDict) -> None:
-        """Gives the numbers of instances their defaults. A fixed set caps them at its size."""
-        for key, split, default in (
-            ("instances", "train", min(self.sizes.get("train", 2), 20)),
-            ("validation_instances", "validation", self.sizes.get("validation", 0)),
-            ("test_instances", "test", self.test_instances),
-        ):
-            if count := default if config[key] is None else config[key]:
-                config[key] = min(count, self.sizes.get(split, count))
+
+def _own_functions(plugins: Sequence[Any]) -> dict[str, Function]:
+    """The functions among a config's plug-ins, by name."""
+    own = {each.name: each for each in plugins if isinstance(each, Function)}
+    for name, arity, apply in own.values():
+        if 0 < arity <= MAX_ARITY and mixes_lanes(lambda x, f=apply, n=arity: f(*[x] * n)):  # type: ignore[misc]
+            raise InputError(f"function {name!r} must work element by element")
+    return own

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -26,23 +26,32 @@ from bertgp_jax.settings import setting
 from bertgp_jax.tasks.simulation import Simulation
 
 SHOWN = 16
-"""The candidates of a situation: the nearest twelve, and four from among the rest."""
+"""How many candidates a situation has: the nearest twelve, and four from among the rest."""
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Day:
+    """One instance: a day's random costs and demands."""
+
     values: Array  # each street's cost to travel and its demand, as in `Network.listed`
     is_test: bool = dataclasses.field(metadata={"static": True})  # which network it is on
 
 
 class ArcRouting(Simulation):
+    """Evolves the policy that picks each vehicle's next street.
+
+    Attributes:
+        trained: The network of the training and validation days.
+        tested: The network of the test days. It is `trained`, unless a test file gives another.
+    """
+
     name, roles, units, objectives = "arcs", ("policy",), UNITS, ("total_cost",)
     terminals = {name: each.meaning for name, each in TERMINALS.items()}
     dimensions = {name: each.dimension for name, each in TERMINALS.items()}
     signs = {name: [each.signs] for name, each in TERMINALS.items()}
     baselines = {name: [name] for name in NAMED_POLICIES}
-    reads: ClassVar[tuple[str, ...]] = (
+    reads = (
         "train",
         "test",
         "sheet",
@@ -50,25 +59,27 @@ class ArcRouting(Simulation):
         "decimal",
         "columns",
         "digest",
+        "without",
+        "reader",
     )
-    reads += ("without", "reader")
-    page, rule_title = (
-        "domains/arcs/templates/explanation.html",
-        "{} ({} node{}; the lowest score wins)",
-    )
+    page = "domains/arcs/templates/explanation.html"
+    rule_title = "{} ({} node{}; the lowest score wins)"
     test_instances = 500
 
     depot: str | None = setting(None, "the junction where the vehicles start and unload")
-    vehicles: int | None = setting(None, "in the fleet", 1, MAX_VEHICLES)
-    capacity: float | None = setting(None, "of each vehicle, in the unit of the demands", 0)
+    vehicles: int | None = setting(None, "the number of vehicles in the fleet", 1, MAX_VEHICLES)
+    capacity: float | None = setting(
+        None, "the capacity of each vehicle, in the unit of the demands", 0
+    )
     rows: Literal["streets", "pairs", "one-way"] | None = setting(
-        None, "of a table: streets; pairs, a row for each direction; or one-way, served each alone"
+        None,
+        "a table's rows: streets; pairs, a row for each direction; or one-way, each served alone",
     )
     spread: float = setting(
         0.2, "a day's standard deviations, as a share of the listed values", 0, 2
     )
 
-    def load(self, config: ConfigDict) -> None:
+    def load(self, config: ConfigDict, defaults: Mapping[str, Any] = {}) -> dict[str, Any]:
         files = config.files
         if len(files.train) > 1 or len(files.test) > 1:
             raise InputError("a policy is for one network: give one file to train, or to test, on")
@@ -76,13 +87,13 @@ class ArcRouting(Simulation):
             read = {name: read_network(name, config) for name in (*files.train, *files.test)}
         given = [*read.values()] or [self._town(config)]
         self.trained, self.tested = given[0], given[-1]
+        own = {"instances": 5, "trees.constants": (0.0, 1.0)}
+        derived = super().load(config, {**own, **defaults})
         if read:
             facts = [([*map(_facts, n.streets)], n.depot, n.vehicles, n.capacity) for n in given]
-            files.digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+            derived["files.digest"] = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
             self.title = " to ".join(Path(name).stem for name in read)
-        config.instances = config.instances or 5
-        config.trees.constants = config.trees.constants or (0.0, 1.0)
-        super().load(config)
+        return derived
 
     def check_training(self) -> None:
         if self.config.files.test and not self.config.files.train:
@@ -111,7 +122,10 @@ class ArcRouting(Simulation):
         return simulator.total_cost(instance.values, policy)
 
     def situations(self, key: Array) -> list[Mapping[str, Array]]:
-        """Each is from its own day of PS1, at even stages, and in the order of PS1's scores."""
+        """Draws decisions of the policy PS1: each from its own day, at evenly spaced stages.
+
+        The candidates are in the order of PS1's scores.
+        """
         simulator, count = Simulator(self.trained), self.config.screening.situations
 
         def reference(CFH: Array, CTD: Array, **others: Array) -> Array:
@@ -165,5 +179,5 @@ class ArcRouting(Simulation):
 
 
 def _facts(street: Street) -> tuple[float, ...]:
-    """All of it that a compiled program holds."""
+    """The facts of a street that a compiled program depends on."""
     return street[:4] if street.back == street.cost else (*street[:4], street.back)

@@ -26,14 +26,21 @@ from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.simulation import Rule, Simulation
 
 COMPARED = 64
-"""The teacher's states in one instance."""
+"""How many of the teacher's states one instance compares actions in."""
 LEVELS = 16
-"""Continuous actions count as alike within this share of their range."""
+"""A phenotype rounds a continuous action to this many levels."""
 WANDER = 12
 """Steps between two changes of the random action that finds typical states."""
 
 
 class Control(Simulation):
+    """Evolves a policy for an environment, by its return or by imitating a teacher.
+
+    Attributes:
+        environment: The system that the policy steers.
+        shown: The teacher's recorded states and actions, if there is a teacher.
+    """
+
     name, test_instances, reads = "control", 500, ("digest",)
     plugin_kinds = {Environment: ENVIRONMENTS, Teacher: ()}
     page = "domains/control/templates/explanation.html"
@@ -48,13 +55,14 @@ class Control(Simulation):
 
     @classmethod
     def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
-        (task := cls.of(config)).load(config)
+        task = cls.of(config)
+        task.load(config)
         rules = dict(zip(task.roles, task.read(texts), strict=True))
         own = {"python": "domains/control/templates/python.txt"}
         functions = task.all_primitives.functions
         return exported(rules, task.terminals, format, functions, own, environment=task.environment)
 
-    def load(self, config: ConfigDict) -> None:
+    def load(self, config: ConfigDict, defaults: Mapping[str, Any] = {}) -> dict[str, Any]:
         self.environment = environment = _environments(config)[config.scenario]
         if config.scenario not in ENVIRONMENTS:
             environment.check()
@@ -67,13 +75,14 @@ class Control(Simulation):
             self.objectives = ("disagreement", *self.objectives)
             # Setups that are derived from this one are given the recording.
             self.shown = self.given = self.given or demonstrations(environment, teacher)
-            # A run must not resume with a teacher that has learned something else meanwhile.
-            config.files.digest = hashlib.sha256(self.shown.actions.tobytes()).hexdigest()[:16]
         asked = relative.plain([config.objective or "", *config.objectives], self.objectives)
         if "mean_return" in asked:
             raise InputError("objectives are minimised: for a high mean_return, use shortfall")
-        config.trees.constants = config.trees.constants or (-1.0, 1.0)
-        super().load(config)
+        derived = super().load(config, {"trees.constants": (-1.0, 1.0), **defaults})
+        if self.shown is not None:
+            # A run must not resume with a teacher that has learned something else meanwhile.
+            derived["files.digest"] = hashlib.sha256(self.shown.actions.tobytes()).hexdigest()[:16]
+        return derived
 
     def sample(self, key: Array, split: str = "train") -> tuple[Any, Shown | None]:
         if self.shown is None:
@@ -103,7 +112,7 @@ class Control(Simulation):
         return (actions != shown.actions).mean(dtype=float), environment.ceiling - total, total
 
     def situations(self, key: Array) -> list[Mapping[str, Array]]:
-        """States that random actions lead to. Each is a decision with one candidate."""
+        """Draws states that random actions lead to. Each is a decision with one candidate."""
         environment, count = self.environment, self.config.screening.situations
 
         def wander(key: Array) -> list[Array]:
@@ -128,6 +137,7 @@ class Control(Simulation):
         return [inputs] * len(self.roles)
 
     def action(self, role: int, values: Any, numpy: Any) -> Any:
+        """Rounds a rule's values to numbers that are close where its actions are."""
         environment, values = self.environment, numpy.where(values == values, values, 0)
         if environment.bounds:
             low, high = environment.bounds[role]

@@ -72,11 +72,11 @@ class Candidates(NamedTuple):
         That queue holds the candidate itself in sequencing, but not in routing.
 
         Args:
-            reduce: Which of the four.
+            reduce: `sum`, `mean`, `min` or `max`.
             value: Is given each queued operation as a terminal is given a candidate. It may also
                 read the candidate.
-            where: The same, for whether that operation counts.
-            empty: The result where none does.
+            where: Is given each queued operation too, and says whether it counts.
+            empty: The result where no operation counts.
         """
         assert self.queues is not None, "only the simulator's candidates have queues"
         queues, width = self.queues, self.queues.time.shape[1]
@@ -91,7 +91,7 @@ class Candidates(NamedTuple):
     def over_candidates(
         self, reduce: Reduction, value: ValueFn, where: ValueFn | None = None, empty: float = 0.0
     ) -> Array:
-        """The same over all of the decision's candidates: the machines in routing, or the queue."""
+        """Reduces a value as `over_queue` does, but over all the candidates of the decision."""
         if not self.is_routing:
             return self.over_queue(reduce, value, where, empty)
         shop = self.instance
@@ -105,7 +105,7 @@ class Candidates(NamedTuple):
 
 
 def in_a_tiny_shop(times: Array, **facts: Any) -> Candidates:
-    """Candidates with these times, to trace a terminal on. `facts` replace the shop's arrays."""
+    """Makes candidates to trace a terminal on. `facts` replace arrays of their tiny shop."""
     shop = dataclasses.replace(from_jobs([Job([[(0, 1.0)]])]), **facts)
     places, one = times.astype(jnp.uint32), jnp.ones(1)
     queues = Queues(jnp.zeros((1, 1), jnp.uint32), one[None], one[None])

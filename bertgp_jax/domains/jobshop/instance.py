@@ -23,7 +23,7 @@ MAX_CELLS = 50_000_000
 
 
 class LeastTimes(NamedTuple):
-    """`[N]` What follows from each operation's time on its quickest machine."""
+    """`[N]` Tables that follow from each operation's time on its quickest machine."""
 
     own: Array
     later: Array  # the sum over the job's later operations, with its moves
@@ -79,16 +79,16 @@ def from_arrays(
     weight: ArrayLike = 1.0,
     counted: ArrayLike = True,
 ) -> Instance:
-    """An instance from dense arrays. It can be traced, so scenarios use it.
+    """Makes an instance from dense arrays. It can be traced, so scenarios use it.
 
     Args:
-        release: [J], ascending and not negative.
-        due: [J].
+        release: [J] release times, ascending and not negative.
+        due: [J] due dates.
         machines: [J, O, C] machine numbers from 0. -1 pads the end of an operation's
             candidates, and an operation of -1 alone pads the end of its job.
-        times: [J, O, C], or [J, O, 1] where an operation's candidates share one time.
+        times: [J, O, C] processing times, or [J, O, 1] where the candidates share one.
         machine_count: The number of machines.
-        weight: [J], or one for all.
+        weight: [J] the jobs' weights, or one for all.
         counted: [J] which jobs enter the objectives. The run ends when they have finished.
     """
     machines, times = jnp.asarray(machines), jnp.asarray(times, float)
@@ -137,14 +137,23 @@ def from_arrays(
 def from_jobs(
     jobs: Sequence[Job], machine_count: int | None = None, site: Site | None = None
 ) -> Instance:
-    """A checked instance from jobs in order of release, with one row for each operation."""
+    """Makes a checked instance from plain jobs, with one row for each operation.
+
+    Args:
+        jobs: In order of release.
+        machine_count: By default one more than the highest machine that a job names.
+        site: Any closures, changeovers and transport.
+
+    >>> from_jobs([Job([[(0, 3.0), (1, 4.0)], [(1, 2.0)]], due=6.0)]).times.tolist()
+    [[3.0, 4.0], [2.0, 0.0]]
+    """
     return jax.device_put(host_instance(jobs, machine_count, site))
 
 
 def host_instance(
     jobs: Sequence[Job], machine_count: int | None = None, site: Site | None = None
 ) -> Instance:
-    """`from_jobs` as NumPy arrays in float64."""
+    """Makes the instance of `from_jobs`, but of NumPy arrays in float64."""
     _check(jobs)
     operations = [operation for job in jobs for operation in job.operations]
     width = max(map(len, operations))

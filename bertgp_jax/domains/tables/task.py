@@ -19,22 +19,23 @@ from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
-from bertgp_jax.genomes.primitives import Primitives
+from bertgp_jax.genomes.primitives import Function, Primitives
 from bertgp_jax.settings import Texts, fields, setting
 from bertgp_jax.tasks.task import Task
 
 Found = list[list[Population]]
 """The individuals on the front of each search."""
 Models = list[tuple[Model, float]]
-"""Each with its misfit for a row."""
+"""Models, each with its mean misfit: the loss by which a front compares them."""
 
 
 class TableTask(Task):
-    """Its rules are written in the terminals x0, x1, ..., one for each input of the table.
+    """A task that fits a table. Its rules' terminals are x0, x1, ..., one for each input.
 
     Attributes:
         exact: A training objective this low cannot be improved.
-        compiled_in: What its compiled search holds of this very table, such as units.
+        usual_functions: The default of `config.trees.functions`, if the task takes that key.
+        compiled_in: The facts of this table that the compiled search depends on, such as units.
         seen: `[rows, inputs]` What the search sees of the training rows.
     """
 
@@ -42,6 +43,7 @@ class TableTask(Task):
     offers: tuple[str, ...] = ("rows",)
     reads = ("train", "sheet", "encoding", "decimal", "digest", "reader")
     needs_classes, exact = False, 0.0
+    usual_functions: tuple[str, ...] = ()
     compiled_in: tuple[Any, ...] = ()
 
     target: str | None = setting(None, "the column to predict")
@@ -60,7 +62,7 @@ class TableTask(Task):
 
     @abc.abstractmethod
     def models(self, genome: Any, found: Found) -> list[tuple[Model, float]]:
-        """From each search's best individuals: models, each with its misfit for a row."""
+        """Finishes each search's best individuals into models, each with its mean misfit."""
 
     def further(self, genome: Any, found: Found) -> tuple[str, Examples] | None:
         """The name and the examples of another search, if a whole model needs one."""
@@ -75,22 +77,24 @@ class TableTask(Task):
         return genome.size(population.genomes), population.fitness
 
     def place_of(self, model: Model) -> float:
-        """The same place for a finished model."""
+        """A finished model's place along the front, as `kept_by` gives an individual's."""
         return model.size
 
     @abc.abstractmethod
-    def rules_of(self, model: Model) -> Rules: ...
+    def rules_of(self, model: Model) -> Rules:
+        """The rules by which a model is printed and tested."""
 
     @abc.abstractmethod
     def error(self, rules: Rules, inputs: np.ndarray, target: Target) -> float:
-        """The objective, on encoded rows."""
+        """The rules' objective on encoded `[rows, inputs]` and their target."""
 
-    def load(self, config: ConfigDict) -> None:
+    def load(self, config: ConfigDict) -> dict[str, Any]:
         if config.trees.terminals is not None:
             raise InputError("a table's terminals are its own columns; --ignore leaves some out")
         if config.reference:
             raise InputError("config.reference does not apply to a table")
-        self.examples = examples = self.given or self._read(config)
+        examples, digest = (self.given, config.files.digest) if self.given else self._read(config)
+        self.examples = examples
         tested = self.given is None and "test" in self.frames
         self.sizes = {"train": 1, "validation": 0, "test": int(tested)}
         self.terminals = {name: str(each) for name, each in examples.schema.inputs.items()}
@@ -98,16 +102,24 @@ class TableTask(Task):
         self.seen = examples.inputs[:, examples.kept]
         self._originals = {f"x{i}": Expression(f"x{k}") for i, k in enumerate(examples.kept)}
         self.prepare(config)
-        config.objective = config.objective or self.objectives[0]
-        looked_up("config.objective", [config.objective], dict.fromkeys(self.objectives))
-        config.instances = config.test_instances = 1
+        objective = config.objective or self.objectives[0]
+        looked_up("config.objective", [objective], dict.fromkeys(self.objectives))
+        derived = {"objective": objective, "instances": 1, "test_instances": 1}
+        if self.usual_functions:
+            derived["trees.functions"] = tuple(each.name for each in self.functions_of(config))
+        return derived | {"files.digest": digest}
+
+    def functions_of(self, config: ConfigDict) -> tuple[Function, ...]:
+        """The functions of evolved formulas: the config's, or else `usual_functions`."""
+        names = config.trees.functions or self.usual_functions
+        return looked_up("function", names, FORMULA_FUNCTIONS)
 
     def original(self, expression: Expression) -> Expression:
-        """From the terminals of the inputs that the search sees to those of all inputs."""
+        """Renames terminals: from their places among the searched inputs to those among all."""
         return renamed(expression, self._originals)
 
     def model(self, expressions: Sequence[Expression], leaves: Any = ()) -> Model:
-        """Of expressions in the inputs that the search sees, with its training error."""
+        """Makes a model, with its training error, from expressions in the searched inputs."""
         schema, inputs, target, *_ = self.examples
         model = Model(schema, tuple(map(self.original, expressions)), target.classes, leaves)
         return dataclasses.replace(
@@ -120,10 +132,10 @@ class TableTask(Task):
         return dict(zip(names, self._originals, strict=True))
 
     def by_column(self, key: str, entries: Sequence[str]) -> list[str | None]:
-        """From entries such as `speed=m/s`, what each input that the search sees is given."""
+        """Gives each searched input its value among entries such as `speed=m/s`, or None."""
         columns = {each.name: each for each in self.examples.schema.columns}
-        for entry in (entry for entry in entries if "=" not in entry):
-            raise InputError(f"{key} takes COLUMN=VALUE, not {entry!r:.80}")
+        if malformed := [entry for entry in entries if "=" not in entry]:
+            raise InputError(f"{key} takes COLUMN=VALUE, not {malformed[0]!r:.80}")
         pairs = (entry.rpartition("=") for entry in entries)
         given = {name if name in columns else name.strip(): x for name, _, x in pairs}
         for column in looked_up(f"column in {key}:", given, columns):
@@ -135,7 +147,7 @@ class TableTask(Task):
         return renamed(rule, {name: Expression(self.terminals[name]) for name in rule.terminals})
 
     def program_key(self, config: dict[str, Any]) -> Any:
-        """The rows are an argument of the program, so other tables of about this size share it."""
+        """Omits the table. Its rows are an argument, so tables of like size share a program."""
         free = {"files": None, "features": None, "fit": config["fit"] | {"parsimony": None}}
         free["table"] = config["table"] | dict.fromkeys(fields(TableTask))
         return config | free, self.vocabulary.primitives.names, self.objectives, self.compiled_in
@@ -147,7 +159,7 @@ class TableTask(Task):
         return np.array([self.error(rules, *rows) for rules in individuals]).reshape(-1, 1, 1)
 
     def behaviours(self, evaluator: Any, individuals: Sequence[Rules]) -> np.ndarray:
-        """Their values on some rows, as ranks among the individuals, which no outlier upsets."""
+        """The rules' values on some rows, as ranks among the individuals, to resist outliers."""
         values = values_on(self.examples.inputs[:: -(-len(self.seen) // 100)])
         table = np.array([np.concatenate([*map(values, rules)]) for rules in individuals])
         return scipy.stats.rankdata(np.nan_to_num(table), axis=0)
@@ -162,8 +174,11 @@ class TableTask(Task):
         frame, target = self.frames["test"]
         return self.examples.schema.encode(frame), target
 
-    def _read(self, config: ConfigDict) -> Examples:
-        """The seed splits the rows. The digest keeps a run from going on with changed data."""
+    def _read(self, config: ConfigDict) -> tuple[Examples, str]:
+        """Reads the table and splits its rows by the seed. Gives the training rows and a digest.
+
+        The digest keeps a run from going on with changed data.
+        """
         frame, target, nominal, missing = read_training_table(config, self.needs_classes)
         digest = hashlib.sha256(repr((frame.names, target.classes)).encode())
         for column in (*frame.values, target.values):
@@ -175,10 +190,9 @@ class TableTask(Task):
                 "test could read other columns, or rows that the run was trained on. Restore the "
                 "file, or name the original with --train. `bertgp predict` takes any table"
             )
-        config.files.digest = digest.hexdigest()[:16]
         train, test = scores.held_out_split(config.seed, frame.height, self.held_out, target.labels)
         if len(train) < 2:
             raise InputError(f"{config.files.train[0]}: there must be at least 2 rows to train on")
         splits = {"train": train, "test": test}
         self.frames = {k: (frame.rows(at), target.rows(at)) for k, at in splits.items() if len(at)}
-        return examples_of(*self.frames["train"], nominal, missing)
+        return examples_of(*self.frames["train"], nominal, missing), digest.hexdigest()[:16]

@@ -60,12 +60,12 @@ def of_kind(plugins: tuple[Any, ...], kind: type) -> dict[str, Any]:
 
 
 def of_task(plugins: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Those that a run's test depends on. The others take part only in the search."""
+    """The plug-ins that a run's test depends on. The others take part only in the search."""
     return tuple(plugin for plugin in plugins if is_of_task(label(plugin)))
 
 
 def is_of_task(label: str) -> bool:
-    """The same, for a plug-in of which a folder gives only the label."""
+    """Whether a run's test depends on the plug-in with this label, as a folder stores it."""
     tasks = registry.classes(Task)
     kinds = {Function, *(kind for task in tasks for kind in task.plugin_kinds)}
     kinds |= {base for task in tasks for base in task.__mro__ if issubclass(base, Task)}
@@ -73,18 +73,18 @@ def is_of_task(label: str) -> bool:
 
 
 def label(plugin: Any) -> str:
-    """Its kind and its name, such as `Terminal RDD`."""
+    """A plug-in's kind and name, such as `Terminal RDD`."""
     bases = plugin.__mro__ if isinstance(plugin, type) else [type(plugin)]
     kind = next(base for base in bases if base.__module__.partition(".")[0] == "bertgp_jax")
     return f"{kind.__name__} {plugin.name}"
 
 
 def pack(plugins: tuple[Any, ...]) -> bytes:
-    """For a sweep's workers, which cannot import what a notebook defines."""
+    """Pickles plug-ins for a sweep's workers, which cannot import what a notebook defines."""
     return cloudpickle.dumps(plugins)
 
 
 @functools.cache
 def unpack(packed: bytes) -> tuple[Any, ...]:
-    """Once, because new copies of the plug-ins would be compiled again."""
+    """Unpickles plug-ins once in a process, because new copies would be compiled again."""
     return cloudpickle.loads(packed)

@@ -101,8 +101,9 @@ def test_a_mapping_of_version_1_keeps_its_own_choices(tmp_path):
 def test_a_run_of_version_1_finds_its_shops_unchanged():
     files = {"train": [SAMPLES / "train.csv"], "test": [SAMPLES / "test.csv"]}
     config = config_with(**files, **FIRST_READER, weigh="never")
-    assert load_scenario(config)[0].objective == "total_tardiness"
-    assert config.files.digest == "7fe6837a201f6a08"  # as its config.json has it
+    source = load_scenario(config)
+    assert source.scenario.objective == "total_tardiness"
+    assert source.derived["files.digest"] == "7fe6837a201f6a08"  # as its config.json has it
     with pytest.raises(InputError, match="say what the status"):
         load_scenario(config_with(**files))
 

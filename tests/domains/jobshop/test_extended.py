@@ -19,7 +19,7 @@ from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.runs.config.setup import resolve
 from tests import floor_reference, reference
 
-LANGUAGE = language_of(None)
+LANGUAGE = language_of()
 EVERY = f"{''.join(f'(+ {name} ' for name in EXTENDED)}PT{')' * len(EXTENDED)}"
 
 
@@ -120,7 +120,7 @@ def test_names_that_were_free_keep_their_meaning():
         bertgp_jax.Function("INC", 1, lambda x: x + 1),
         bertgp_jax.Terminal("EA", lambda c: c.time),
     )
-    language = language_of(bertgp_jax.get_config("gp", {"plugins": own}))
+    language = language_of(own)
     assert [*map(str, language.read_pair(["EA", "(INC EA)"]))] == ["EA", "(INC EA)"]
 
 

@@ -25,10 +25,12 @@ class FinishedJob(NamedTuple):
 
     @property
     def tardiness(self) -> Array:
+        """How long after its due date the job finished; 0 if it was on time."""
         return jnp.maximum(self.completion - self.due, 0)
 
     @property
     def flowtime(self) -> Array:
+        """The time from the job's release to its completion."""
         return self.completion - self.release
 
 
@@ -57,6 +59,7 @@ OBJECTIVES: Mapping[str, Objective] = {
         Objective("makespan", lambda job: job.completion, "max"),
     )
 }
+"""The built-in objectives by name."""
 
 
 def tally(objectives: Sequence[Objective]) -> Observer:

@@ -182,13 +182,13 @@ def custom_shop(
     """A shop of any size and load. Each range is uniform, with both bounds included.
 
     Args:
-        machines: Their number.
-        operations: Of a job.
-        candidates: Of an operation: a random subset of the machines; by default 1 to 3.
-        times: Whole numbers, drawn for each candidate.
+        machines: The number of machines.
+        operations: The number of a job's operations.
+        candidates: How many random machines can do an operation; by default 1 to 3.
+        times: Processing times: whole numbers, drawn for each candidate.
         due_factor: A job's allowance, in multiples of its mean work.
         utilisation: The load if routing ignored the times, which sets the mean gap.
-        jobs: Their number.
+        jobs: The number of jobs.
         weighted: Whether weights are 1, 2 and 4, as in `large`, instead of 1.
         warm_up: The first jobs, which do not count.
         counted: The next, which do; by default all the rest.
@@ -250,7 +250,7 @@ def _weights(uniform: Array) -> Array:
 
 
 def _window(jobs: int, warm_up: int, counted: int) -> np.ndarray:
-    """`[jobs]` Whether each counts."""
+    """`[jobs]` Whether each job counts."""
     if not 0 <= warm_up < warm_up + counted <= jobs:
         raise InputError(
             f"warm_up ({warm_up:,}) and 1 or more counted ({counted:,}) must fit in jobs ({jobs:,})"

@@ -59,7 +59,17 @@ def sample_decisions(
     count: int,
     min_queue: int,
 ) -> list[Situations]:
-    """A uniform sample of `count` decisions of each role, from a run of one genome for each key."""
+    """Draws a uniform sample of each role's decisions from simulations of one pair of rules.
+
+    Args:
+        keys: `[runs]` One for each simulation.
+        sample: Draws one instance.
+        language: Has the terminals whose values are recorded.
+        trees: The representation of `genomes`.
+        genomes: `[1]` The pair of rules.
+        count: The number of decisions of each role.
+        min_queue: Sequencing decisions with a shorter queue are passed over.
+    """
     programs = trees.assemble(rows(genomes, 0))
 
     def record(key: Array) -> list[tuple[Array, ...]]:

@@ -28,6 +28,8 @@ from bertgp_jax.domains.jobshop.terminals.floor import changeover
 
 
 class Machines(NamedTuple):
+    """Each machine's closures and family."""
+
     closure: Array  # [M + 1] the number of its next one
     closing: Array  # [M + 1] when that begins
     open_at: Array  # [M + 1] the end of the latest that has begun
@@ -36,6 +38,8 @@ class Machines(NamedTuple):
 
 
 class Travellers(NamedTuple):
+    """The jobs that are on their way to a machine, each with the entry that it will queue."""
+
     arrival: Array  # [J + 1]; +inf for a job that is not on its way
     operation: Array
     machine: Array
@@ -43,7 +47,7 @@ class Travellers(NamedTuple):
 
 
 class State(NamedTuple):
-    """Of any shop between two events. Only one with a floor has the last two."""
+    """A shop between two events. Only a shop with a floor has `machines` and `away`."""
 
     shop: ShopState
     machines: Any = None  # a `Machines`
@@ -53,13 +57,13 @@ class State(NamedTuple):
 def simulate(
     instance: Instance, routing: Priority, sequencing: Priority, observer: Observer, layout: Layout
 ) -> tuple[Any, Array]:
-    """As `simulator.simulate`, for any shop."""
+    """Runs a shop with or without a floor. Arguments and results are `simulator.simulate`'s."""
     move = functools.partial(step, instance, routing, sequencing, layout)
     return simulator.run(move, init(instance, layout), instance, observer)
 
 
 def init(instance: Instance, layout: Layout) -> State:
-    """At time 0: empty, but for the operations that are under way."""
+    """The shop at time 0: empty, but for the operations that are under way."""
     shop, floor = simulator.empty_shop(instance, layout), instance.floor
     if floor is None:
         return State(shop)
@@ -72,7 +76,7 @@ def init(instance: Instance, layout: Layout) -> State:
     )
     closing = put(shop.work + jnp.inf, floor.closures[:, 0, 0], 0)
     family = put(shop.length, jnp.where(is_busy, take(floor.family, running), 0), 0)
-    count = 1 + len(instance.release) * (floor.move.size > 0)
+    count = 1 + len(instance.release) if floor.move.size else 1
     numbers = jnp.zeros(count, jnp.uint32)
     away = Travellers(jnp.full(count, jnp.inf, float), numbers, numbers, jnp.zeros(count))
     started = shop.work if floor.pauses else None
@@ -82,7 +86,7 @@ def init(instance: Instance, layout: Layout) -> State:
 def step(
     instance: Instance, routing: Priority, sequencing: Priority, layout: Layout, state: State
 ) -> tuple[State, Event, Array]:
-    """As `simulator.step`, for any shop."""
+    """Takes the next event, with or without a floor. Also returns whether a queue overflowed."""
     shop, machines, away = state
     if (floor := instance.floor) is None:
         shop, event, overflow = simulator.step(instance, routing, sequencing, layout, shop)
@@ -142,7 +146,7 @@ def step(
 def _left(
     floor: Floor, machines: Machines, layout: Layout, now: Array, machine: Array, needed: Array
 ) -> Array:
-    """When, on the clock, the machine's operation ends. One of no time ends where it began."""
+    """The clock time at which the machine's operation ends. One of no length ends as it began."""
     if floor.pauses is None:
         return now
     is_end = now > take(machines.started, machine)
@@ -153,7 +157,7 @@ def _left(
 def _close(
     floor: Floor, shop: ShopState, machines: Machines, now: Array, machine: Array
 ) -> tuple[ShopState, Machines]:
-    """Puts back what the machine runs, or when it next picks. The spare one changes nothing."""
+    """Closes a machine, which delays its operation or its next pick. The spare one is ignored."""
     spare, number = len(floor.closures), take(machines.closure, machine)
     until, is_real = take(floor.closures, machine, number, 1), machine < spare
     own, waking = (jnp.where(is_real, machine + k, len(shop.agenda) - 1) for k in (0, spare + 1))
@@ -212,7 +216,7 @@ def _pick(
 def _join(
     shop: ShopState, machines: Machines, now: Array, joins: Array, *entry: Array
 ) -> tuple[ShopState, Array]:
-    """If `joins`, the entry's operation queues at its machine, with its time."""
+    """Queues an (operation, machine, time) entry if `joins`. Also returns any overflow."""
     (operation, machine, time), spare = entry, len(shop.length) - 1
     at, is_idle = jnp.where(joins, machine, spare), take(shop.agenda, machine) == jnp.inf
     wakes = jnp.where(joins & is_idle, jnp.maximum(now, take(machines.open_at, at)), jnp.inf)

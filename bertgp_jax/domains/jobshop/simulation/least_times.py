@@ -14,6 +14,7 @@ RESERVE = 0.5
 
 
 def with_least_times(instance: Instance) -> Instance:
+    """Adds the `LeastTimes` tables to an instance that lacks them."""
     if instance.least is not None:
         return instance
     column = jnp.arange(instance.times.shape[1])

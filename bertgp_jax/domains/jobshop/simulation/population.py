@@ -43,7 +43,7 @@ def run_pair(
     observer: Observer,
     layout: Layout = Layout(),
 ) -> tuple[Any, Array]:
-    """`simulate` with the routing and the sequencing program that `genome` has assembled."""
+    """Simulates one shop with a routing and a sequencing program that `genome` has assembled."""
     if language.only(genome.primitives.terminals).needs_least_times:
         instance = with_least_times(instance)
     routing, sequencing = (priority_of(language, genome, x, layout.branchless) for x in programs)
@@ -59,7 +59,20 @@ def measure(
     queue_limit: int | None = None,
     batching: str = "map",
 ) -> Array:
-    """`[P, I, M]` A genome that lets a queue pass `queue_limit`, or cannot run, scores +inf."""
+    """Simulates every genome on every instance.
+
+    Args:
+        language: Has the genomes' terminals.
+        objectives: The `M` objectives to measure.
+        genome: The genomes' representation.
+        genomes: `[P]` A routing and a sequencing rule each.
+        instances: `[I]` Shops, stacked on a first axis.
+        queue_limit: A genome that lets a queue pass this length scores +inf.
+        batching: `map`, `vmap`, `threads` or `auto`, as `config.batching`.
+
+    Returns:
+        `[P, I, M]` The objectives; +inf for a genome that cannot run.
+    """
 
     def run(layout: Layout, pair: list[Program], instance: Instance) -> tuple[Array, Array]:
         observer = measures.tally(objectives)
@@ -87,7 +100,7 @@ def _in_turn(
     originals: Array,
     objectives: int,
 ) -> Array:
-    """The CPU's way. A copy of an earlier individual takes its result."""
+    """Simulates one at a time, as suits a CPU. A copy of an earlier genome takes its result."""
     is_original = originals == jnp.arange(len(originals))
 
     # Instances are the outer loop, because taking one from the batch copies it.
@@ -107,7 +120,7 @@ def _side_by_side(
     instances: Instance,
     queue_limit: int | None,
 ) -> Array:
-    """Under `vmap`: all with bounded queues, then those that overflowed, exactly."""
+    """Simulates under `vmap` with bounded queues, then repeats the runs that overflowed."""
 
     def run_all(capacity: int | None, pairs: list[Program]) -> tuple[Array, Array]:
         layout = Layout(capacity, BOUNDED_QUEUE, BOUNDED_QUEUE, branchless=True)
@@ -131,7 +144,7 @@ def _in_threads(
     instances: Instance,
     queue_limit: int | None,
 ) -> Array:
-    """The same with a GPU thread for each simulation. Short queues keep a thread's memory small."""
+    """Gives each simulation a GPU thread. Short queues, then repeats, keep its memory small."""
     bounded = Layout(min(queue_limit or BOUNDED_QUEUE, BOUNDED_QUEUE), 1, 1)
     values, overflow = launch.for_all_pairs(functools.partial(run, bounded), programs, instances)
 

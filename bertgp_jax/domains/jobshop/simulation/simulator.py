@@ -80,6 +80,8 @@ class Observer(NamedTuple):
 
 
 class ShopState(NamedTuple):
+    """The machines and their queues between two events."""
+
     agenda: Array  # M finishes, the next release, M idle machines with a queue, then spares
     released: Array  # the number of jobs released
     running: Array  # [M + 1] the latest started operation
@@ -99,6 +101,13 @@ def simulate(
     layout: Layout = Layout(),
 ) -> tuple[Any, Array]:
     """Runs the shop until its counted jobs have finished.
+
+    Args:
+        instance: The shop and its jobs.
+        routing: Scores the machines that an operation can join.
+        sequencing: Scores the operations in an idle machine's queue.
+        observer: Says what is recorded.
+        layout: How the work is laid out for the hardware.
 
     Returns:
         The observer's record, and whether a queue overflowed, which voids that record.
@@ -154,7 +163,7 @@ def step(
 
 
 def earliest(times: Array) -> tuple[Array, Array]:
-    """The least, and its first position. Times are never negative, so their bits order them."""
+    """The least time and its first position. Times are not negative, so their bits order them."""
     bits = lax.bitcast_convert_type(times, jnp.result_type(int))
     soonest = bits.min()
     return lax.bitcast_convert_type(soonest, times.dtype), lanes.first(bits == soonest)
@@ -163,7 +172,7 @@ def earliest(times: Array) -> tuple[Array, Array]:
 def taken(
     shop: ShopState, instance: Instance, now: Array, entry: Array, releases: Array
 ) -> ShopState:
-    """With an entry off the agenda. A release makes way for the next, which may be overdue."""
+    """Takes an entry off the agenda. A release makes way for the next, which may be overdue."""
     released = shop.released + releases
     follows = releases & (released < len(instance.release))
     then = jnp.abs(jnp.maximum(take(instance.release, released), now))
@@ -173,6 +182,7 @@ def taken(
 
 
 def empty_shop(instance: Instance, layout: Layout) -> ShopState:
+    """The shop at time 0, before its first release."""
     jobs, machines = len(instance.release), instance.machine_count
     capacity, entries = min(layout.capacity or jobs, jobs), -(-(2 * machines + 2) // 8) * 8
     return ShopState(
@@ -197,7 +207,11 @@ def start(
     machine: Array,
     queued: Array,
 ) -> tuple[ShopState, Array, Array, Decision]:
-    """If anything is queued, the machine picks and starts. Also returns what, and its end."""
+    """Lets a machine start one of its `queued` operations, if it has any.
+
+    Returns:
+        The shop, the operation that started, its end, and the sequencing decision.
+    """
     capacity = shop.operation.shape[1]
     width = min(layout.sequencing_lanes, capacity)
     queue = (shop.operation, shop.time, shop.ready)
@@ -249,7 +263,11 @@ def _route(
     operation: Array,
     routes: Array,
 ) -> tuple[ShopState, Array, Decision, Array]:
-    """If `routes`, the operation joins a queue. Also returns whether it was full, and whose."""
+    """Puts the operation in a queue, if `routes` is true.
+
+    Returns:
+        The shop, whether that queue was full, the routing decision, and the chosen machine.
+    """
     choose, decision = routing_of(shop, instance, routing, layout, now, operation, routes)
 
     def decide() -> tuple[Array, ...]:
@@ -275,7 +293,7 @@ def routing_of(
     operation: Array,
     routes: Array,
 ) -> tuple[Callable[[], tuple[Array, Array]], Decision]:
-    """A function that gives the operation's machine and its time there, and the decision."""
+    """Gives a function that chooses the operation's machine and time, and the decision."""
     columns = instance.machines.shape[1]
     width = min(layout.routing_lanes, columns)
     count = jnp.where(routes, take(instance.candidates, operation), 0)
@@ -299,7 +317,7 @@ def routing_of(
 def joined(
     shop: ShopState, machine: Array, slot: Array, work: Array, wakes: Array, *entry: Array
 ) -> ShopState:
-    """With an entry at the end of a queue, its new work, and when an idle machine will pick."""
+    """Appends an entry to a queue, and sets the queue's `work` and when its machine `wakes`."""
     after = shop._replace(
         agenda=put(shop.agenda, wakes, len(shop.length) + machine),
         length=put(shop.length, slot + 1, machine),
@@ -329,7 +347,7 @@ def _candidates(shop: ShopState, instance: Instance, now: Array, *pairs: Array) 
 
 
 def when(needed: Array, decide: Callable[[], T], layout: Layout) -> T:
-    """`decide()`, or zeros if it is not needed: a lone candidate wins unscored.
+    """Gives `decide()`, or zeros if it is not needed: a lone candidate wins unscored.
 
     A branchless layout decides all the same, and its callers mask the result.
     """

@@ -15,8 +15,14 @@ class Terminal(NamedTuple):
     """A named feature of the candidates.
 
     Attributes:
+        name: What a rule calls it.
+        value: Gives `Candidates` a `[W]` array, or a scalar that they share.
+        meaning: A few words for explanations and exports.
         dimension: Its exponents of `UNITS`, or None if they are unknown.
-        signs: Those of "-0+" that it can have, in routing and in sequencing.
+        signs: Which of "-0+" it can have, in routing and in sequencing.
+
+    >>> Terminal("DUE", lambda c: c.of_job(c.instance.due) - c.now, "time to the due date").name
+    'DUE'
     """
 
     name: str
@@ -29,6 +35,7 @@ class Terminal(NamedTuple):
 def never_negative(
     name: str, value: Callable[[Candidates], Array], meaning: str, dimension: tuple[float, ...]
 ) -> Terminal:
+    """Makes a terminal whose value is 0 or more in both roles."""
     return Terminal(name, value, meaning, dimension, ("0+", "0+"))
 
 
@@ -83,6 +90,7 @@ TERMINALS: Mapping[str, Terminal] = {
         never_negative("W", lambda c: c.of_job(c.instance.weight), "the job's weight", WEIGHT),
     )
 }
+"""The paper's ten terminals, and the job's weight."""
 
 ALIASES: Mapping[str, str] = {"SL": "SLACK"}
-"""The spelling of the Java GPJSS."""
+"""Other names that a rule may use for terminals: those of the Java GPJSS."""

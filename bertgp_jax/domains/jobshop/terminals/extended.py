@@ -43,7 +43,7 @@ def _drag(c: Candidates) -> Array:
 
 
 def _slack(c: Candidates, reserve: bool = True) -> Array:
-    """If it ran next here; with the reserve for waiting later, it is the safe slack."""
+    """The job's slack if the operation ran next here, less any `reserve` for waiting later."""
     wait, least = c.of_machine(waits(c)), _least(c)
     wait = jnp.maximum(wait, FLOOR["TRT"].value(c)) if c.instance.floor else wait
     return c.of_operation(least.target if reserve else least.deadline) - c.now - wait - _occupies(c)
@@ -58,7 +58,7 @@ def _harm(c: Candidates, reserve: bool, weighted: bool = False) -> Array:
 
 
 def _is_ahead(other: Candidates, c: Candidates) -> Array:
-    """Whether another is at least as urgent."""
+    """Whether the other operation is at least as urgent as the candidate."""
     theirs, own = (x.of_operation(_least(c).deadline) + _excess(x) for x in (other, c))
     return theirs <= own
 
@@ -102,7 +102,10 @@ def _held_up(c: Candidates) -> Array:
 
 
 def _incoming_harm(c: Candidates) -> Array:
-    """Each successor takes the better of its two quickest machines, with or without this work."""
+    """The lateness that the candidate adds to the successors of the running operations.
+
+    Each successor takes the better of its two quickest machines, with or without this work.
+    """
     arrivals, least = _on_their_way(c)
     quickest = least.next_machine, least.next_second
     first, second = (machine == c.machine[..., None] for machine in quickest)
@@ -224,4 +227,4 @@ EXTENDED: Mapping[str, Terminal] = {
     )
 }
 IDLE = ("LRW", "HARM", "WAH", "NEA", "SPARE", "NDL")
-"""They added nothing in the ablation, so evolution has only those that `trees.terminals` lists."""
+"""Extended terminals of no measured gain. Evolved rules have them only if they are listed."""

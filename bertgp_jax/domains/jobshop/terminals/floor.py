@@ -12,7 +12,7 @@ from bertgp_jax.domains.jobshop.terminals.basic import TIME, Terminal
 
 
 def changeover(floor: Floor, machine: Array, before: Array, operation: Array) -> Array:
-    """From the family `before`. The last three broadcast."""
+    """The time to change a machine from the family `before` to the operation's."""
     tables, kinds, _ = floor.changeovers.shape
     own, last = (jnp.minimum(x, kinds - 1) for x in (take(floor.family, operation), before))
     return take(

@@ -27,14 +27,20 @@ from bertgp_jax.genomes.primitives import Function, Primitives
 ROLES = tuple(NAMED_RULES)
 _GROUPS = LOOK_AHEAD, FOR_NAMED_RULES, FLOOR, EXTENDED
 OPTIONAL = {name: terminal for group in _GROUPS for name, terminal in group.items()}
-"""The terminals that would slow every decision. Any rule may read them; evolution, on request."""
+"""The terminals that would slow every decision. Evolved rules have them only on request."""
 BUILT_IN = {**TERMINALS, **OPTIONAL}
 """Every terminal of the package, by name."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Language:
-    """By default, every built-in terminal and function. The named rule CT adds those of `floor`."""
+    """The terminals and functions of a shop's rules.
+
+    Attributes:
+        terminals: By default the paper's ten, and the weight.
+        functions: By default every built-in function.
+        floor: The names of the floor's terminals that the named rule CT adds.
+    """
 
     terminals: tuple[Terminal, ...] = tuple(TERMINALS.values())
     functions: tuple[Function, ...] = tuple(RULE_FUNCTIONS.values())
@@ -42,26 +48,30 @@ class Language:
 
     @functools.cached_property
     def primitives(self) -> Primitives:
+        """The names and functions that genomes are made of."""
         return Primitives(tuple(terminal.name for terminal in self.terminals), self.functions)
 
     @functools.cached_property
     def by_name(self) -> dict[str, Terminal]:
+        """The terminals by name."""
         return {terminal.name: terminal for terminal in self.terminals}
 
     @property
     def needs_least_times(self) -> bool:
+        """Whether a terminal reads the tables that `with_least_times` adds to an instance."""
         return any(terminal in EXTENDED.values() for terminal in self.terminals)
 
     def only(self, terminals: Sequence[str]) -> "Language":
+        """The language of just these terminals, in this order."""
         return Language(tuple(self.by_name[name] for name in terminals), self.functions)
 
     def for_rules(self, individuals: Sequence[Rules]) -> "Language":
-        """Without each group of optional terminals of which these rules read none."""
+        """The language without each group of optional terminals that these rules do not read."""
         read = {name for rules in individuals for rule in rules for name in rule.terminals}
         return self.without(*(group for group in _GROUPS if read.isdisjoint(group)))
 
     def without(self, *groups: Mapping[str, Terminal]) -> "Language":
-        """A plug-in that has taken one of their names stays."""
+        """The language without these terminals. A plug-in that has one of their names stays."""
         dropped = [terminal for group in groups for terminal in group.values()]
         return Language(tuple(x for x in self.terminals if x not in dropped), self.functions)
 
@@ -81,7 +91,7 @@ class Language:
         return values
 
     def read(self, role: str, text: str, due_dates: bool = True) -> Expression:
-        """A rule that is given by its name, or in any notation."""
+        """Parses a role's rule: a name, or a formula in any notation."""
         own, name = NAMED_RULES[role], text.strip()
         for term in self.floor if role == "routing" else ():
             own = {**own, "CT": f"(+ {own['CT']} {term})"}
@@ -96,13 +106,13 @@ class Language:
             is_named = any(name.upper() in rules for rules in (*NAMED_RULES.values(), RIVALS))
             hint = f"; {name} is not a {role} rule" if is_named else ""
             hint += f"; the named rules are {', '.join(own)}"
-            raise InputError(f"{role} rule: {error}{hint * name.isalnum()}") from None
+            raise InputError(f"{role} rule: {error}{hint if name.isalnum() else ''}") from None
         if dated := self.needing_due_dates(rule.terminals, due_dates):
             raise InputError(f"{role} rule: it reads {dated[0]}, but the shop has no due dates")
         return rule
 
     def _rival(self, text: str) -> str:
-        """The formula that the text names; or else the text."""
+        """The formula of the rule in `RIVALS` that the text names, or else the text."""
         if (name := text.upper().replace(" ", "")) not in RIVALS:
             return text
         built_in = (*BUILT_IN.values(), *RULE_FUNCTIONS.values())
@@ -110,8 +120,8 @@ class Language:
         taken = {part.name.upper() for part in parts if part not in built_in}
         if taken & {*re.findall(r"\w+", name)}:
             return text
-        for word in taken & {*re.findall(r"\w+", RIVALS[name].upper())}:
-            raise InputError(f"{name} needs the built-in {word}, but a plug-in has that name")
+        if words := sorted(taken & {*re.findall(r"\w+", RIVALS[name].upper())}):
+            raise InputError(f"{name} needs the built-in {words[0]}, but a plug-in has that name")
         return RIVALS[name]
 
     def read_pair(self, texts: Sequence[str], due_dates: bool = True) -> Rules:

@@ -14,12 +14,12 @@ from bertgp_jax.domains.jobshop.terminals.basic import COUNT, TIME, Terminal
 
 
 def waits(c: Candidates) -> Array:
-    """`[M]` Until each machine is free."""
+    """`[M]` The time until each machine is free."""
     return jnp.maximum(c.busy_until - c.now, 0)
 
 
 def least_of_next(c: Candidates, value: Callable[[Array, Array], Array]) -> Array:
-    """The least `value(machines, times)` among the next operation's; 0 after the last."""
+    """The least `value(machines, times)` over the next operation's machines; 0 after the last."""
     shop, following = c.instance, c.operation + 1
     values = value(take(shop.machines, following), take(shop.times, following))
     listed = jnp.arange(values.shape[-1]) < take(shop.candidates, following)[..., None]
@@ -28,7 +28,7 @@ def least_of_next(c: Candidates, value: Callable[[Array, Array], Array]) -> Arra
 
 
 def least_at_next(values: Callable[[Candidates], Array]) -> Callable[[Candidates], Array]:
-    """The same for an array over machines."""
+    """Makes a terminal: the least of the `[M]` `values` among the next operation's machines."""
     return lambda c: least_of_next(c, lambda machines, _: take(values(c), machines))
 
 

@@ -70,9 +70,13 @@ RIVALS: Mapping[str, str] = {
 
 
 def named_pairs(due_dates: bool, weighted: bool, changeovers: bool) -> dict[str, list[str]]:
-    """Those that are worth trying on a real shop, by name."""
-    rules = ["SPT", "FIFO", "MWKR", *["EDD", "MS", "CR", "MOD", "ATC", "COVERT"] * due_dates]
-    rules += ["WSPT", *["WMOD", "WATC", "WCOVERT"] * due_dates] * weighted
+    """The pairs of named rules that suit a shop with these features, by a label for each."""
+    rules = ["SPT", "FIFO", "MWKR"]
+    if due_dates:
+        rules += ["EDD", "MS", "CR", "MOD", "ATC", "COVERT"]
+    if weighted:
+        rules += ["WSPT", "WMOD", "WATC", "WCOVERT"] if due_dates else ["WSPT"]
     pairs = {f"CT + {name}": ["CT", name] for name in rules}
-    pairs |= {"CT + least changeover": ["CT", "SET"]} if changeovers else {}
+    if changeovers:
+        pairs["CT + least changeover"] = ["CT", "SET"]
     return pairs | {"ET + SPT": ["ET", "SPT"], "EA + FIFO": ["EA", "FIFO"]}

@@ -31,7 +31,7 @@ _SAMPLED, _SHOWN = 60, 3
 _DRAWN_JOBS = 600
 """A generated shop is drawn with at most this many of its first jobs."""
 _WHO = tuple(Terminal(f"_{x}", operator.attrgetter(x)) for x in ("now", "operation", "machine"))
-"""Recorded beside the terminals, to say where and when a decision was made."""
+"""Extra terminals that record where and when a decision was made."""
 
 
 class Option(NamedTuple):
@@ -46,8 +46,8 @@ class Option(NamedTuple):
 class Reason(NamedTuple):
     """A decision, with its options best first.
 
-    `decisive` are the terminals that would each have turned it, had the winner had the second's
-    value.
+    `decisive` are the terminals that would each have changed the choice, had the winner had the
+    runner-up's value.
     """
 
     role: int
@@ -58,6 +58,7 @@ class Reason(NamedTuple):
 
 
 def page_values(task: Any, rules: Rules) -> dict[str, Any]:
+    """The variables of the job shop's page: an example shop, its chart, and some decisions."""
     shop = _example_shop(task)
     plan = schedule_shop(task.config, shop, [*map(str, rules)])
     return {
@@ -89,7 +90,7 @@ def reasons(
     machines: int | None = None,
     site: Site | None = None,
 ) -> list[Reason]:
-    """A few decisions of each role from the rules' run on these jobs; not ties, if it can."""
+    """Explains a few decisions of each role from the rules' run on these jobs, avoiding ties."""
     watched = Language(language.for_rules([rules]).terminals + _WHO, language.functions)
     trees = Trees.for_rules(watched.primitives, [rules])
 
@@ -151,7 +152,8 @@ def _example_shop(task: Any) -> Shop:
     with runtime.float64():
         instance = jax.device_get(Program(lambda n: task.numbered("test", n))(np.arange(1)))
     jobs = jobs_of(rows(instance, 0))
-    part, jobs = f"the first {_DRAWN_JOBS} jobs of " * (len(jobs) > _DRAWN_JOBS), jobs[:_DRAWN_JOBS]
+    part = f"the first {_DRAWN_JOBS} jobs of " if len(jobs) > _DRAWN_JOBS else ""
+    jobs = jobs[:_DRAWN_JOBS]
     firsts = zip(instance.first_operation[0].tolist(), jobs, strict=False)
     used = [first + k for first, job in firsts for k in range(len(job.operations))]
     return Shop(

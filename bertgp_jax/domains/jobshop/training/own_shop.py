@@ -13,6 +13,8 @@ from bertgp_jax.runs.store import folder
 
 
 class OwnShop(SearchMethod):
+    """Stores the profile of a user's shop. On a history, the named rules also join the search."""
+
     name, order = "own_shop", 200  # after given rules, and after simplification
 
     def is_on(self, recipe: Recipe) -> bool:
@@ -34,7 +36,7 @@ class OwnShop(SearchMethod):
 
 
 def _no_worse_than_named(run: Run, chosen: Choice) -> Choice:
-    """On the validation weeks."""
+    """Takes the best named pair instead, if that does better on the validation weeks."""
     task = run.setup.task
     rivals = [chosen.rules, *map(task.read, task.baselines.values())]
     best = int(np.argmin(run.evaluator.validate(rivals, run.setup.trial_instances)))

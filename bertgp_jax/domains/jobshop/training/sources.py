@@ -5,7 +5,7 @@ import functools
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from ml_collections import ConfigDict
@@ -21,29 +21,39 @@ from bertgp_jax.runs.config.plugins import of_kind
 
 SPLITS = ("train", "validation", "test")
 FILES, HISTORY = "files", "history"
-"""The scenario's name where the shops come from files."""
+"""The names of the two scenarios whose shops come from files."""
 
 Sets = Mapping[str, list[Shop]]
 
 
-def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
-    """The scenario, and any shops that were read: by split, or under `HISTORY`.
+class Source(NamedTuple):
+    """Where a config's shops come from.
 
-    Where files are read, it sets the config's `scenario` and `files.digest`, so that a folder
-    refuses to resume on changed data.
+    Attributes:
+        scenario: Draws the shops.
+        shops: The shops that were read from files, by split or under `HISTORY`.
+        derived: The config's `scenario` and `files.digest`, if files were read. The digest lets a
+            folder refuse to resume on changed data.
     """
+
+    scenario: Scenario
+    shops: Sets = {}
+    derived: dict[str, str] = {}
+
+
+def load_scenario(config: ConfigDict) -> Source:
+    """Makes the config's scenario, from its files if it has any."""
     files = config.files
     options, random = Options.among(files), RandomFloor.of(config)
     kind = HISTORY if files.history else FILES if any(files[split] for split in SPLITS) else None
     if kind is None:
         if config.scenario in (FILES, HISTORY):
             raise InputError("give the shops with --train, or an order history with --history")
-        return random.added_to(_generated(config)) if random else _generated(config), {}
+        return Source(random.added_to(_generated(config)) if random else _generated(config))
     if random:
         raise InputError("config.floor is for generated shops; see docs/floor.md for your own")
     if config.scenario not in ("HH", kind):  # HH is the presets' default
         raise InputError(f"give either the scenario {config.scenario} or files, not both")
-    config.scenario = kind
 
     if kind == HISTORY and any(files[split] for split in SPLITS):
         raise InputError("a history is split by itself; give no other files beside it")
@@ -64,22 +74,23 @@ def load_scenario(config: ConfigDict) -> tuple[Scenario, Sets]:
     if kind == HISTORY:
         (shop,) = every
         resampled = functools.partial(given.history, shop.jobs, site=shop.site)
-        scenario = _made(config, resampled, files.history)
+        scenario = _made(config.shop, kind, resampled, files.history)
     else:
         sets = _held_apart(sets)
         jobs = {split: [shop.jobs for shop in shops] for split, shops in sets.items()}
         sites = {split: [shop.site for shop in shops] for split, shops in sets.items()}
-        scenario = _made(config, lambda: given.fixed_sets(jobs, sites), "config.files")
+        scenario = _made(config.shop, kind, lambda: given.fixed_sets(jobs, sites), "config.files")
 
     digests = {split: [*map(_digest, shops)] for split, shops in sets.items()}
-    files.digest = hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
     _warn_of_overlap(sets, digests)
     objective = usual_objective(every, options.weigh, is_history=kind == HISTORY)
-    return scenario._replace(due_dates=False not in dated, objective=objective), sets
+    scenario = scenario._replace(due_dates=False not in dated, objective=objective)
+    return Source(scenario, sets, {"scenario": kind, "files.digest": digest})
 
 
 def usual_objective(shops: Sequence[Shop], weigh: str | None, is_history: bool = False) -> str:
-    """What is minimised unless the user names an objective. `weigh` is the option `--weigh`."""
+    """The objective for shops whose user names none. `weigh` is the option `--weigh`."""
     has_weights = any(job.weight != 1 for shop in shops for job in shop.jobs)
     if all(shop.has_due_dates for shop in shops):
         return "total_weighted_tardiness" if has_weights and weigh != "never" else "total_tardiness"
@@ -89,6 +100,7 @@ def usual_objective(shops: Sequence[Shop], weigh: str | None, is_history: bool =
 
 
 def check_precision(sets: Sets) -> None:
+    """Refuses training shops whose times are too large for float32."""
     for split, shop in ((name, shop) for name in ("train", HISTORY) for shop in sets.get(name, ())):
         jobs = given.periods(shop.jobs)["train"] if split == HISTORY else shop.jobs
         try:
@@ -98,12 +110,15 @@ def check_precision(sets: Sets) -> None:
 
 
 def generators(config: ConfigDict) -> dict[str, Callable[..., Scenario]]:
+    """The function that makes each generated scenario, built in or a plug-in, by name."""
     own = {name: plugin.make for name, plugin in of_kind(config.plugins, NamedScenario).items()}
     return {**SCENARIOS, **own}
 
 
 def _generated(config: ConfigDict) -> Scenario:
-    scenario = _made(config, generators(config)[config.scenario], "config.shop")
+    scenario = _made(
+        config.shop, config.scenario, generators(config)[config.scenario], "config.shop"
+    )
     if not isinstance(scenario, Scenario):
         raise InputError(f"scenario {config.scenario!r}: `make` must return a Scenario")
     if config.scenario not in SCENARIOS:  # later draws are traced, and so cannot be checked
@@ -114,16 +129,15 @@ def _generated(config: ConfigDict) -> Scenario:
     return scenario
 
 
-def _made(config: ConfigDict, make: Callable[..., Any], place: str) -> Any:
-    """Calls `make` with the keys of `config.shop` that are set."""
-    settings = {key: value for key, value in config.shop.items() if value is not None}
+def _made(shop: ConfigDict, name: str, make: Callable[..., Any], place: str) -> Any:
+    """Calls a scenario's `make` with the keys of `config.shop` that are set."""
+    settings = {key: value for key, value in shop.items() if value is not None}
     for key in settings:
         try:
             inspect.signature(make).bind_partial(**{key: None})
         except TypeError:
             raise InputError(
-                f"config.shop.{key} does not apply to {config.scenario}; the scenario custom "
-                "takes every key"
+                f"config.shop.{key} does not apply to {name}; the scenario custom takes every key"
             ) from None
     try:
         return make(**settings)
@@ -132,7 +146,7 @@ def _made(config: ConfigDict, make: Callable[..., Any], place: str) -> Any:
 
 
 def _held_apart(sets: dict[str, list[Shop]]) -> dict[str, list[Shop]]:
-    """Without test files, every fifth training shop, from the last back, is a test shop."""
+    """Makes a test set if there is none: every fifth training shop, from the last back."""
     train = sets["train"]
     if sets["test"] or not train:
         return sets
@@ -148,7 +162,9 @@ def _held_apart(sets: dict[str, list[Shop]]) -> dict[str, list[Shop]]:
 
 
 def _digest(shop: Shop) -> str:
-    facts = shop.jobs, shop.has_due_dates, *[shop.site] * bool(shop.site)
+    facts: tuple[Any, ...] = shop.jobs, shop.has_due_dates
+    if shop.site:
+        facts += (shop.site,)
     if shop.site.pauses:
         facts += (shop.site.pauses,)
     return hashlib.sha256(repr(facts).encode()).hexdigest()

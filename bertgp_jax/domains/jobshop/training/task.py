@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import jax
@@ -37,76 +37,33 @@ from bertgp_jax.domains.jobshop.terminals.language import (
 )
 from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, named_pairs
 from bertgp_jax.domains.jobshop.training import explanation, sources
+from bertgp_jax.domains.jobshop.training.settings import ShopFiles
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Genomes
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.representation import Representation
 from bertgp_jax.genomes.tree import Trees
-from bertgp_jax.settings import Field, Range, Settings, Texts, fields, setting
+from bertgp_jax.settings import Field, Range, fields, setting
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks import relative
+from bertgp_jax.tasks.abilities import RolledOut
+from bertgp_jax.tasks.language import one_each
 from bertgp_jax.tasks.simulation import Simulation
-from bertgp_jax.tasks.task import RolledOut
 
 DECISIONS = 200
-"""How many of each role stand for the behaviour of given rules."""
-
-
-class ShopFiles(Settings):
-    name = "files"
-    history: str | None = setting(
-        None, "past orders: to split in time and resample, or for futures"
-    )
-    format: str | None = setting(None, "orders, flexible, classic or taillard; by default detected")
-    instance: str | None = setting(None, "one of a file's several, by name or by number from 1")
-    routings: str | None = setting(None, "a file of each product's operations, for the orders")
-    unit: str | None = setting(None, "of the durations: seconds, minutes, hours or days")
-    start: str | None = setting(None, "the date of time 0; by default the first release date")
-    dates: str | None = setting(None, "dmy, mdy or ymd, where dates read in more than one way")
-    due: str | None = setting(None, "start-of-day or end-of-day, for due dates without a time")
-    zero_time: str | None = setting(
-        None, "skip (the default) or queue, for the steps of orders that take no time"
-    )
-    shifts: str | None = setting(None, "of the whole shop, such as 'Mon-Fri 06:00-22:00'")
-    machines: str | None = setting(None, "a table of their work centres, shifts and speeds")
-    downtime: str | None = setting(None, "a table of machine, from, to: holidays and repairs")
-    changeovers: str | None = setting(None, "a table of machine, from, to, time, between families")
-    transport: str | None = setting(None, "a table of from, to, time, between machines")
-    elapsed: str | None = setting(None, "clock (the default) or working-time: lateness and moves")
-    downtime_to: str | None = setting(None, "end-of-day (the default) or start-of-day, for a day")
-    blank_shifts: str | None = setting(None, "closed or all-day, for a machine's day without times")
-    speed: str | None = setting(None, "factor or percent, for speeds without a % sign")
-    durations: str | None = setting(None, "h:mm or m:ss, for durations such as 15:30")
-    day_numbers: str | None = setting(None, "dates or times, for moments such as 46174")
-    unused: Texts = setting((), "machines and families of the floor's tables that orders may lack")
-    priority: str | None = setting(
-        None, "1-highest, 1-lowest or ignore, for a column of priorities"
-    )
-    statuses: Texts = setting((), "what your own mean, such as FIN=done,LKD=hold,RUN=started")
-    unplaced: str | None = setting(None, "queue, for started work whose machine is not named")
-    machine_cells: Texts = setting((), "what doubtful ones name, such as A/B=choice,Saw&Drill=one")
-    weigh: str | None = setting(
-        None, "when the default objective counts given weights: always, for tardiness, or never"
-    )
-    reader: str | None = setting(None, "1 in a run that was stored by the first reader of shops")
-    without: Texts = setting((), "what to leave out: COLUMN, COLUMN=CELL for rows, sheet:NAME")
-    mapping: str | None = setting(None, "a file of these options, from --save-mapping")
-
-
-class ShopTerminals(Settings):
-    name = "trees"
-    look_ahead: bool = setting(False, "whether the default terminals include the look-ahead ones")
-    extended: bool = setting(False, "whether they include those that see the other jobs")
-
-
-class ShopSituations(Settings):
-    name = "screening"
-    reference_routing: str = setting("CT", "the rule whose runs phenotypes' decisions come from")
-    reference_sequencing: str = setting("SPT", "the same")
+"""How many decisions of each role stand for the behaviour of given rules."""
 
 
 class JobShop(Simulation):
+    """The job shop in a run. It also has rollouts and named instances; see `tasks.abilities`.
+
+    Attributes:
+        scenario: Draws the shops.
+        shops: The shops that were read from files, by split or under `history`.
+        language: Every terminal and function that a rule may have.
+    """
+
     name, group, roles, units, offers = "jobshop", "shop", ROLES, UNITS, ("decisions",)
     reads = (
         *sources.SPLITS,
@@ -122,16 +79,22 @@ class JobShop(Simulation):
     page = "domains/jobshop/templates/explanation.html"
     rule_title = "{} rule ({} node{}; the lowest score wins)"
 
-    times: Range | None = setting(None, "of an operation", -1e9, 1e9)
-    due_factor: Range | None = setting(None, "a job's allowance, in its mean work", -1e9, 1e9)
-    utilisation: float | None = setting(None, "the load")
-    jobs: int | None = setting(None, "in a shop")
-    warm_up: int | None = setting(None, "its first jobs, which do not count", 0, 200_000)
-    counted: int | None = setting(None, "the next jobs, which do", 1, 200_000)
-    machines: int | None = setting(None, "in a custom shop")
-    operations: Range | None = setting(None, "of a job there", -1e9, 1e9)
-    candidates: Range | None = setting(None, "machines for an operation there", -1e9, 1e9)
-    weighted: bool | None = setting(None, "whether its jobs' weights differ")
+    times: Range | None = setting(None, "the range of an operation's time", -1e9, 1e9)
+    due_factor: Range | None = setting(
+        None, "the range of a job's allowance, in multiples of its mean work", -1e9, 1e9
+    )
+    utilisation: float | None = setting(None, "the load of the machines")
+    jobs: int | None = setting(None, "the number of jobs in a shop")
+    warm_up: int | None = setting(None, "how many of the first jobs do not count", 0, 200_000)
+    counted: int | None = setting(None, "how many jobs count, after the warm-up", 1, 200_000)
+    machines: int | None = setting(None, "the number of machines in a custom shop")
+    operations: Range | None = setting(
+        None, "the range of a job's operations in a custom shop", -1e9, 1e9
+    )
+    candidates: Range | None = setting(
+        None, "the range of an operation's machines in a custom shop", -1e9, 1e9
+    )
+    weighted: bool | None = setting(None, "whether the jobs of a custom shop differ in weight")
 
     @classmethod
     def scenarios(cls, config: ConfigDict) -> Iterable[str]:
@@ -147,11 +110,12 @@ class JobShop(Simulation):
 
     @classmethod
     def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
-        routing, sequencing = cls.one_each(texts, ROLES)
+        routing, sequencing = one_each(texts, ROLES)
         return export(routing, sequencing, format, config=config)
 
-    def load(self, config: ConfigDict) -> None:
-        self.scenario, self.shops = scenario, _ = sources.load_scenario(config)
+    def load(self, config: ConfigDict, defaults: Mapping[str, Any] = {}) -> dict[str, Any]:
+        scenario, self.shops, of_files = sources.load_scenario(config)
+        self.scenario = scenario
         self.sizes, self.test_instances = scenario.sizes, scenario.test_instances
         self.language = language_of(config.plugins, scenario.floor_terminals)
         self.terminals, self.dimensions, self.signs = (
@@ -159,32 +123,38 @@ class JobShop(Simulation):
             for fact in ("meaning", "dimension", "signs")
         )
         self._objectives = objectives_of(config.plugins, scenario.due_dates)
-        config.objective = config.objective or scenario.objective
-        asked = relative.plain((config.objective, *config.objectives), [*self._objectives])
-        for name in objectives_of(config.plugins, True).keys() - self._objectives & {*asked}:
-            raise InputError(f"{name} needs due dates, and the shop has none")
+        objective = config.objective or scenario.objective
+        asked = relative.plain((objective, *config.objectives), [*self._objectives])
+        undefined = objectives_of(config.plugins, True).keys() - self._objectives
+        if refused := [name for name in asked if name in undefined]:
+            raise InputError(f"{refused[0]} needs due dates, and the shop has none")
         self.objectives, self.baselines = tuple(self._objectives), self._named(asked[0])
-        if config.scenario == sources.HISTORY and config.validation_instances is None:
-            config.validation_instances = scenario.test_instances
-        self._fill_terminals(config.trees)
-        super().load(config)
+        own = {"objective": objective, "trees.terminals": self._terminals_of(config.trees)}
+        if sources.HISTORY in self.shops:
+            own["validation_instances"] = scenario.test_instances
+        derived = super().load(config, {**own, **defaults})
         # Some extended terminals cost the square of a queue's length, so a single unstable rival
         # for the champion would take far longer than the whole evolution.
-        is_extended = self.language.only(config.trees.terminals).needs_least_times
+        is_extended = self.language.only(derived["trees.terminals"]).needs_least_times
         self._validation_limit = scenario.queue_limit if is_extended else None
-        self.test_key += f" up to {self._validation_limit}" if self._validation_limit else ""
         self._recorder = functools.cache(self._make_recorder)
         try:
             self._reference = self.read([config.screening[f"reference_{role}"] for role in ROLES])
         except InputError as error:
             raise InputError(f"config.screening.reference_{error}") from None
+        return derived | of_files
+
+    @property
+    def test_key(self) -> str:
+        limit = self._validation_limit
+        return f"{super().test_key} up to {limit}" if limit else super().test_key
 
     def check_training(self) -> None:
         super().check_training()
         sources.check_precision(self.shops)
 
     def read(self, texts: Sequence[str]) -> Rules:
-        return self.language.read_pair(self.one_each(texts, ROLES), self.scenario.due_dates)
+        return self.language.read_pair(one_each(texts, ROLES), self.scenario.due_dates)
 
     def sample(self, key: Array) -> Instance:
         return self.scenario.sample(key)
@@ -218,11 +188,13 @@ class JobShop(Simulation):
         return problem.measure(self.language, wanted, genome, genomes, instances, limit)
 
     def check_rollouts(self, futures: int) -> None:
+        """Refuses rollouts that cannot be run, before any work is done."""
         check_futures(futures)
         if not self.sizes.get("train", 1):
             raise InputError("rollouts take futures from the past: give --train too, or --history")
 
     def rolled_out(self, rules: Rules, split: str, count: int, futures: int) -> RolledOut:
+        """Measures all objectives on a split's first `count` shops, with rollouts."""
         names, is_relative = self._plain((self.config.objective, *self.objectives))
         found = rolled_out(self, rules, split, count, futures, [self._objectives[x] for x in names])
         if is_relative.any():
@@ -251,7 +223,7 @@ class JobShop(Simulation):
         return [each.on_host(language.primitives.terminals) for each in drawn], RUNS
 
     def shortened(self, share: float) -> dict[str, Any]:
-        """Files, and a plug-in's shops, keep their length."""
+        """Cuts the number of jobs. Files and a plug-in's shops keep their length."""
         if self.config.scenario not in (*SCENARIOS, sources.HISTORY):
             return {}
         jobs = len(jax.eval_shape(self.sample, jax.random.key(0, impl="threefry2x32")).release)
@@ -263,7 +235,7 @@ class JobShop(Simulation):
         return changes
 
     def remarks(self, rules: Rules) -> list[str]:
-        """On a history: whether the rules beat a named pair, by twice the standard error.
+        """Says whether rules for a history beat a named pair, by twice the standard error.
 
         That pair is the best on the validation weeks, so the test chooses nothing.
         """
@@ -284,6 +256,7 @@ class JobShop(Simulation):
         ]
 
     def instance_names(self, split: str) -> list[str]:
+        """The names of a split's shops; none if they are generated."""
         return [shop.name for shop in self.shops.get(split, ())]
 
     def test_set(self, config: ConfigDict) -> str:
@@ -292,11 +265,11 @@ class JobShop(Simulation):
         return f"{config.test_instances:,} {what}"
 
     def unit_of(self, objective: str) -> str:
+        if objective not in OBJECTIVES or objective == "share_tardy":
+            return ""
         shop = next((shop for shops in self.shops.values() for shop in shops), None)
-        unit = "working " * bool(shop and shop.counts_working_time) + (
-            (shop and shop.unit) or "time units"
-        )
-        return f" {unit}" * (objective in OBJECTIVES and objective != "share_tardy")
+        unit = (shop and shop.unit) or "time units"
+        return f" working {unit}" if shop and shop.counts_working_time else f" {unit}"
 
     def page_values(self, rules: Rules) -> dict[str, Any]:
         return explanation.page_values(self, rules)
@@ -314,34 +287,30 @@ class JobShop(Simulation):
 
         return record
 
-    def _fill_terminals(self, trees: ConfigDict) -> None:
+    def _terminals_of(self, trees: ConfigDict) -> tuple[str, ...]:
+        """The terminals of evolved rules: those of `config.trees`, or else the defaults."""
         language, scenario = self.language, self.scenario
         if trees.terminals is None:
-            trees.terminals = default_terminals(
-                language, scenario, trees.look_ahead, trees.extended
-            )
+            return default_terminals(language, scenario, trees.look_ahead, trees.extended)
         chosen = [name for name in language.by_name if name in trees.terminals]
         if dated := language.needing_due_dates(chosen, scenario.due_dates):
             raise InputError(
                 f"config.trees.terminals has {dated[0]}, but the shop has no due dates"
             )
+        return trees.terminals
 
     def _named(self, objective: str) -> dict[str, list[str]]:
         """The named rules that a result is shown beside."""
-        dated, weighted, terminals = (
-            self.scenario.due_dates,
-            self.scenario.weighted,
-            self.language.floor,
-        )
-        weighs = "weighted" in objective and (weighted or bool(self.shops))
-        pairs = named_pairs(dated, weighs, "SET" in terminals)
-        if not self.shops:  # a generated test set is large, so the weaker pairs are spared
-            spared = ["MS", "FIFO", *["MWKR"] * (objective != "makespan")] if dated else []
-            pairs = {k: x for k, x in pairs.items() if x[0] != "CT" or x[1] not in spared}
+        dated = self.scenario.due_dates
+        weighs = "weighted" in objective and (self.scenario.weighted or bool(self.shops))
+        pairs = named_pairs(dated, weighs, "SET" in self.language.floor)
+        if dated and not self.shops:  # a generated test set is large, so weak pairs are left out
+            weak = ["MS", "FIFO"] if objective == "makespan" else ["MS", "FIFO", "MWKR"]
+            pairs = {k: x for k, x in pairs.items() if x[0] != "CT" or x[1] not in weak}
         return {name: texts for name, texts in pairs.items() if self._can_read(texts)}
 
     def _can_read(self, texts: Sequence[str]) -> bool:
-        """A plug-in may have taken a word that a named rule needs."""
+        """Whether named rules can be read. A plug-in may have taken a word that they need."""
         try:
             self.read(texts)
         except InputError:

@@ -23,10 +23,9 @@ from bertgp_jax.domains.tables.models.model import MAX_AXES, Model, renamed, val
 from bertgp_jax.domains.tables.models.scores import shuffled
 from bertgp_jax.domains.tables.search import STEP
 from bertgp_jax.domains.tables.task import Found, TableTask
-from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Population, Problem
 from bertgp_jax.genomes.expression import Expression, Rules
-from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.representation import Representation, Vocabulary
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
@@ -35,14 +34,18 @@ from bertgp_jax.settings import setting
 
 FUNCTIONS = ("+", "-", "*", "max", "min", "if")
 TERMS = (1, 2, 3, 4, 6, 8, 11, 14, 18)
+"""The numbers of inputs in an axis of the maps that start from principal components."""
 
 
 class Embeddings(TableTask):
-    """The target is only left out, as a column of labels would be."""
+    """Evolves a map of a table's rows. A target column, such as labels, is only left out."""
 
     name, offers, exact = "embedding", (), -np.inf
-    components: int = setting(2, "the axes of a map", 1, MAX_AXES)
-    keeps: Literal["neighbours", "tsne"] = setting("neighbours", "GP-MaL's cost, or t-SNE's")
+    usual_functions = FUNCTIONS
+    components: int = setting(2, "the number of axes of a map", 1, MAX_AXES)
+    keeps: Literal["neighbours", "tsne"] = setting(
+        "neighbours", "what a map keeps: GP-MaL's neighbours, or t-SNE's similarities"
+    )
 
     @classmethod
     def roles_of(cls, config: ConfigDict) -> tuple[str, ...]:
@@ -55,8 +58,7 @@ class Embeddings(TableTask):
         viewed = np.stack([*map(values_on(self._sample), self._terminals.values())], axis=1)
         self._given = self._neighbourhoods(viewed, self._sample)
         self.data = jax.tree.map(jnp.asarray, self._given)
-        config.trees.functions = config.trees.functions or FUNCTIONS
-        functions = looked_up("function", config.trees.functions, FORMULA_FUNCTIONS)
+        functions = self.functions_of(config)
         width, is_plain = len(self._terminals), config.genome == "tree" and not config.trees.grammar
         self.compiled_in = () if is_plain else (*self.input_names(),)
         terminals = tuple(f"x{i}" for i in range(4 * capacity(width, 16) if is_plain else width))
@@ -66,7 +68,7 @@ class Embeddings(TableTask):
         return costs.embeddings(genome, self.keeps)
 
     def express(self, genome: Representation, individual: Population) -> Rules:
-        """With the factors that the search gave its axes."""
+        """The formula of each axis, with the factor that the search gave it."""
         axes = [renamed(each, self._terminals) for each in genome.expressions(individual.genomes)]
         with np.errstate(all="ignore"):
             places = self._places(axes, self._sample, self._given)
@@ -120,12 +122,12 @@ class Embeddings(TableTask):
         return cost if np.isfinite(places).all() and cost == cost else np.inf
 
     def _stretched(self, axes: Rules) -> Rules:
-        """With the best factor for each axis, where the search had them all equally wide."""
+        """Fits a factor for each axis. In the search, all axes were equally wide."""
         places, count = self._places(axes, self._sample, self._given), len(axes)
         options = {"maxfev": 20 * count, "initial_simplex": np.eye(count + 1, count, -1) / 2}
 
         def stretch(logs: np.ndarray) -> np.ndarray:
-            """The other cost would always gain by a larger map, so there only the shape changes."""
+            """The factors. GP-MaL's cost always gains by a larger map, so it keeps the size."""
             return np.exp(logs if self.keeps == "tsne" else logs - logs.mean())
 
         def cost(logs: np.ndarray) -> float:
@@ -137,7 +139,10 @@ class Embeddings(TableTask):
 
 
 class PrincipalStart(SearchMethod):
-    """Random first axes often point so badly that the search never finds the data's main ones."""
+    """Adds maps from sparse principal components to the first generation.
+
+    Random first axes often point so badly that the search never finds the data's main ones.
+    """
 
     name, group, order = "principal_start", "fit", 86
     principal_start: bool = setting(True, "whether a map's search also starts from sparse PCA")
@@ -151,7 +156,7 @@ class PrincipalStart(SearchMethod):
 
 
 def _replace_the_worst(run: Run) -> None:
-    """On the host, after the first generation, so that one program still serves many tables."""
+    """Replaces the first generation's worst on the host, so one program serves many tables."""
     if len(run.history) > 1:
         return
     genome, population = run.setup.genome, run.population

@@ -21,10 +21,9 @@ from bertgp_jax.domains.tables.formulas.target import FormulaTarget
 from bertgp_jax.domains.tables.models.model import Model, renamed
 from bertgp_jax.domains.tables.search import front_of
 from bertgp_jax.domains.tables.task import Found, Models, TableTask
-from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Population, Problem
 from bertgp_jax.genomes.expression import Expression, Rules
-from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.representation import Representation, Vocabulary
 from bertgp_jax.genomes.tree.nonlinearity import order_of
@@ -36,7 +35,7 @@ UNIT_CONSTANT_GAIN = 0.5
 
 
 class Formulas(TableTask):
-    """With more than two classes, each has a search of its own. The first is the run's.
+    """Evolves formulas. Each of three or more classes has a search, and the run's is the first.
 
     Attributes:
         checks: By name, what every finished formula must pass. A constraining method adds one.
@@ -45,16 +44,20 @@ class Formulas(TableTask):
     name = "formula"
     offers: tuple[str, ...] = ("rows", "formulas")
     roles: tuple[str, ...] = ("formula",)
+    usual_functions = FUNCTIONS
 
-    column_units: Texts = setting((), "such as speed=m/s; a column without one is a pure number")
-    target_unit: str | None = setting(None, "that the formula must have")
+    column_units: Texts = setting(
+        (), "the columns' units, such as speed=m/s; a column without one is a pure number"
+    )
+    target_unit: str | None = setting(None, "the unit that the formula must have")
     unit_constant: bool = setting(True, "whether a formula's factor may have a unit, as g has")
 
     def prepare(self, config: ConfigDict) -> None:
         values, classes, _, weights, _ = self.examples.target
         if len(classes) == 1:
             raise InputError("the target has only one class")
-        targets = [values == c for c in range(len(classes) == 2, len(classes))] or [values]
+        first = 1 if len(classes) == 2 else 0  # two classes need only one formula
+        targets = [values == c for c in range(first, len(classes))] or [values]
         self._steps, verbatim = config.fit.constant_steps, config.trees.grammar is not None
         how = weights, config.seed, config.fit.linear_scaling, verbatim
         self._targets = [FormulaTarget(self.seen, each, *how) for each in targets]
@@ -64,8 +67,7 @@ class Formulas(TableTask):
         self.objectives = ("log_loss" if classes else "squared_error",)
         self.baselines = {"a constant": [str(each.constant) for each in self._targets]}
         self.data, self.exact = self._own.rows(), -np.inf if classes else 10 * EXACT
-        config.trees.functions = config.trees.functions or FUNCTIONS
-        functions = looked_up("function", config.trees.functions, FORMULA_FUNCTIONS)
+        functions = self.functions_of(config)
         self._by_order, width = config.complexity == "nonlinearity", self.seen.shape[1]
         has_units = bool(self.column_units) or self.target_unit is not None
         if verbatim or has_units or self._by_order or config.genome != "tree":
@@ -120,7 +122,7 @@ class Formulas(TableTask):
         return sum(order_of(each, (*self.terminals,), ranges) for each in model.expressions)
 
     def express(self, genome: Representation, individual: Population) -> Rules:
-        """The other classes' formulas are their constants."""
+        """The formula of this search's class, beside a constant for each other class."""
         own = self.original(self._own.draft(genome, individual))
         return tuple(own if each is self._own else each.constant for each in self._targets)
 
@@ -141,7 +143,7 @@ class Formulas(TableTask):
         return [(self.model(x), loss if self._own.logistic else math.log(loss)) for x, loss in sums]
 
     def reconsidered(self, run: Any, models: Models) -> Models:
-        """Where no formula is exact, a pole or a factor with a unit may be what the law needs."""
+        """Adds models with a pole, or with a factor that has a unit, if no formula is exact."""
         shape, target = run.setup.config.shape, self.examples.target
         if target.classes or self._is_first_reader:
             return models
@@ -159,7 +161,7 @@ class Formulas(TableTask):
         return _best(models).error <= self.exact * self._own.spread**2
 
     def _with_poles(self, run: Any, models: Models) -> Models:
-        """Those of a search without the pole check that prove their poles on held-back rows."""
+        """Searches without the pole check, and keeps models whose poles held-back rows confirm."""
         searched, held = map(self.examples.rows, poles.split(self.examples.target.values))
         stage = run.stage("poles", run.setup.changed({"shape.pole_check": False}, searched))
         task, genome, rival = stage.setup.task, stage.setup.genome, _best(models).expressions[0]
@@ -173,7 +175,7 @@ class Formulas(TableTask):
         return [(self.model([each]), math.log(loss)) for each, loss in front]
 
     def _with_unit_constants(self, run: Any, models: Models) -> Models:
-        """Those of a search for sound formulas of any unit that are much more accurate.
+        """The models of a search for sound formulas of any unit that are much more accurate.
 
         They may have a factor and one more constant. More could imitate any clash of units, as
         `(a + k) * (b + k) / k` does `a + b`.
@@ -184,7 +186,7 @@ class Formulas(TableTask):
         return [(x, misfit) for x, misfit in found if x.error < limit and _constants(x) <= 2]
 
     def _without_offsets(self, genome: Any, models: Models) -> Models:
-        """A law with such a factor seldom has an offset, so each is also fitted without its own."""
+        """Refits, without its offset, each model whose factor has a unit. Few laws have both."""
         seen = {original.label: Expression(name) for name, original in self._originals.items()}
         sums = [
             x.expressions[0] for x, _ in models if x.unit and x.expressions[0].head in ("+", "-")
@@ -216,7 +218,7 @@ class Formulas(TableTask):
     def _finished(
         self, genome: Any, target: FormulaTarget, drafts: list[Expression], lifted: str = ""
     ) -> list[Any]:
-        """With `lifted`, the drafts come from elsewhere: they skip that check, and are refitted."""
+        """Finishes drafts. `lifted` names a check that they skip; then they are also refitted."""
         checks, free = [check for name, check in self.checks.items() if name != lifted], None
         if target.verbatim:
             checks, free = [*checks, genome.space.derives], genome.space.free_nodes
@@ -240,7 +242,7 @@ def _best(models: Models) -> Model:
 
 
 def _with_orders(problem: Problem, genome: Representation) -> Problem:
-    """Its extras gain each formula's order of nonlinearity, which the front then runs along."""
+    """Adds each formula's order of nonlinearity to the extras, for the front to run along."""
     orders = genome.measures()["nonlinearity"]
 
     def evaluate(genomes: Any, rows: Any) -> tuple[jax.Array, Any]:

@@ -19,9 +19,9 @@ from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.representation import Representation
 
 MAX_ROWS = 2**15
-"""The search sees a random sample of a larger table."""
+"""The most rows that the search sees. A larger table is sampled at random."""
 MAX_THRESHOLDS, MAX_TESTS = 128, 2**16
-"""Of one input, and of all."""
+"""The most thresholds that are tried for one input, and for all inputs together."""
 
 
 class _Node(NamedTuple):
@@ -36,7 +36,10 @@ class _Node(NamedTuple):
 
 
 class DecisionTrees(TableTask):
-    """A rule's leaf is the place of its class, from 0. A model's leaf has all classes' shares."""
+    """Evolves a decision tree with one threshold in each split.
+
+    A rule's leaf is the number of its class, from 0. A model's leaf has all classes' shares.
+    """
 
     name, roles, objectives, needs_classes = "decision_tree", ("tree",), ("f1_error",), True
     measures, is_list = {"splits": tree_problem.splits}, False
@@ -54,11 +57,12 @@ class DecisionTrees(TableTask):
         self.grown = functools.lru_cache(1)(self._grown)  # the champion seldom changes
 
     def test(self, number: int) -> Expression:
+        """The test with this number, as `input - threshold`."""
         i, (low, high) = self._tests[number]
         return Expression("-", (Expression(f"x{i}"), Expression(short_between(low, high))))
 
     def splits_of(self, individual: Population) -> Expression:
-        """Its tree, with 0 at every leaf."""
+        """An individual's tree, with 0 at every leaf."""
         tokens, split = individual.genomes.tokens[0].tolist(), tree_problem.IF
         nodes = (x for x in enumerate(tokens) if x[1] in (split, tree_problem.LEAF))
 
@@ -85,6 +89,7 @@ class DecisionTrees(TableTask):
         return [(model, model.error) for model in models]
 
     def model_of(self, splits: Expression) -> Model:
+        """Makes a model of a tree of splits, with the training rows' shares at its leaves."""
         counts: list[np.ndarray] = []
 
         def number(own: np.ndarray) -> int:
@@ -100,14 +105,14 @@ class DecisionTrees(TableTask):
         return (_at_leaves(model.expressions[0], lambda x: float(np.argmax(model.leaves[int(x)]))),)
 
     def error(self, rules: Rules, inputs: np.ndarray, target: Target) -> float:
-        """A rule that gives anything but a class is invalid."""
+        """One minus the macro F1; +inf for a rule that gives anything but a class."""
         called = values_on(inputs)(rules[0])
         if not np.isin(called, range(len(target.classes))).all():
             return np.inf
         return 1 - scores.macro_f1(target.values, called.astype(int), target.weights)
 
     def _grown(self, splits: Expression) -> _Node:
-        """Without the splits that separate no rows, or whose two leaves agree."""
+        """Counts the rows at each node. Drops splits that part no rows, or whose leaves agree."""
 
         def read(node: Expression, rows: np.ndarray) -> _Node:
             counts = self.examples.target.totals(rows)

@@ -21,7 +21,7 @@ from bertgp_jax.genomes.representation import Representation
 from bertgp_jax.settings import setting
 
 MAX_CELLS = 2**25
-"""Rows × numeric inputs, for tests on several of them."""
+"""The limit on rows × numeric inputs, where a test may weigh several inputs."""
 LEAF = Expression(0.0)
 
 
@@ -29,7 +29,13 @@ class ConditionTask(DecisionTrees):
     """A task whose genomes are derivations of a grammar of conditions."""
 
     def use_grammar(self, grammar: str, nominal: Any = (), numeric: Any = ()) -> None:
-        """`nominal` has the inputs of each column that `by` splits, `numeric` those of `tilt`."""
+        """Sets the vocabulary and the data for a grammar of conditions.
+
+        Args:
+            grammar: Its BNF text.
+            nominal: The inputs of each column that `by`, a branch for each value, may split.
+            numeric: The inputs that `tilt`, which adds a weighted input to a test, may use.
+        """
         self._nominal, self._numeric, tests = [*nominal], [*numeric], self.data
         self.vocabulary = condition_problem.vocabulary(grammar)
         count = functools.partial(condition_problem.inputs_tested, self.vocabulary.primitives)
@@ -84,7 +90,7 @@ class ConditionTask(DecisionTrees):
         return read()
 
     def _tilted(self, number: int, *terms: tuple[int, float]) -> Expression:
-        """In the columns' own units, with the fewest digits that part the rows in the same way."""
+        """An oblique test in the columns' units, with the fewest digits that keep its split."""
         (tested, gap), weights = self._tests[number], np.zeros(len(self._numeric))
         if tested not in self._numeric:
             return self.test(number)
@@ -106,41 +112,46 @@ class ConditionTask(DecisionTrees):
 
 
 class GeneralTrees(ConditionTask):
+    """Evolves a decision tree whose splits may be logical, oblique or multiway."""
+
     name = "general_tree"
-    max_splits: int = setting(12, "the inputs in all of a tree's tests", 1, 100)
+    max_splits: int = setting(12, "the most inputs in all of a tree's tests together", 1, 100)
     logic: bool = setting(False, "whether a tree's conditions may have and, or and not")
-    max_variables: int = setting(1, "the numeric inputs that one test may weigh and add", 1, 3)
+    max_variables: int = setting(1, "how many numeric inputs one test may weigh and add", 1, 3)
     multiway: bool = setting(False, "whether a nominal column has a branch for each value")
 
     def prepare(self, config: ConfigDict) -> None:
         super().prepare(config)
         inputs = [self.examples.schema.inputs[f"x{k}"] for k in self.examples.kept]
         columns = itertools.groupby(range(len(inputs)), lambda i: inputs[i].column)
-        nominal = [own for _, x in columns if len(own := [*x]) > 1] * self.multiway
+        nominal = [own for _, x in columns if len(own := [*x]) > 1] if self.multiway else []
         varies = self.seen[self.sample].std(axis=0) > 0
         numeric = [i for i, x in enumerate(inputs) if x.category is None and varies[i]]
         most = min(self.max_variables, len(numeric))
         tests = ["<one>", "<two>", "tilt(<two>, <const>, <const>)"][: max(most, 1)]
-        joins = ["both(<test>, <condition>)", "either(<test>, <condition>)", "opposite(<test>)"]
-        splits = ["if(<condition>, <tree>, <tree>)"] * (sum(map(len, nominal)) < len(inputs))
-        splits += ["by(<const>, <branches>)"] * bool(nominal)
-        rules = {"tree": ["leaf", *splits]}
+        rules = {"tree": ["leaf"]}
+        if sum(map(len, nominal)) < len(inputs):
+            rules["tree"].append("if(<condition>, <tree>, <tree>)")
         if nominal:
+            rules["tree"].append("by(<const>, <branches>)")
             rules["branches"] = ["leaf", "then(<tree>, <branches>)"]
-        rules["condition"] = ["<test>"] * 4 + joins * self.logic
-        rules["test"] = tests + ["(<condition>)"] * self.logic
+        rules["condition"], rules["test"] = ["<test>"] * 4, tests
+        if self.logic:
+            joins = ["both(<test>, <condition>)", "either(<test>, <condition>)", "opposite(<test>)"]
+            rules["condition"] += joins
+            rules["test"].append("(<condition>)")
         rules["one"] = ["above(<const>, <const>)"]
         if most > 1:
             rules["two"] = ["tilt(<one>, <const>, <const>)"]
         grammar = "\n".join(f"<{name}> ::= {' | '.join(own)}" for name, own in rules.items())
-        self.use_grammar(grammar, nominal, numeric * (most > 1))
+        self.use_grammar(grammar, nominal, numeric if most > 1 else [])
 
     def problem(self, genome: Representation, per_case: bool = False) -> Problem:
         return condition_problem.trees(genome.primitives, self.max_splits)
 
 
 def _by_value(inputs: list[int], branches: list[Expression]) -> Expression:
-    """The last value's branch also takes those that training never saw."""
+    """A multiway split as nested `if`s. The last branch also takes values new to training."""
     *arms, (_, tree) = zip(inputs, itertools.chain(branches, itertools.repeat(LEAF)), strict=False)
     for i, branch in reversed(arms):
         tree = Expression("if", (Expression(f"x{i}"), branch, tree))
@@ -148,7 +159,7 @@ def _by_value(inputs: list[int], branches: list[Expression]) -> Expression:
 
 
 def _sums(inputs: np.ndarray, weights: np.ndarray) -> Iterator[Expression]:
-    """With ever more digits. The first weight is 1."""
+    """Yields a weighted sum of inputs, rounded to ever more digits. The first weight is 1."""
     for digits in (1, 2, 3, 4, 6, 9):
         total = Expression(f"x{inputs[0]}")
         for i, weight in zip(inputs[1:], weights[1:], strict=True):

@@ -27,17 +27,17 @@ GRAMMAR = """
 <condition>  ::= above(<const>, <const>) | opposite(above(<const>, <const>))
 """
 SPARE = 2
-"""The rules that are extracted beyond the list's length, to select from."""
+"""How many rules are extracted beyond the list's length, to select from."""
 PRICE = 0.1
-"""Of a condition, beside that of a whole rule."""
+"""The price of a condition, as a share of a whole rule's."""
 
 
 class RuleLists(ConditionTask):
-    """The run's own search is that for the first rule."""
+    """Evolves a list of rules, with one search for each. The run's own finds the first rule."""
 
     name, is_list, exact = "rule_list", True, -np.inf
-    max_rules: int = setting(8, "of a list, beside its default", 1, 100)
-    max_conditions: int = setting(10, "of a rule", 1, 30)
+    max_rules: int = setting(8, "the most rules in a list, beside its default", 1, 100)
+    max_conditions: int = setting(10, "the most conditions in a rule", 1, 30)
     strictness: float = setting(1.0, "a rule's merit is support × confidence to this power", 0, 100)
 
     def prepare(self, config: ConfigDict) -> None:
@@ -68,7 +68,7 @@ class RuleLists(ConditionTask):
         return f"rule-{len(found) + 1}", self.examples._replace(left=left)
 
     def models(self, genome: Any, found: Found) -> list[tuple[Model, float]]:
-        """The list's beginnings, and what is left as the least useful rules are dropped."""
+        """The list's prefixes, and the lists that remain as the least useful rules are dropped."""
         model = functools.cache(lambda conditions: self.model_of(_listed(conditions)))
         conditions = tuple(self._extracted(found)[0])
         lists = [conditions[:k] for k in range(len(conditions) + 1)]
@@ -78,7 +78,7 @@ class RuleLists(ConditionTask):
         return [(x, x.error) for x in map(model, lists) if x.size <= self.max_rules]
 
     def _extracted(self, found: Found) -> tuple[list[Expression], np.ndarray]:
-        """The best of each search, at a price for each condition; and the rows that they leave."""
+        """Each search's best rule, at a price for each condition, and the rows that none covers."""
         target, conditions = self.examples.target, []
         left, whole = np.ones(len(self.seen), bool), target.totals().sum() / target.evidence
 
