@@ -13,7 +13,7 @@ from bertgp_jax.runs.store.result import Result
 from bertgp_jax.tasks.task import SIZE
 
 SPAN = 2
-"""On several objectives, hypervolume counts up to this multiple of each one's best baseline."""
+"""The hypervolume of several objectives counts up to this multiple of each one's best baseline."""
 
 
 def tested(run: Run, chosen: Choice, values: Sequence[float]) -> list[dict[str, Any]]:

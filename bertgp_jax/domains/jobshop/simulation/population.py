@@ -24,7 +24,7 @@ from bertgp_jax.genomes.representation import Representation
 
 Program = Any
 BOUNDED_QUEUE = 32
-"""On an accelerator a queue holds this many; the few runs that need more are repeated."""
+"""The capacity of a queue on an accelerator. The few runs that need more are repeated."""
 
 
 def priority_of(

@@ -39,7 +39,6 @@ def _uses(function: Callable[[Array], Any]) -> bool:
 
 def objectives_of(plugins: Iterable[Any], due_dates: bool) -> dict[str, Objective]:
     """The built-in objectives and those among `plugins` that have a meaning for a shop, by name."""
-    plugins = getattr(plugins, "plugins", plugins)
     known = {**OBJECTIVES, **{each.name: each for each in plugins if type(each) is Objective}}
     for name, objective in known.items():
         if objective.reduce not in REDUCTIONS:

@@ -138,7 +138,6 @@ def language_of(plugins: Iterable[Any] = (), floor: tuple[str, ...] = ()) -> Lan
         plugins: The user's own parts. Only `Terminal`s and `Function`s matter here.
         floor: The floor's terminals that have a meaning in the shop, which the named rule CT adds.
     """
-    plugins = getattr(plugins, "plugins", plugins) or ()
     own = {each.name: each for each in plugins if type(each) is Terminal}
     for name, value, _, dimension, signs in own.values():
         if dimension is not None and (type(dimension) is not tuple or len(dimension) != len(UNITS)):
