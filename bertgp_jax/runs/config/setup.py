@@ -20,11 +20,11 @@ class Setup(NamedTuple):
     config: ConfigDict
     task: Any
     recipe: Recipe
-    methods: tuple[str, ...]  # the labels of those that were applied
+    methods: tuple[str, ...]  # the labels of the methods that were applied
 
     @property
     def revision(self) -> object:
-        """Only setups of one revision share compiled programs.
+        """A token that setups must have in common to share compiled programs.
 
         What a plug-in reads can change unseen between two calls, so each `resolve` of a config with
         plug-ins makes a new revision. Without any, it is None.
@@ -33,6 +33,7 @@ class Setup(NamedTuple):
 
     @property
     def genome(self) -> Any:
+        """The representation that the search uses."""
         return self.recipe.genome
 
     @property
@@ -53,7 +54,7 @@ def resolve(config: ConfigDict, given: Any = None, revision: object = None) -> S
     Args:
         config: From `get_config`.
         given: Data for the task, in place of files.
-        revision: That of an earlier setup, if the plug-ins cannot have changed since.
+        revision: An earlier setup's revision, if the plug-ins cannot have changed since.
 
     Raises:
         InputError: For an unknown key or name, an impossible setting, a bad file or rule.
@@ -64,32 +65,35 @@ def resolve(config: ConfigDict, given: Any = None, revision: object = None) -> S
             f"config.elites ({config.elites}) must be less than config.population_size "
             f"({config.population_size})"
         )
-    _lead_objectives(config)
-    task = _task(config)
-    task.given = given
-    task.load(config)
+    task = _loaded_task(_with_first_objective(config), given)
+    config = task.config
     genomes = {each.name: each for each in registry.classes(Representation, config.plugins)}
     genome = genomes[config.genome].of(config)
     genome.load(task.vocabulary)
     recipe, methods = with_methods(plain_recipe(config, task, genome))
-    labels = [*[f"genome={genome.name}"] * (not genome.default), *(each.label for each in methods)]
+    task.config = recipe.config
+    labels = [each.label for each in methods]
+    if not genome.default:
+        labels.insert(0, f"genome={genome.name}")
     if revision is None and config.plugins:
         revision = object()
     return Setup(recipe.config, task, recipe.replace(revision=revision), tuple(labels))
 
 
-def _lead_objectives(config: ConfigDict) -> None:
-    """Of several objectives, `config.objective` chooses the champion; by default the first."""
+def _with_first_objective(config: ConfigDict) -> ConfigDict:
+    """Fills in `config.objective`, which chooses the champion of a search on several objectives."""
     if not (several := config.objectives):
-        return
+        return config
     if len(several) < 2 or len(set(several)) < len(several):
         raise InputError("config.objectives takes two or more, each once; one is config.objective")
-    config.objective = config.objective or next(name for name in several if name != SIZE)
-    if config.objective not in several:
-        raise InputError(f"config.objective ({config.objective}) is not among config.objectives")
+    objective = config.objective or next(name for name in several if name != SIZE)
+    if objective not in several:
+        raise InputError(f"config.objective ({objective}) is not among config.objectives")
+    return with_overrides(config, {"objective": objective})
 
 
-def _task(config: ConfigDict) -> Task:
+def _loaded_task(config: ConfigDict, given: Any) -> Task:
+    """Loads the config's task, and gives it a copy of the config with the values it derives."""
     kind = registry.task_class(config)
     theirs = {key for task in registry.classes(Task, config.plugins) for key in task.config_keys()}
     ours = {*kind.config_keys(), *(f"files.{name}" for name in kind.reads)}
@@ -97,4 +101,10 @@ def _task(config: ConfigDict) -> Task:
         is_foreign = (key in theirs or key.startswith("files.")) and key not in ours
         if is_foreign and config[key] != field.default:
             raise InputError(f"config.{key} does not apply to the scenario {config.scenario}")
-    return kind.of(config)
+    task = kind.of(config)
+    task.given = given
+    derived = task.load(config)
+    if not isinstance(derived, dict):
+        raise InputError(f"{kind.__name__}.load must return a dict of the config values it derives")
+    task.config = with_overrides(config, derived)
+    return task

@@ -14,6 +14,8 @@ from bertgp_jax.domains.jobshop.training.sources import load_scenario, usual_obj
 from bertgp_jax.domains.jobshop.training.task import JobShop
 from bertgp_jax.errors import InputError
 from bertgp_jax.runs.config.loading import checked
+from bertgp_jax.runs.config.registry import task_class
+from bertgp_jax.runs.config.setup import resolve
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertgp_jax.errors.InputWarning")
 
@@ -111,3 +113,13 @@ def test_a_run_of_version_1_finds_its_shops_unchanged():
 def test_the_profile_of_version_1_is_that_of_its_shop():
     shop = read_shop(SAMPLES / "train.csv", Options(**FIRST_READER))
     assert profiles.trained_on(SAMPLES) == profiles.profile_of(shop.jobs, shop.site, True)
+
+
+@pytest.mark.parametrize("scenario", ["HH", "arcs", "cartpole"])
+def test_loading_gives_the_defaults_and_leaves_the_config_alone(scenario):
+    config = checked(None, {"scenario": scenario})
+    before = config.to_dict()
+    derived = task_class(config).of(config).load(config)
+    assert config.to_dict() == before
+    completed = resolve(config).config
+    assert derived["objective"] and all(completed[key] == x for key, x in derived.items())
