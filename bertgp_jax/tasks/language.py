@@ -33,7 +33,7 @@ class RuleLanguage:
     def read(self, texts: Sequence[str]) -> Rules:
         """Parses a text for each role, in any notation."""
         rules = []
-        for role, text in zip(self.roles, one_each(texts, self.roles), strict=True):
+        for role, text in zip(self.roles, self.one_each(texts, self.roles), strict=True):
             try:
                 rules.append(parsing.read(self.all_primitives, text))
             except InputError as error:
@@ -48,9 +48,9 @@ class RuleLanguage:
         """The terminals of evolved rules, keyed by the names that a user knows them by."""
         return {name: name for name in self.vocabulary.primitives.terminals}
 
-
-def one_each(texts: Sequence[str], roles: Sequence[str]) -> Sequence[str]:
-    """Returns the texts, after checking that there is one for each role."""
-    if len(texts) != len(roles):
-        raise InputError(f"give a rule for {' and for '.join(roles)}; there are {len(texts)}")
-    return texts
+    @staticmethod
+    def one_each(texts: Sequence[str], roles: Sequence[str]) -> Sequence[str]:
+        """Returns the texts, after checking that there is one for each role."""
+        if len(texts) != len(roles):
+            raise InputError(f"give a rule for {' and for '.join(roles)}; there are {len(texts)}")
+        return texts

@@ -9,7 +9,6 @@ import numpy as np
 from bertgp_jax.evolution.types import Population, Problem
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.representation import MeasureFn, Representation
-from bertgp_jax.tasks.abilities import RolledOut as RolledOut
 from bertgp_jax.tasks.loader import Loader
 from bertgp_jax.tasks.presentation import Presentation
 from bertgp_jax.tasks.program_keys import ProgramKeys

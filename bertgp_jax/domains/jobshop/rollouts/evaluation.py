@@ -20,7 +20,7 @@ from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.io.progress import progress
-from bertgp_jax.tasks.task import RolledOut
+from bertgp_jax.tasks.abilities import RolledOut
 
 
 def rolled_out(

@@ -48,7 +48,6 @@ from bertgp_jax.settings import Field, Range, fields, setting
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.abilities import RolledOut
-from bertgp_jax.tasks.language import one_each
 from bertgp_jax.tasks.simulation import Simulation
 
 DECISIONS = 200
@@ -110,7 +109,7 @@ class JobShop(Simulation):
 
     @classmethod
     def export(cls, config: ConfigDict, texts: Sequence[str], format: str) -> str:
-        routing, sequencing = one_each(texts, ROLES)
+        routing, sequencing = cls.one_each(texts, ROLES)
         return export(routing, sequencing, format, config=config)
 
     def load(self, config: ConfigDict, defaults: Mapping[str, Any] = {}) -> dict[str, Any]:
@@ -154,7 +153,7 @@ class JobShop(Simulation):
         sources.check_precision(self.shops)
 
     def read(self, texts: Sequence[str]) -> Rules:
-        return self.language.read_pair(one_each(texts, ROLES), self.scenario.due_dates)
+        return self.language.read_pair(self.one_each(texts, ROLES), self.scenario.due_dates)
 
     def sample(self, key: Array) -> Instance:
         return self.scenario.sample(key)
