@@ -14,6 +14,8 @@ from bertgp_jax.reports.trees import layout
 
 
 class Attention(NamedTuple):
+    """The encoder's attention over the tokens of one individual."""
+
     labels: Sequence[str]  # [S]
     depths: np.ndarray  # [S]
     sizes: dict[str, int]  # each role's number of tokens
@@ -22,6 +24,7 @@ class Attention(NamedTuple):
 
     @property
     def trees(self) -> dict[str, slice]:
+        """The slice of the tokens that each role's tree takes."""
         ends = itertools.accumulate(self.sizes.values(), initial=0)
         return dict(
             zip(self.sizes, itertools.starmap(slice, itertools.pairwise(ends)), strict=True)
@@ -50,7 +53,7 @@ def shares(attention: Attention) -> list[dict[str, Any]]:
 
 
 def plot_heads(attention: Attention) -> bytes:
-    """Each head's map, with a frame around each tree's own block."""
+    """Draws each head's attention matrix, with a frame around each tree's own block."""
     from matplotlib.patches import Rectangle
 
     heads, size = len(attention.weights), len(attention.labels)
@@ -79,6 +82,7 @@ def plot_heads(attention: Attention) -> bytes:
 
 
 def plot_shares(attention: Attention) -> bytes:
+    """Draws each head's shares of attention within and between the trees, as stacked bars."""
     table = shares(attention)
     figure = plots.new_figure(7, 3.6)
     axes = figure.subplots()
@@ -92,7 +96,7 @@ def plot_shares(attention: Attention) -> bytes:
 
 
 def plot_trees(attention: Attention) -> bytes:
-    """The trees, each node shaded by its score; a red frame marks each tree's lowest."""
+    """Draws the trees with each node shaded by its score, and each tree's lowest framed in red."""
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
 

@@ -9,7 +9,7 @@ from bertgp_jax.reports import statistics
 from bertgp_jax.reports.statistics import Ranking
 
 Row = Mapping[str, Any]
-"""Has `method`, `problem`, `seed`, `test_objective`, `nodes`, `simulations` and `seconds`."""
+"""A run's `method`, `problem`, `seed`, `test_objective`, `nodes`, `simulations` and `seconds`."""
 Table = list[list[str]]
 
 
@@ -19,7 +19,7 @@ def distinct(rows: Sequence[Row], key: str) -> list[Any]:
 
 
 def grouped(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
-    """By method and problem."""
+    """Groups rows by method and problem."""
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
         groups.setdefault((row["method"], row["problem"]), []).append(row)
@@ -36,7 +36,7 @@ def summarise(
     """A row for each method on each problem. Holm's adjustment spans all the comparisons.
 
     Args:
-        runs: A row for each.
+        runs: A row for each run.
         reference: The method that the others are tested against.
         column: What is compared.
         sign: -1 if higher values are better.
@@ -77,8 +77,9 @@ def _costs(group: Sequence[Row]) -> dict[str, float]:
 def records(summary: Sequence[Row]) -> dict[str, str]:
     """The reference's wins, draws and losses against each method, as in `3/1/0`."""
     marks: dict[str, str] = {}
-    for row in (row for row in summary if "mark" in row):
-        marks[row["method"]] = marks.get(row["method"], "") + row["mark"]
+    for row in summary:
+        if "mark" in row:
+            marks[row["method"]] = marks.get(row["method"], "") + row["mark"]
     return {method: "/".join(str(own.count(x)) for x in "+≈−") for method, own in marks.items()}
 
 
@@ -101,15 +102,18 @@ def rankings(runs: Sequence[Row], summary: Sequence[Row]) -> dict[str, Ranking]:
     return result
 
 
+def mean_cell(row: Row) -> str:
+    """Writes a row of a summary as `mean (sd) (mark)`, leaving out the parts that it lacks."""
+    text = number(row["mean"])
+    if row["runs"]:
+        text += f" ({number(row['sd'])})"
+    return f"{text} ({row['mark']})" if "mark" in row else text
+
+
 def main_table(summary: Sequence[Row], ranking: Ranking | None = None) -> Table:
     """The paper's Table 1: mean (sd) and the mark, and each method's mean rank."""
     methods, problems = distinct(summary, "method"), distinct(summary, "problem")
-    cells = {
-        (row["method"], row["problem"]): number(row["mean"])
-        + (f" ({number(row['sd'])})" if row["runs"] else "")
-        + (f" ({row['mark']})" if "mark" in row else "")
-        for row in summary
-    }
+    cells = {(row["method"], row["problem"]): mean_cell(row) for row in summary}
     table = [["method", *problems]]
     table += [[method, *(cells.get((method, p), "-") for p in problems)] for method in methods]
     if ranking:
@@ -120,6 +124,7 @@ def main_table(summary: Sequence[Row], ranking: Ranking | None = None) -> Table:
 
 
 def significance_table(summary: Sequence[Row]) -> Table:
+    """A table of each comparison's p, its p after Holm's adjustment, and its effect size."""
     return [["method", "problem", "p", "Holm p", "A12"]] + [
         [
             row["method"],
@@ -134,6 +139,7 @@ def significance_table(summary: Sequence[Row]) -> Table:
 
 
 def costs_table(summary: Sequence[Row]) -> Table:
+    """A table of the runs, rule sizes, simulations and seconds of each method on each problem."""
     return [["method", "problem", "runs", "mean nodes", "simulations", "median seconds"]] + [
         [
             row["method"],
@@ -148,7 +154,7 @@ def costs_table(summary: Sequence[Row]) -> Table:
 
 
 def number(value: float) -> str:
-    """Two decimals, or three digits for a value below 1."""
+    """Writes a number with two decimals, or three digits if it is below 1. NaN is `n/a`."""
     if np.isnan(value):
         return "n/a"
     return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"

@@ -23,7 +23,10 @@ def files(
     sections: Sequence[Section],
     pictures: Sequence[Picture],
 ) -> dict[str, str | bytes]:
-    """`tables.tex` has the bare tables, for a paper, and `<name>.tex` is a whole document."""
+    """A report's files by name: Markdown, LaTeX and the figures.
+
+    `tables.tex` has the bare tables, for a paper, and `<name>.tex` is a whole document.
+    """
     values: dict[str, Any] = {"title": title, "notes": [*filter(None, notes)], "pictures": pictures}
     values |= {"sections": [section for section in sections if section.blocks]}
     values |= {"tables": tables, "markdown": _markdown}
@@ -35,6 +38,6 @@ def files(
 
 
 def _markdown(block: Block) -> str:
-    """Its header has one line."""
+    """Writes a block as a Markdown table, joining the lines of its header into one."""
     header = [", ".join(filter(None, x)) for x in zip(*block.rows[: block.head], strict=True)]
     return tables.markdown([header, *block.rows[block.head :]])

@@ -15,12 +15,19 @@ from bertgp_jax.reports.statistics import half_width
 _AGAINST = {"generations": "generation", "simulations": "simulations", "seconds": "seconds"}
 _RULE = {"color": "0.45", "linestyle": (0, (1, 2))}
 _TERMINALS = 24
-"""The most that are drawn."""
+"""The most terminals that are drawn."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Figures:
-    """Each method gives the pictures of one kind. `rules` has each problem's best given rule."""
+    """Draws a sweep's figures.
+
+    Attributes:
+        methods: The methods' headings, by label.
+        problems: The problems' headings, by label.
+        width: The figures' width in inches.
+        rules: The test objective of each problem's best given rule.
+    """
 
     methods: Headings
     problems: Headings
@@ -28,7 +35,7 @@ class Figures:
     rules: Mapping[str, float]
 
     def curves(self, points: Sequence[Row], column: str) -> list[Picture]:
-        """Of `test_objective` or `nodes`, from a row for each run and generation."""
+        """Draws the curves of `test_objective` or `nodes`, from a row per run and generation."""
         is_test = column == "test_objective"
         cells, name = grouped(points), "curves" if is_test else "sizes"
         what = _objective(points) if is_test else "nodes"
@@ -36,7 +43,7 @@ class Figures:
         for title, against in _AGAINST.items():
 
             def draw(axes: Any, problem: str, against: str = against) -> None:
-                for method, own in self._on(cells, problem):
+                for method, own in self._by_method(cells, problem):
                     x, values = np.median(_by_seed(own, against), axis=0), _by_seed(own, column)
                     values[~np.isfinite(values)] = np.nan
                     mean, band, look = values.mean(axis=0), half_width(values), self._style(method)
@@ -49,19 +56,18 @@ class Figures:
                     lambda x, _: f"{x / 1000:g}k" if x >= 1e3 else f"{x:g}"
                 )
                 if is_test:
-                    self._rule(axes, problem)
+                    self._draw_best_rule(axes, problem)
 
             caption = f"The {what} of each generation's champion: means, with 95% confidence bands."
-            # The first release wrote two of them as PNG, and programs may look for those.
-            kinds = ("pdf", "svg", *["png"] * (is_test and against != "simulations"))
-            made += self._pictures(f"{name}_{title}", caption, points, draw, (against, what), kinds)
+            made += self._pictures(f"{name}_{title}", caption, points, draw, (against, what))
         return made
 
     def boxes(self, runs: Sequence[Row]) -> list[Picture]:
+        """Draws box plots of the runs' test objectives."""
         cells, order = grouped(runs), distinct(runs, "method")
 
         def draw(axes: Any, problem: str) -> None:
-            for method, own in self._on(cells, problem):
+            for method, own in self._by_method(cells, problem):
                 values = np.array([run["test_objective"] for run in own])
                 values, place = values[np.isfinite(values)], order.index(method) + 1
                 thin = {f"{x}props": {"linewidth": 0.6} for x in ("box", "whisker", "cap")}
@@ -73,7 +79,7 @@ class Figures:
             axes.set_xticks(range(1, len(order) + 1), [*map(str, range(1, len(order) + 1))])
             axes.set_xlim(0.4, len(order) + 0.6)
             axes.locator_params("y", nbins=4)
-            self._rule(axes, problem)
+            self._draw_best_rule(axes, problem)
 
         caption = f"The {_objective(runs)} of each run, with the median and the quartiles."
         return self._pictures("boxes", caption, runs, draw, ("method", _objective(runs)))
@@ -81,10 +87,10 @@ class Figures:
     def fronts(
         self, fronts: Mapping[tuple[str, str], np.ndarray], names: Mapping[str, Sequence[str]]
     ) -> list[Picture]:
-        """From each cell's pooled points, and the `names` of each problem's objectives."""
+        """Draws the front of each method's pooled points. `names` has each problem's objectives."""
 
         def draw(axes: Any, problem: str) -> None:
-            for method, points in self._on(fronts, problem):
+            for method, points in self._by_method(fronts, problem):
                 pairs = sorted(points[indicators.leading(points[:, :2]), :2].tolist())
                 look = self._style(method) | {"drawstyle": "steps-post"}
                 axes.plot(*np.reshape(pairs, (-1, 2)).T, **look)
@@ -97,7 +103,7 @@ class Figures:
         return self._pictures("fronts", caption, rows, draw, ("", ""))
 
     def terminals(self, uses: Sequence[Row]) -> list[Picture]:
-        """From a row for each method, problem, role and terminal."""
+        """Draws terminals' mean uses, from a row for each method, problem, role and terminal."""
         totals: dict[str, float] = {}
         cells: dict[str, dict[tuple[str, str], float]] = {}
         titles = {}
@@ -126,32 +132,29 @@ class Figures:
         return panels.pictures("terminals", caption, titles, draw, width=self.width, **settings)
 
     def _pictures(
-        self,
-        name: str,
-        caption: str,
-        rows: Sequence[Row],
-        draw: Any,
-        labels: tuple[str, str],
-        kinds: Sequence[str] = ("pdf", "svg"),
+        self, name: str, caption: str, rows: Sequence[Row], draw: Any, labels: tuple[str, str]
     ) -> list[Picture]:
         legend = {}
         for number, method in enumerate(distinct(rows, "method"), start=1):
             text, look = ", ".join(self.methods[method]), self._style(method)
-            is_box = name == "boxes"
-            legend[f"{number}: " * is_box + text] = look | {"linestyle": ""} if is_box else look
+            if name == "boxes":
+                text, look = f"{number}: {text}", look | {"linestyle": ""}
+            legend[text] = look
         if self.rules and name.startswith(("curves", "boxes")):
             legend["the best given rule"] = _RULE
         shown = {problem: self.problems[problem] for problem in distinct(rows, "problem")}
-        settings: Any = {"width": self.width, "labels": labels, "legend": legend, "kinds": kinds}
+        settings: Any = {"width": self.width, "labels": labels, "legend": legend}
         return panels.pictures(name, caption, shown, draw, **settings) if shown else []
 
-    def _on(self, cells: Mapping[tuple[str, str], Any], problem: str) -> list[tuple[str, Any]]:
+    def _by_method(
+        self, cells: Mapping[tuple[str, str], Any], problem: str
+    ) -> list[tuple[str, Any]]:
         return [(x, cells[x, problem]) for x in self.methods if (x, problem) in cells]
 
     def _style(self, method: str) -> dict[str, Any]:
         return panels.style([*self.methods].index(method))
 
-    def _rule(self, axes: Any, problem: str) -> None:
+    def _draw_best_rule(self, axes: Any, problem: str) -> None:
         if np.isfinite(self.rules.get(problem, np.inf)):
             axes.axhline(self.rules[problem], **_RULE)
 
@@ -162,7 +165,7 @@ def _objective(rows: Sequence[Row]) -> str:
 
 
 def _by_seed(points: Sequence[Row], column: str) -> np.ndarray:
-    """[seeds, generations], at the generations that every seed has."""
+    """`[seeds, generations]` A column's values, at the generations that every seed has."""
     runs: dict[int, dict[int, float]] = {}
     for point in points:
         runs.setdefault(point["seed"], {})[point["generation"]] = point[column]

@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bertgp_jax.reports import tables
-from bertgp_jax.reports.comparison import Row, Table, number
+from bertgp_jax.reports.comparison import Row, Table, mean_cell
 
 WIDTH, HEIGHT = 100, 40
-"""Of a block, in characters and in rows."""
+"""The largest size of a block, in characters and in rows."""
 Headings = Mapping[str, Sequence[str]]
 """The lines of each label's heading."""
 
 
 class Block(NamedTuple):
+    """A part of a table that fits a page."""
+
     rows: Table
     head: int = 1  # how many of them are the header
 
@@ -27,6 +29,7 @@ class Section(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The section's blocks as aligned plain text."""
         return "\n\n".join(tables.aligned(block.rows) for block in self.blocks)
 
 
@@ -37,7 +40,15 @@ def blocks(
     cells: Mapping[tuple[str, str], str],
     totals: Mapping[str, Mapping[str, str]] | None = None,
 ) -> list[Block]:
-    """`cells` are by the labels of the row and the column. `totals` are further columns."""
+    """Lays out a table, and cuts it into blocks that fit a page.
+
+    Args:
+        corner: The heading of the first column.
+        rows: The rows' headings, by label. A row without cells is left out.
+        columns: The columns' headings, by label.
+        cells: Each cell's text, by the labels of its row and column.
+        totals: Further columns by heading, each with its text by row.
+    """
     labels = [row for row in rows if any((row, column) in cells for column in columns)]
     if not labels:
         return []
@@ -74,8 +85,7 @@ def means(rows: Mapping[tuple[str, str], Row], sign: int = 1) -> dict[tuple[str,
         least[column] = min(least.get(column, float("inf")), sign * row["mean"])
 
     def cell(column: str, row: Row) -> str:
-        text = number(row["mean"]) + (f" ({number(row['sd'])})" if row["runs"] else "")
-        text += f" ({row['mark']})" if "mark" in row else ""
+        text = mean_cell(row)
         return tables.Best(text) if sign and sign * row["mean"] == least[column] else text
 
     return {key: cell(key[1], row) for key, row in rows.items()}

@@ -1,15 +1,15 @@
-"""How good a front is. Points are `[points, objectives]`, and every objective is minimised."""
+"""Quality indicators of fronts. Points are `[points, objectives]`, and all are minimised."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 CORNER = 1.1
-"""Beyond the scaled objectives' 1, so that a front's two ends add volume too."""
+"""The reference point of the hypervolume. It exceeds 1, so that a front's ends add volume too."""
 
 
 def leading(points: np.ndarray) -> np.ndarray:
-    """The places of the finite points that none dominates; of equal ones, the first."""
+    """The indices of the finite points that none dominates; of equal points, the first."""
     import moocore  # late, for most commands have no front
 
     finite = np.flatnonzero(np.isfinite(points).all(axis=1))
@@ -27,7 +27,7 @@ def hypervolume(points: np.ndarray, corner: float) -> float:
 def compared(fronts: Sequence[np.ndarray]) -> list[tuple[float, float]]:
     """Each front's hypervolume and inverted generational distance (IGD), among these rivals.
 
-    The true front is unknown, so the points that lead among all of them stand for it. Each
+    The true front is unknown, so the non-dominated points of all of them stand for it. Each
     objective is scaled so that those span 0 to 1.
     """
     import moocore

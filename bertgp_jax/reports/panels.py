@@ -9,13 +9,13 @@ from bertgp_jax.reports import plots
 from bertgp_jax.reports.documents import Picture
 
 COLUMN = 3.4
-"""Inches, in a journal with two columns."""
+"""A column's width in inches, in a journal with two columns."""
 _PANEL, _PAGE, _LETTER = 1.6, 8.0, 0.062
 """Inches: the least width of a panel, the most that panels take of a page, and a letter's width."""
 _SETTINGS = {"font.size": 7, "axes.titlesize": 7, "figure.labelsize": 7, "lines.linewidth": 0.9}
 _SETTINGS |= {"pdf.fonttype": 42, "axes.linewidth": 0.5, "lines.markersize": 3.2}
 _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-"""Okabe and Ito's, which the colour-blind can tell apart."""
+"""Okabe and Ito's colours, which the colour-blind can tell apart."""
 _DASHES, _MARKERS = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1))), "os^DvP<X>*hp"
 
 
@@ -26,6 +26,7 @@ def style(number: int) -> dict[str, Any]:
 
 
 def wrapped(lines: Sequence[str], inches: float) -> str:
+    """Wraps lines to a width in inches, as literal text for Matplotlib."""
     letters = max(int(inches / _LETTER), 8)
     return plots.literal("\n".join(textwrap.fill(line, letters) for line in lines))
 
@@ -40,20 +41,18 @@ def pictures(
     labels: tuple[str, str],
     legend: Mapping[str, Mapping[str, Any]],
     full_height: float | None = None,
-    kinds: Sequence[str] = ("pdf", "svg"),
 ) -> list[Picture]:
-    """One for each page that the panels fill; the later ones' names end in `_2`, `_3`, ...
+    """Draws panels as PDF and SVG, with one picture for each page that they fill.
 
     Args:
-        name: Of the files.
-        caption: What they show.
-        panels: The lines of each one's title, by label.
-        draw: `draw(axes, label)` fills one.
-        width: In inches.
-        labels: Of the two axes.
-        legend: The style of each of its entries.
+        name: The files' name. Later pages add `_2`, `_3`, and so on.
+        caption: What the pictures show.
+        panels: The lines of each panel's title, by label.
+        draw: `draw(axes, label)` fills one panel.
+        width: The width in inches.
+        labels: The labels of the two axes.
+        legend: The style of each of the legend's entries.
         full_height: If given, each panel has this height and the whole width.
-        kinds: The files' suffixes.
     """
     plots.load()
     import matplotlib
@@ -66,7 +65,9 @@ def pictures(
     entries = [wrapped([entry], width - 0.6) for entry in legend]
     longest = max((len(entry) for entry in entries), default=1)
     side_by_side = max(min(int(width / (0.5 + _LETTER * longest)), len(entries)), 1)
-    above = 0.15 * sum(x.count("\n") + 1 for x in entries) / side_by_side + 0.15 * bool(entries)
+    above = 0.15 * sum(x.count("\n") + 1 for x in entries) / side_by_side
+    if entries:
+        above += 0.15
     on_page, made = across * max(int(_PAGE / height), 1), list[Picture]()
     for page in ([*panels][i : i + on_page] for i in range(0, len(panels), on_page)):
         with matplotlib.rc_context(_SETTINGS | {"svg.hashsalt": ""}):  # type: ignore[arg-type]
@@ -82,13 +83,13 @@ def pictures(
                 handles = [Line2D([], [], **own) for own in legend.values()]
                 look: Any = {"ncols": side_by_side, "handlelength": 3, "frameon": False}
                 figure.legend(handles, entries, loc="outside upper center", **look)
-            files = {kind: _saved(figure, kind) for kind in kinds}
-        made.append(Picture(name + f"_{len(made) + 1}" * bool(made), caption, files))
+            files = {kind: _saved(figure, kind) for kind in ("pdf", "svg")}
+        made.append(Picture(f"{name}_{len(made) + 1}" if made else name, caption, files))
     return made
 
 
 def _saved(figure: Any, kind: str) -> bytes:
-    """Without a date, so that equal figures are equal files."""
+    """A figure's file, without a date so that equal figures are equal files."""
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
     figure.savefig(out := io.BytesIO(), format=kind, dpi=300, metadata=undated.get(kind))
     figure.set_layout_engine("none")  # fitting it once is enough, and takes half the time

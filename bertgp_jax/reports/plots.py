@@ -32,6 +32,7 @@ def new_figure(width: float, height: float) -> "Figure":
 
 
 def png(figure: "Figure") -> bytes:
+    """Renders a figure as PNG."""
     out = io.BytesIO()
     figure.savefig(out, format="png", dpi=110)
     return out.getvalue()
@@ -43,7 +44,7 @@ def literal(text: str) -> str:
 
 
 def convergence(history: Sequence[Mapping[str, Any]], objective: str, title: str) -> bytes:
-    """A run's training fitness and rule sizes, by generation."""
+    """Draws a run's training fitness and rule sizes, by generation."""
     figure = new_figure(9, 3.6)
     figure.set_layout_engine(None)  # a sweep draws this for every run, and fitting doubles the time
     figure.subplots_adjust(left=0.09, right=0.98, bottom=0.13, top=0.84, wspace=0.22)
@@ -75,7 +76,7 @@ def trade_off(
     objective: str,
     numbers: Sequence[tuple[float, float]] = (),
 ) -> bytes:
-    """Test results against complexity, beside the best baseline's.
+    """Draws test results against complexity, beside the best baseline's.
 
     A front's points are numbered in their order, or in that of `numbers`.
     """

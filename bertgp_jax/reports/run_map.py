@@ -1,4 +1,4 @@
-"""The map of a run (Nguyen, Zhang, Alahakoon and Tan, 2018): where each generation behaved."""
+"""The map of a run (Nguyen, Zhang, Alahakoon and Tan, 2018): its phenotypes, by generation."""
 
 import numpy as np
 
@@ -12,7 +12,15 @@ def plot(
     generations: np.ndarray,
     values: np.ndarray,
 ) -> bytes:
-    """A panel for each generation. The last three arrays have an entry for each individual."""
+    """Draws a panel for each generation, on the first two principal components of a neural gas.
+
+    Args:
+        units: `[U, D]` The positions of the gas's units.
+        edges: `[E, 2]` The pairs of units that are joined.
+        unit_of: `[N]` Each individual's nearest unit.
+        generations: `[N]` Each individual's generation.
+        values: `[N]` Each individual's objective.
+    """
     centred = np.pad(units - units.mean(axis=0), ((0, 2), (0, 2)))
     places = centred[:-2] @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
     shown = np.unique(generations)

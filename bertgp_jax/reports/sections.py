@@ -16,6 +16,7 @@ _MEASURES = (
 
 
 def legend(reference: str) -> str:
+    """The note that explains the main table's cells and marks."""
     return (
         f"Mean (sd) of the test objective. (+) {reference} is significantly better, "
         "(−) worse, (≈) neither, by Wilcoxon's rank-sum test at 0.05."
@@ -30,7 +31,7 @@ def sections(
     methods: Headings,
     problems: Headings,
 ) -> list[Section]:
-    """The first is the main table."""
+    """The tables of a sweep's report, beginning with the main table of results."""
 
     def by_cell(rows: Sequence[Row]) -> dict[tuple[str, str], Row]:
         return {(row["method"], row["problem"]): row for row in rows}
@@ -46,9 +47,9 @@ def sections(
         return grids.blocks("method", methods, problems, cells)
 
     ran, name = comparison.distinct(runs, "method"), ", ".join(methods[reference])
-    note = legend(name) + f" W/D/L counts those wins, draws and losses of {name}." * (
-        len(methods) > 1
-    )
+    note = legend(name)
+    if len(methods) > 1:
+        note += f" W/D/L counts those wins, draws and losses of {name}."
     if any(not row["runs"] for row in summary):
         note += " A given rule has one value, and the signed-rank test."
     made = [Section("Results", note, of_means(summary, 1, rankings.get("problems")))]

@@ -8,7 +8,7 @@ import numpy as np
 
 LEVEL = 0.05
 EXACT_RUNS, EXACT_BLOCKS = 20, 30
-"""With fewer runs of a method, or fewer blocks, the usual approximations are not used."""
+"""The runs of a method, and the blocks, from which the usual approximations replace exact tests."""
 
 
 class Comparison(NamedTuple):
@@ -30,6 +30,7 @@ class Comparison(NamedTuple):
 
 
 def compare(method: Sequence[float], reference: Sequence[float]) -> Comparison:
+    """Tests a method's runs against the reference's, by Wilcoxon's rank-sum test."""
     from scipy import stats  # slow to import, and most commands test nothing
 
     test = stats.mannwhitneyu(method, reference, alternative="two-sided")
@@ -40,7 +41,7 @@ def compare(method: Sequence[float], reference: Sequence[float]) -> Comparison:
 
 
 def compare_with_value(value: float, reference: Sequence[float]) -> Comparison:
-    """For a fixed rule, which has no runs: Wilcoxon's signed-rank test of the reference's."""
+    """Tests a fixed rule's value against the reference's runs, by Wilcoxon's signed-rank test."""
     from scipy import stats
 
     gaps = np.array([0.0 if own == value else value - own for own in reference])
@@ -49,7 +50,7 @@ def compare_with_value(value: float, reference: Sequence[float]) -> Comparison:
 
 
 def _exact_p(ranks: np.ndarray, count: int) -> float:
-    """Counts the ways to give the first `count` places their ranks. SciPy's count ignores ties."""
+    """The exact p of the rank sum of the first `count` ranks. SciPy's exact test ignores ties."""
     if np.isnan(ranks).any():
         return 1.0
     doubled = np.rint(2 * ranks).astype(int)  # the rank of a tie can end in a half
@@ -78,7 +79,7 @@ class Ranking(NamedTuple):
 
 
 def friedman(blocks: Sequence[Sequence[float]]) -> Ranking:
-    """Ranks the methods within each row."""
+    """Runs Friedman's test on `[blocks, methods]` values, ranking the methods within each block."""
     from scipy import stats
 
     ranks = stats.rankdata(blocks, axis=1)
@@ -94,19 +95,19 @@ def friedman(blocks: Sequence[Sequence[float]]) -> Ranking:
 
 
 def _spread(*ranks: np.ndarray, axis: int) -> np.ndarray:
-    """It rises with Friedman's statistic."""
+    """The sum of the squared rank sums, which rises with Friedman's statistic."""
     return np.sum([own.sum(axis) ** 2 for own in ranks], axis=0)
 
 
 def mean_and_sd(values: Sequence[float]) -> tuple[float, float]:
-    """The standard deviation is the sample's, and NaN for a single value."""
+    """The mean and the sample standard deviation, which is NaN for a single value."""
     with np.errstate(invalid="ignore"):
         sd = float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
         return float(np.mean(values)), sd
 
 
 def half_width(values: np.ndarray) -> np.ndarray:
-    """Of Student's 95% interval for the mean of each column; 0 for a single row."""
+    """The half-width of Student's 95% interval for each column's mean; 0 for a single row."""
     from scipy import stats
 
     if len(values) < 2:

@@ -10,12 +10,12 @@ class Best(str):
 
 
 def result_text(value: float) -> str:
-    """Two decimals, or three digits for a value below 1."""
+    """Writes a result with two decimals, or three digits if it is below 1."""
     return f"{value:.3g}" if 0 < abs(value) < 1 else f"{value:,.2f}"
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """The first column to the left and the others to the right."""
+    """Writes a table as plain text, aligning the first column left and the others right."""
     return "\n".join("  ".join(cells).rstrip() for cells in _padded(rows))
 
 

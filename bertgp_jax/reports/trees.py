@@ -6,7 +6,12 @@ from bertgp_jax.genomes.expression import Expression
 
 
 def layout(depths: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """Each node's place across, above the middle of its leaves, and its parent; the root's is 0."""
+    """Lays out a tree from its nodes' depths, in prefix order.
+
+    Returns:
+        Each node's horizontal position, above the middle of its leaves, and its parent's index.
+        The root's parent is 0.
+    """
     is_leaf = np.append(depths[1:], 0) <= depths
     left: np.ndarray = np.cumsum(is_leaf) - is_leaf
     right, latest = left.copy(), {0: 0}
@@ -20,7 +25,7 @@ def layout(depths: np.ndarray) -> tuple[np.ndarray, list[int]]:
 
 
 def placed(rule: Expression) -> list[tuple[Expression, float, int, int]]:
-    """Each node with its place across, its depth and its parent's number."""
+    """Lists each node of a rule with its horizontal position, its depth and its parent's index."""
     nodes, depths = zip(*rule.nodes(), strict=True)
     across, parents = layout(np.array(depths))
     return list(zip(nodes, across.tolist(), depths, parents, strict=True))

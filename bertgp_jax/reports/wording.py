@@ -7,7 +7,7 @@ _OFFSETS = 100
 
 
 def rounded(value: float) -> str:
-    """At most two decimals, or three digits for a value below 1.
+    """Writes a number with at most two decimals, or three digits if it is below 1.
 
     >>> rounded(18.411111), rounded(1200.0), rounded(0.012345)
     ('18.41', '1,200', '0.0123')
@@ -40,7 +40,7 @@ def shortened(names: Sequence[str], width: int) -> list[str]:
 
 
 def _cuts(names: Sequence[str], width: int) -> Iterator[list[str]]:
-    """Without their ends; then with ever more of their ends; then with a part from the middle."""
+    """Yields ways to shorten the names: keeping their starts, then their ends, then a middle."""
     for head in (width - 1, *range(width // 2, -1, -1)):
         tail = width - 1 - head
         yield [x if len(x) <= width else f"{x[:head]}…{x[len(x) - tail :]}" for x in names]
