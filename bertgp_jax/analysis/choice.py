@@ -42,16 +42,6 @@ def offers(
     return [(rivals[i], sizes[i]) for i in nondominated([*zip(sizes, values, strict=True)])]
 
 
-def hypervolume(points: Sequence[tuple[float, float]], reference: tuple[float, float]) -> float:
-    """The share of the box between 0 and the reference that the points dominate."""
-    if min(reference) <= 0:
-        return 0.0
-    scaled = [(min(x / reference[0], 1), min(max(y / reference[1], 0), 1)) for x, y in points]
-    front = [scaled[i] for i in nondominated(scaled)]
-    ends = [x for x, _ in front[1:]] + [1.0]
-    return sum((end - x) * (1 - y) for (x, y), end in zip(front, ends, strict=False))
-
-
 def growing_ensemble(values: Sequence[float] | np.ndarray) -> int:
     """The size of an ensemble, from its value at each size: it grows while the value falls."""
     return next((n for n in range(1, len(values)) if not values[n] < values[n - 1]), len(values))

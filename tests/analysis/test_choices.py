@@ -7,6 +7,7 @@ from bertgp_jax import get_config
 from bertgp_jax.analysis import choice, importance, lossy
 from bertgp_jax.analysis.simplify import METHODS, Simplifier
 from bertgp_jax.genomes.expression import infix
+from bertgp_jax.reports import indicators
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.surrogates.phenotypes import Decisions
 from tests import reference
@@ -107,7 +108,7 @@ def test_a_race_narrows_as_the_instances_grow_and_prefers_the_shorter():
 def test_fronts_and_their_hypervolume():
     points = [(4, 2), (2, 6), (5, 2), (2, 8), (20, 1), (1, 30)]
     assert choice.nondominated(points) == [5, 1, 0, 4]
-    assert choice.hypervolume(points, (10, 10)) == pytest.approx((2 * 4 + 6 * 8) / 100)
+    assert indicators.hypervolume(np.array(points), 10) == pytest.approx((2 * 4 + 6 * 8) / 100)
 
 
 def test_an_ensemble_grows_until_a_member_does_not_help():
