@@ -76,8 +76,8 @@ def test_a_second_input_gives_what_it_gives_without_any_cache(case, tmp_path, mo
         return lasting(json.loads(capsys.readouterr().out))
 
     first, in_one_process = output(1, "first"), output(2, "second")
-    monkeypatch.setattr(programs, "_shelves", {})
+    monkeypatch.setattr(programs, "_recent", {})
     from_the_cache = output(2, "later")
-    monkeypatch.setattr(programs, "_shelves", {})
+    monkeypatch.setattr(programs, "_recent", {})
     monkeypatch.setenv("BERTGP_CACHE", "off")
     assert first != in_one_process == from_the_cache == output(2, "alone")

@@ -61,6 +61,8 @@ def gp(
     elites = min(10, population_size // 5) if elites is None else elites
     if not 0 <= elites < population_size:
         raise InputError(f"elites ({elites}) must be less than population_size ({population_size})")
+    if tournament_size < 1:
+        raise InputError(f"tournament_size must be 1 or more, not {tournament_size}")
     rates = {"crossover": 1 - mutation_rate - reproduction_rate, "mutation": mutation_rate}
     rates["reproduction"] = reproduction_rate
     if any(not isinstance(x, jax.core.Tracer) and float(x) < -1e-6 for x in rates.values()):  # type: ignore[arg-type]
@@ -104,6 +106,10 @@ def knn_gp(
         raise InputError("preselection needs a problem with `situations`; without them, use `gp`")
     plain = gp(problem, **settings)
     trees: Any = plain.genome
+    if not 1 <= neighbours <= plain.stages.population_size or min(oversample, capacity) < 1:
+        raise InputError(
+            "neighbours must lie in 1..population_size, and oversample and capacity be 1 or more"
+        )
 
     def behaviour(genomes: Genomes, context: Context) -> Array:
         situations = context.models["situations"]

@@ -55,7 +55,8 @@ class Stages:
 
     Any function from `transforms` to `preselection` can take the generation's `Context`, by naming
     a parameter `context`. Each entry of an `around_` field takes a piece and returns one of the
-    same type; later entries wrap earlier ones.
+    same type; later entries wrap earlier ones. Under guidance, `around_operators` sees the
+    unguided operators, and `around_vary` an operator whose parents are `Scored`.
 
     Attributes:
         population_size: The number of individuals, `P`.

@@ -115,7 +115,8 @@ def _start(stages: Stages, part: Array | None, key: Array, population: Populatio
     """What breeding carries before it has learned anything."""
     population = _with_one_fitness(stages, population)
     models = {name: x.init(side_key(key, name), population) for name, x in stages.models.items()}
-    context, surrogate = Context(models, population, population, stages.elites, part), ()
+    context = Context(models, population, population, stages.elites, part)
+    surrogate: Any = ()
     if screen := stages.preselection:
         phenotypes = bound(screen.behaviour, context)(population.genomes)
         known = population._replace(genomes=Described(population.genomes, phenotypes))
@@ -135,9 +136,8 @@ def breeder_of(stages: Stages) -> Breeder:
     """All that makes the next generation's genomes, with its state."""
 
     def for_part(part: Array | None = None) -> Breeder:
-        return Breeder(
-            *(functools.partial(each, stages, part) for each in (_start, next_generation))
-        )
+        init = functools.partial(_start, stages, part)
+        return Breeder(init, functools.partial(next_generation, stages, part))
 
     return stages.around_generation(for_part) if stages.around_generation else for_part()
 
@@ -152,10 +152,12 @@ def _described(
 
 
 def _with_one_fitness(stages: Stages, population: Population) -> Population:
+    """The population with its `ranking` in place of several objectives."""
     if stages.ranking is None:
         return population
     return population._replace(objectives=stages.ranking(population)[:, None].astype(float))
 
 
 def _wrapped(piece: T, wrappers: Sequence[Callable[..., T]], context: Context) -> T:
+    """The piece inside each of the wrappers in turn."""
     return functools.reduce(lambda inner, wrap: bound(wrap, context)(inner), wrappers, piece)

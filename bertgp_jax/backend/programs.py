@@ -34,7 +34,7 @@ _JAX_SETTINGS = (
     "threefry_partitionable",
     "embedded_constants_max_bytes",
 )
-_shelves: dict[str, list[tuple[Any, Any]]] = {}
+_recent: dict[str, list[tuple[Any, Any]]] = {}
 
 
 class Program:
@@ -213,7 +213,7 @@ def sources() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def recalled(shelf: str, key: Any, make: Callable[[], T], room: int = 2) -> T:
+def cached_recently(shelf: str, key: Any, make: Callable[[], T], room: int = 2) -> T:
     """Returns `make()`, through a least-recently-used cache in memory.
 
     Args:
@@ -222,7 +222,7 @@ def recalled(shelf: str, key: Any, make: Callable[[], T], room: int = 2) -> T:
         make: Computes the value if the cache lacks it.
         room: How many values the cache holds.
     """
-    recent, key = _shelves.setdefault(shelf, []), (key, runtime.settings.jax_enable_x64)
+    recent, key = _recent.setdefault(shelf, []), (key, runtime.settings.jax_enable_x64)
     found = next((made for known, made in recent if known == key), None) or make()
     recent[:] = [*(entry for entry in recent if entry[1] is not found), (key, found)][-room:]
     return found

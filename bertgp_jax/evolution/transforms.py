@@ -46,7 +46,7 @@ def transformed(
     """Applies each transform to the result of the one before it."""
     kept, info = [], dict[str, Array]()
     for number, (transform, memory) in enumerate(zip(transforms, memories, strict=True)):
-        own_key = side_key(key, f"judge {number}")  # another text would change released results
+        own_key = side_key(key, f"judge {number}")
         fitness, memory, measured = bound(transform.apply, context)(own_key, memory, population)
         population = population._replace(objectives=fitness[:, None].astype(float))
         kept.append(memory)

@@ -49,7 +49,7 @@ def whole(name: str) -> str:
     return re.sub(r"^([0-9]+)\.0+$", r"\1", name)
 
 
-def likeness(name: str) -> str:
+def name_key(name: str) -> str:
     """Returns a key shared by names that differ only in case, width, or a final `.` or `.0`."""
     return whole(unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
 

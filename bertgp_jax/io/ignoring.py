@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bertgp_jax.errors import flag, tell
-from bertgp_jax.io.cells import identifier, likeness
+from bertgp_jax.io.cells import identifier, name_key
 from bertgp_jax.io.headings import key_of
 from bertgp_jax.io.tables import Table, listing
 
@@ -45,7 +45,7 @@ def sheet_flag(name: str) -> str:
 
 def ignores_sheet(entries: Sequence[str], name: str) -> bool:
     """Whether the entries of `--without` leave out the sheet of this name."""
-    return likeness(_plain(name)) in {likeness(_plain(x)) for x in _of_kind(entries, "sheet")}
+    return name_key(_plain(name)) in {name_key(_plain(x)) for x in _of_kind(entries, "sheet")}
 
 
 def without_ignored(table: Table, entries: Sequence[str], kind: str = "") -> Table:
@@ -63,7 +63,7 @@ def without_ignored(table: Table, entries: Sequence[str], kind: str = "") -> Tab
     def fits(row: list[Any], condition: str) -> bool:
         name, _, value = condition.partition("=")
         cells = (row[i] for i in places.get(key_of(name.strip()), ()) if i < len(row))
-        return any(likeness(_plain(cell)) == likeness(_plain(value)) for cell in cells)
+        return any(name_key(_plain(cell)) == name_key(_plain(value)) for cell in cells)
 
     conditions = [entry.split("&") for entry in own if "=" in entry]
     lines = {

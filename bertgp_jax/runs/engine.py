@@ -13,7 +13,7 @@ from bertgp_jax.algorithms.search import Parts, Search, search_of
 from bertgp_jax.algorithms.stages import Stages
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.clock import compiling
-from bertgp_jax.backend.programs import Program, recalled, shapes_of
+from bertgp_jax.backend.programs import Program, cached_recently, shapes_of
 from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.counting import simulations_of
@@ -102,7 +102,7 @@ class Programs:
         parts = Parts(self._first, self._start, breed, self._update, self._score)
         return dataclasses.replace(self._pure, parts=parts)
 
-    def start(self, numbers: Numbers, key: Array, data: Any) -> State:
+    def start_compiling(self, numbers: Numbers, key: Array, data: Any) -> State:
         """Begins to compile the parts side by side, and gives the shapes of a state."""
         genomes, usual = self._first.start(key)
         problem = usual if data is None else shapes_of(data)
@@ -114,39 +114,45 @@ class Programs:
     def engine(self, numbers: Numbers) -> "Engine":
         """The one engine for these numbers. Runs that share it can step as one program."""
         search = self.search(numbers)
-        start, many = (functools.partial(each, numbers) for each in (self.start, self.many))
+        start = functools.partial(self.start_compiling, numbers)
+        many = functools.partial(self.many, numbers)
         made = Engine(Algorithm(search.init, search.step), start, many)
         return self.engines.setdefault(repr(numbers), made)
 
 
 @dataclasses.dataclass(eq=False)
 class Engine:
-    """What a run steps with. A user's own algorithm has neither `start` nor `many`.
+    """What a run steps with. A user's own algorithm has none of the further parts.
 
     Attributes:
-        start: `Programs.start`, with the run's numbers.
+        start_compiling: That of `Programs`, with the run's numbers.
         many: Takes many seeds through several generations; see `in_one_program`.
     """
 
     algorithm: Algorithm
-    start: Callable[[Array, Any], State] | None = None
+    start_compiling: Callable[[Array, Any], State] | None = None
     many: Callable[..., Any] | None = None
     _simulations: tuple[int | None, int | None] | None = None
 
+    @property
+    def is_users(self) -> bool:
+        """Whether its algorithm is a user's own, and not the one that the stages make."""
+        return self.many is None
+
     def shapes(self, key: Array, data: Any = None) -> State:
         """The shapes of a state. The programs begin to compile."""
-        if self.start:
-            return self.start(key, data)
+        if self.start_compiling:
+            return self.start_compiling(key, data)
         with compiling():
-            return jax.eval_shape(self.begin, key, data)
+            return jax.eval_shape(self.pure_init, key, data)
 
     def init(self, key: Array, data: Any = None) -> State:
         """The first state. `data` is the task's, if it has any."""
-        if self.start:
-            self.start(key, data)
-        return self.begin(key, data)
+        if self.start_compiling:
+            self.start_compiling(key, data)
+        return self.pure_init(key, data)
 
-    def begin(self, key: Array, data: Any) -> State:
+    def pure_init(self, key: Array, data: Any) -> State:
         """The algorithm's `init` alone, which can be traced."""
         return self.algorithm.init(key) if data is None else self.algorithm.init(key, data)
 
@@ -155,7 +161,7 @@ class Engine:
         if self._simulations is None:
             key = generation_key(0, 0)
             with compiling(), runtime.on_cores():
-                first = simulations_of(self.begin, key, data)
+                first = simulations_of(self.pure_init, key, data)
                 self._simulations = first, simulations_of(self.algorithm.step, key, state)
         return self._simulations
 
@@ -171,8 +177,10 @@ def engine_for(setup: Setup) -> Engine:
     recipe, own, key = setup.recipe, setup.config.plugins, program_key(setup)
     shelf, room = setup.task.name, setup.task.programs_kept
     if own:  # only a trace shows all that a plug-in depends on, so its programs get no identity
-        return recalled(shelf, (setup.revision, key, own), lambda: _engine_of(recipe), room)
-    return recalled(shelf, key, lambda: Programs(recipe, key), room).engine(Numbers.of(recipe))
+        return cached_recently(shelf, (setup.revision, key, own), lambda: _engine_of(recipe), room)
+    return cached_recently(shelf, key, lambda: Programs(recipe, key), room).engine(
+        Numbers.of(recipe)
+    )
 
 
 def program_key(setup: Setup, also_free: Sequence[str] = ()) -> Any:
@@ -193,4 +201,4 @@ def evaluator_for(setup: Setup) -> Evaluator:
     if setup.task.test_key is None:
         return Evaluator(test_set)
     key = setup.revision, setup.task.test_key, setup.config.plugins
-    return Evaluator(recalled("", key, lambda: test_set))
+    return Evaluator(cached_recently("", key, lambda: test_set))

@@ -78,7 +78,7 @@ def _step(runs: Sequence[RunState]) -> None:
 def _can_step_as_one_program(runs: Sequence[RunState]) -> bool:
     """Whether to batch the seeds. Cores gain nothing, and hooks must see every generation."""
     config, _, recipe, _ = runs[0].setup
-    on_host = recipe.during or recipe.stop or not runs[0].engine.many
+    on_host = recipe.during or recipe.stop or runs[0].engine.is_users
     return len(runs) > 1 and config.batching in ("vmap", "threads") and not on_host
 
 

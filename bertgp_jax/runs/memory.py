@@ -5,7 +5,7 @@ from typing import Any
 import jax
 
 from bertgp_jax.backend import machine
-from bertgp_jax.backend.programs import recalled
+from bertgp_jax.backend.programs import cached_recently
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.runs.config.setup import Setup
@@ -17,7 +17,9 @@ _FEW_GENOMES, _FEW_INSTANCES = 10_000, 4
 
 def check_memory(setup: Setup) -> None:
     """Refuses a setup that needs more memory than there is. The estimate is a lower bound."""
-    needs = recalled("memory", (setup.revision, program_key(setup)), lambda: _needs(setup), 8)
+    needs = cached_recently(
+        "memory", (setup.revision, program_key(setup)), lambda: _needs(setup), 8
+    )
     if (total := sum(needs.values())) > machine.memory():
         raise InputError(
             f"the run needs at least {total / 1e9:,.0f} GB, and this job has "

@@ -154,6 +154,8 @@ def test_any_module_loss_and_optimiser_train():
         (lambda: bertgp.gp(OUTSIDE, elites=50), "less than population_size"),
         (lambda: bertgp.gp(OUTSIDE, mutation_rate=0.99), "at most 1 in all"),
         (lambda: bertgp.gp(OUTSIDE, max_node=3), "did you mean 'max_nodes'"),
+        (lambda: bertgp.gp(OUTSIDE, tournament_size=0), "1 or more, not 0"),
+        (lambda: bertgp.knn_gp(OUTSIDE, neighbours=51), "neighbours must lie"),
         (lambda: bertgp.knn_gp(bertgp.outside_problem(["a"])), "needs a problem with `situations`"),
         (lambda: bertgp.bert_ssgp(REGRESSION, encoder=Mute(), **SMALL), "Mute must give"),
     ],

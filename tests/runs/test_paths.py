@@ -31,7 +31,7 @@ REAL_TIMED = paths.Sample._timed
 def new_machine(monkeypatch):
     """It remembers no choice, but keeps the compiled programs."""
     monkeypatch.setattr(paths, "sources", functools.cache(uuid.uuid4))
-    monkeypatch.setattr(programs, "_shelves", {})
+    monkeypatch.setattr(programs, "_recent", {})
 
 
 @pytest.fixture

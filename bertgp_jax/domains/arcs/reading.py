@@ -34,8 +34,8 @@ def read_network(name: str | Path, config: ConfigDict) -> Network:
         }
         if missing := [f"--{key}" for key, value in given.items() if value is None]:
             raise InputError(f"{source}: it needs {' and '.join(missing)}")
-        places = {cells.likeness(name): i for i, name in enumerate(names)}
-        if (depot := places.get(cells.likeness(cells.identifier(given["depot"])))) is None:
+        places = {cells.name_key(name): i for i, name in enumerate(names)}
+        if (depot := places.get(cells.name_key(cells.identifier(given["depot"])))) is None:
             raise InputError(f"{source}: {unknown('depot', given['depot'], names[:50])}")
         return Network(source, names, streets, depot, given["vehicles"], given["capacity"])
 
@@ -47,13 +47,13 @@ def read_day(name: str | Path, network: Network, config: ConfigDict) -> np.ndarr
     """
     with questions():
         source, (names, listed, *_) = _read(name, config, is_day=True)
-        places = {cells.likeness(name): i for i, name in enumerate(network.names)}
+        places = {cells.name_key(name): i for i, name in enumerate(network.names)}
         streets: dict[frozenset[int], list[int]] = {}
         for i, street in enumerate(network.streets):
             streets.setdefault(frozenset(street[:2]), []).append(i)
         rows: dict[frozenset[int], list[Street]] = {ends: [] for ends in streets}
         for row in listed:
-            start, end = (places.get(cells.likeness(names[x]), -1) for x in row[:2])
+            start, end = (places.get(cells.name_key(names[x]), -1) for x in row[:2])
             if (ends := frozenset((start, end))) in rows:
                 rows[ends].append(row._replace(start=start, end=end))
             else:

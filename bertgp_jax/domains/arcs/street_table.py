@@ -196,7 +196,7 @@ def _junctions(table: Table, named: list[tuple[int, str]]) -> list[str]:
     """The junctions in natural order. Asks about near spellings, which would cut the network."""
     lines, alike = cells.first_lines(named), dict[str, str]()
     for name, line in lines.items():
-        if (other := alike.setdefault(cells.likeness(name), name)) != name:
+        if (other := alike.setdefault(cells.name_key(name), name)) != name:
             cause = f"{name!r} is nearly the {other!r} of line {lines[other]}"
             ask(str(table.error(line, f"the junction {cause}; spell them alike, or apart")))
     return sorted(lines, key=cells.natural_order)

@@ -4,6 +4,7 @@ import numpy as np
 
 from bertgp_jax.domains.tables.models.scores import held_out_split
 from bertgp_jax.errors import InputError, warn
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
@@ -15,7 +16,12 @@ _PLAIN = {"features.selection": "none"}
 class Permutation(SearchMethod):
     """Selects features: an input stays if shuffling it raises a trial search's held-out error."""
 
-    name, key, group, order = "permutation", "features.selection", "features", 90
+    name, key, group, order = (
+        "permutation",
+        "features.selection",
+        "features",
+        Order.START_AND_FINISH,
+    )
     needs = ("rows",)
     runs: int = setting(10, "the trial searches, each on its own split of the rows", 2, 1000)
 

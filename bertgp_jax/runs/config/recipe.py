@@ -137,7 +137,10 @@ class Recipe(Stages, Evaluation, Ingredients, Hooks):
         )
 
     def with_settings(self, values: Mapping[str, Any]) -> "Recipe":
-        """A copy whose config has these values, by dotted key. Later methods read them."""
+        """A copy whose config has these values, by dotted key. Later methods read them.
+
+        Slots that were filled from the config already, such as `rates` and `elites`, stay.
+        """
         return self.replace(config=with_overrides(self.config, values))
 
     def horizon(self) -> int:
@@ -158,7 +161,7 @@ class SearchMethod(Settings):
     the plug-ins, unless its `is_on` says otherwise.
 
     Attributes:
-        order: Methods apply from the lowest. The packaged ones are nearly all above 0.
+        order: Methods apply from the lowest. `methods/order.py` has the packaged ones' places.
         needs: Entries of `NEEDS`, and slots or models that another method `provides`.
         provides: The slot or model that it fills. It is then applied only if a method needs that.
         excludes: The names or keys of methods that it does not combine with.

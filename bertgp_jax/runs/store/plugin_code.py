@@ -74,7 +74,7 @@ def code_of(setup: Setup, algorithm: Algorithm | None = None) -> Code | None:
         return None
     values = json.dumps(setup.config.to_dict() | {"seed": None, "plugins": None})
     key = setup.revision, values, setup.config.plugins, algorithm
-    return programs.recalled("code", key, lambda: _code(setup, algorithm))
+    return programs.cached_recently("code", key, lambda: _code(setup, algorithm))
 
 
 def code_of_test(own: tuple[Any, ...], setup: Setup | None) -> Code:
@@ -107,7 +107,7 @@ def _search(setup: Setup, algorithm: Algorithm | None, own: tuple[Any, ...]) -> 
     engine, recipe = Engine(algorithm) if algorithm else engine_for(setup), setup.recipe
 
     def first_step(key: jax.Array, data: Any) -> Any:
-        return engine.algorithm.step(key, engine.begin(key, data))
+        return engine.algorithm.step(key, engine.pure_init(key, data))
 
     steps = recipe.before, recipe.during, recipe.stop, recipe.time_up, recipe.choose, recipe.after
     key = jax.eval_shape(lambda: jax.random.key(0, impl="threefry2x32"))

@@ -13,7 +13,7 @@ from bertgp_jax.domains.jobshop.formats.working_time import pauses_of, working_t
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
 from bertgp_jax.domains.jobshop.model.floor import Site, merged
 from bertgp_jax.errors import InputError, warn
-from bertgp_jax.io.cells import likeness, natural_order
+from bertgp_jax.io.cells import name_key, natural_order
 from bertgp_jax.io.durations import UNITS
 
 
@@ -37,12 +37,12 @@ def assembled(
     """
     every = [step for own in steps.values() for step in own]
     used = {machine for step in every for machine in step.times}
-    spelled = {*map(likeness, used)}
-    idle = (x for x in (history.machines if history else ()) if likeness(x) not in spelled)
+    spelled = {*map(name_key, used)}
+    idle = (x for x in (history.machines if history else ()) if name_key(x) not in spelled)
     machines = sorted({*used, *idle}, key=natural_order)
     number = {machine: k for k, machine in enumerate(machines)}
     family_names = _family_names(every, history)
-    families = {likeness(family): k for k, family in enumerate(family_names) if k}
+    families = {name_key(family): k for k, family in enumerate(family_names) if k}
     changeovers = read_changeovers(plant, machines, family_names)
     transport, stops = read_transport(plant, machines), read_downtime(plant, machines, clock)
     downtime = {machine: [stop[:2] for stop in own] for machine, own in stops.items()}
@@ -89,7 +89,7 @@ def assembled(
     every = [step for job in jobs for step in steps[job]]
     site = Site(
         closures={machine: own for machine, own in closures.items() if own},
-        families=[families.get(likeness(step.family), 0) for step in every if changeovers],
+        families=[families.get(name_key(step.family), 0) for step in every if changeovers],
         changeovers=changeovers,
         moves=[step.move for step in every] if any(step.move for step in every) else [],
         transport=transport,
@@ -118,7 +118,7 @@ def _family_names(steps: Sequence[Step], history: Shop | None) -> list[str]:
     """Lists the families by number, as they are first spelled. Family 0 is none."""
     names = {"": ""}
     for name in (*(step.family for step in steps), *(history.family_names if history else ())):
-        names.setdefault(likeness(name), name)
+        names.setdefault(name_key(name), name)
     return [*names.values()]
 
 

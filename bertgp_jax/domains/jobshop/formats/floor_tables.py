@@ -13,7 +13,7 @@ from typing import Any
 from bertgp_jax.domains.jobshop.formats.columns import NAMES, Columns, mapping, mapping_flag
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import flag, tell
-from bertgp_jax.io.cells import identifier, is_number, likeness
+from bertgp_jax.io.cells import identifier, is_number, name_key
 from bertgp_jax.io.dates import is_date
 from bertgp_jax.io.headings import key_of, matches
 from bertgp_jax.io.ignoring import column_flag
@@ -152,8 +152,8 @@ class FloorTable:
 
     def _ask_about_names(self, what: str, names: Mapping[str, tuple[int, Collection[str]]]) -> None:
         def with_hint(name: str) -> str:
-            known = {likeness(each): each for each in names[name][1]}
-            close = difflib.get_close_matches(likeness(name), known, n=1)
+            known = {name_key(each): each for each in names[name][1]}
+            close = difflib.get_close_matches(name_key(name), known, n=1)
             return f"{name!r:.40} (is it {known[close[0]]!r:.40}?)" if close else f"{name!r:.40}"
 
         shown = ", ".join(map(with_hint, [*names][:8]))

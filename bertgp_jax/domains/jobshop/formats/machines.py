@@ -7,7 +7,7 @@ from typing import Any
 from bertgp_jax.domains.jobshop.formats.measures import listed
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import InputError, flag, unknown
-from bertgp_jax.io.cells import first_lines, identifier, likeness
+from bertgp_jax.io.cells import first_lines, identifier, name_key
 from bertgp_jax.io.tables import Table
 
 _EITHER = re.compile(r"(?:\s*(?:[,;/\\\n\r]|\s(?:or|oder)\s))+\s*", re.IGNORECASE)
@@ -66,7 +66,7 @@ def _plain(cell: str) -> str:
 
 
 def _key(cell: str) -> str:
-    return likeness(_plain(cell))
+    return name_key(_plain(cell))
 
 
 def _parts(cell: str, alone: Collection[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 from bertgp_jax.domains.jobshop.formats.floor_tables import EVERY, FloorTable
 from bertgp_jax.domains.jobshop.formats.measures import Measures
 from bertgp_jax.domains.jobshop.formats.plant import Plant
-from bertgp_jax.io.cells import identifier, likeness
+from bertgp_jax.io.cells import identifier, name_key
 
 MAX_PAIRS = 2_000_000
 """The most pairs that one row with wildcards may stand for."""
@@ -30,14 +30,14 @@ def read_changeovers(
     """
     if (table := plant.tables.get("changeovers")) is None:
         return {}
-    numbers = {likeness(name): k for k, name in enumerate(families) if k}
+    numbers = {name_key(name): k for k, name in enumerate(families) if k}
     where, rows = plant.finder(table, machines), _timed(table, plant, "machine", "work_centre")
     wildcards = () if plant.options.is_first_reader else {*EVERY} - {*numbers}
     ranked: dict[int, list[Entry]] = {}
     for line, time, first, second, machine, centre in rows:
         name = centre if machine == "" else machine
         places: Any = [None] if identifier(name).lower() in EVERY else where(line, name)
-        keys = [likeness(identifier(cell)) for cell in (first, second)]
+        keys = [name_key(identifier(cell)) for cell in (first, second)]
         sides = [
             [*numbers.values()] if key in wildcards else [numbers[key]] if key in numbers else []
             for key in keys
@@ -101,10 +101,10 @@ def _report_unknown_families(table: FloorTable, families: Sequence[str]) -> None
     which is unlikely of a misspelling.
     """
     sides = [
-        {likeness(identifier(cell)): (line, identifier(cell)) for line, cell in [*rows][::-1]}
+        {name_key(identifier(cell)): (line, identifier(cell)) for line, cell in [*rows][::-1]}
         for rows in (table.rows("from"), table.rows("to"))
     ]
-    named, ours = sides[1] | sides[0], {*map(likeness, families)}
+    named, ours = sides[1] | sides[0], {*map(name_key, families)}
     harmless = {*EVERY, *ours}
     is_wider = bool(ours) and ours <= named.keys()
     for key, (line, name) in sorted(named.items(), key=lambda entry: entry[1]):

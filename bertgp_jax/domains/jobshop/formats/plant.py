@@ -19,7 +19,7 @@ from bertgp_jax.domains.jobshop.formats.sheets import Tables
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import InputError, flag
 from bertgp_jax.io import cells
-from bertgp_jax.io.cells import identifier, likeness
+from bertgp_jax.io.cells import identifier, name_key
 from bertgp_jax.io.ignoring import column_flag
 
 Finder = Callable[[int, Any], list[int]]
@@ -59,23 +59,23 @@ class Plant:
 
     def machines_of(self, name: str) -> list[str]:
         """Lists a work centre's machines, or one machine as the table of machines spells it."""
-        if (key := likeness(name)) in self._spellings:
+        if (key := name_key(name)) in self._spellings:
             return [self._spellings[key]]
         return [*self._centres.get(key, [name])]
 
     def finder(self, table: FloorTable, machines: Sequence[str]) -> Finder:
         """Returns the `Finder` for a table's cells. It reports unknown names to that table."""
-        numbers = {likeness(name): k for k, name in enumerate(machines)}
+        numbers = {name_key(name): k for k, name in enumerate(machines)}
         known = {*numbers, *self._spellings, *self._centres}
 
         def find(line: int, cell: Any) -> list[int]:
             names = [*map(identifier, listed(cell))]
-            if names[0].lower() in EVERY and likeness(names[0]) not in known:
+            if names[0].lower() in EVERY and name_key(names[0]) not in known:
                 return [*range(len(machines))]
             for name in names:
-                if likeness(name) not in known:
+                if name_key(name) not in known:
                     table.unknown(line, "machine", name, machines)
-            keys = (likeness(each) for name in names for each in self.machines_of(name))
+            keys = (name_key(each) for name in names for each in self.machines_of(name))
             return [numbers[key] for key in keys if key in numbers]
 
         return find
@@ -113,10 +113,10 @@ class Plant:
         for line, machine, centre in table.rows("machine", "work_centre"):
             if not (name := identifier(centre if is_of_centres else machine)):
                 raise table.table.error(line, "machine is missing")
-            names[line] = name = self._spellings.setdefault(likeness(name), name)
+            names[line] = name = self._spellings.setdefault(name_key(name), name)
             self._lines.setdefault(name, line)
             if centre != "":
-                self._centres.setdefault(likeness(identifier(centre)), {})[name] = None
+                self._centres.setdefault(name_key(identifier(centre)), {})[name] = None
         return names
 
     def _read_speeds(self, table: FloorTable, names: dict[int, str]) -> None:

@@ -12,7 +12,7 @@ from bertgp_jax.domains.jobshop.formats.routes import Candidate, Route, time_of
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.formats.statuses import Statuses
 from bertgp_jax.errors import warn
-from bertgp_jax.io.cells import identifier, likeness
+from bertgp_jax.io.cells import identifier, name_key
 
 AMOUNTS = ("setup", "move", "quantity_done", "quantity_left", "remaining")
 
@@ -157,7 +157,7 @@ class Progress:
     def _machines(self, named: str | None, machines: list[str], line: int) -> list[str]:
         """Lists the machines that a started operation may be on."""
         table = self._steps.table
-        found = [m for m in machines if named is None or likeness(m) == likeness(named)]
+        found = [m for m in machines if named is None or name_key(m) == name_key(named)]
         if not found:
             raise table.error(line, f"it is running on {named!r}, which is not among its machines")
         if len(found) > 1 and self._options.unplaced is None:

@@ -9,7 +9,7 @@ from bertgp_jax.domains.jobshop.formats.machines import machines_by_cell
 from bertgp_jax.domains.jobshop.formats.measures import Measures, listed
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, MAX_TIME
-from bertgp_jax.io.cells import identifier, likeness, whole
+from bertgp_jax.io.cells import identifier, name_key, whole
 from bertgp_jax.io.ignoring import column_flag
 from bertgp_jax.io.tables import Table
 
@@ -41,7 +41,7 @@ def _speller(table: Table, role: str) -> Callable[[int, Any], str]:
             name = identifier(cell)
             if not name:
                 raise table.error(line, f"{role} is missing")
-            first, at = seen.setdefault(likeness(name), (name, line))
+            first, at = seen.setdefault(name_key(name), (name, line))
             if first != name:
                 cause = f"{role} {name!r} is {first!r} on line {at}; spell the two alike or apart"
                 raise table.error(line, cause)
@@ -158,7 +158,7 @@ def ask_about_parts(columns: Columns, routes: dict[str, Route], options: Options
         cells = {line: identifier(row[at]) for line, row in table.rows if row[at] != ""}
         for name, candidates in (step for route in routes.values() for step in route):
             lines = [each.line for each in candidates.values() if each.line in cells]
-            if others := [x for x in lines if likeness(cells[x]) != likeness(cells[lines[0]])]:
+            if others := [x for x in lines if name_key(cells[x]) != name_key(cells[lines[0]])]:
                 options.doubt(
                     f"{table.source}, line {others[0]}: operation {name} has the "
                     f"{table.header[at]} {cells[others[0]]!r} here and {cells[lines[0]]!r} on line "

@@ -23,7 +23,7 @@ from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
 from bertgp_jax.domains.jobshop.terminals.language import language_of
 from bertgp_jax.domains.jobshop.training.sources import usual_objective
 from bertgp_jax.errors import InputError, looked_up, unknown
-from bertgp_jax.io.cells import likeness
+from bertgp_jax.io.cells import name_key
 from bertgp_jax.runs.config.loading import checked
 
 
@@ -114,7 +114,7 @@ class Dispatcher:
         rules = language.read_pair((routing, sequencing), dated)
         own = Rollouts(language, rules, aim, rollouts, in_threads=config.batching == "threads")
         self._replayer = Replayer(own, past_for(shop, shop), len(self.machines))
-        self._numbers = {likeness(name): k for k, name in enumerate(self.machines)}
+        self._numbers = {name_key(name): k for k, name in enumerate(self.machines)}
 
     def next_decision(
         self,
@@ -154,14 +154,14 @@ class Dispatcher:
         return None
 
     def _machine(self, name: str) -> int:
-        if (number := self._numbers.get(likeness(str(name)))) is None:
+        if (number := self._numbers.get(name_key(str(name)))) is None:
             raise unknown("machine", str(name), self.machines)
         return number
 
     def _family(self, name: str | None) -> int:
         if name is None or not self._shop.site.changeovers:
             return 0
-        if (number := self._shop.families.get(likeness(name))) is None:
+        if (number := self._shop.families.get(name_key(name))) is None:
             error = unknown("family", name, self._shop.family_names[1:])
             raise InputError(f"{error}; give None for one without changeovers")
         return number

@@ -11,7 +11,7 @@ from bertgp_jax.domains.jobshop.model.floor import Site
 from bertgp_jax.domains.jobshop.rollouts.futures import HORIZON, Past, past_of
 from bertgp_jax.domains.jobshop.rollouts.job_table import table_of
 from bertgp_jax.errors import InputError
-from bertgp_jax.io.cells import likeness
+from bertgp_jax.io.cells import name_key
 from bertgp_jax.io.durations import UNITS
 from bertgp_jax.io.files import split_part
 
@@ -30,8 +30,8 @@ def read_with_history(book: str | Path, name: str | Path, options: Options) -> t
     history = read_history(name, dataclasses.replace(shared, start=None, sheet=None, instance=None))
     shop = read_shop(book, dataclasses.replace(options, history=history))
     used = {shop.machines[m] for job in shop.jobs for step in job.operations for m, _ in step}
-    known = {*map(likeness, history.machines)}
-    if known.isdisjoint(map(likeness, used)) or not known <= {*map(likeness, shop.machines)}:
+    known = {*map(name_key, history.machines)}
+    if known.isdisjoint(map(name_key, used)) or not known <= {*map(name_key, shop.machines)}:
         raise InputError(f"{history.name} seems to be another shop's: its machines differ")
     if shop.has_due_dates and not history.has_due_dates:
         raise InputError(f"{shop.name} has due dates, so {history.name} needs them too")
@@ -42,8 +42,8 @@ def past_for(history: Shop, book: Shop) -> Past:
     """Converts a history to a `Past` with the book's unit, machine numbers and family numbers."""
     site, count = history.site, sum(len(job.operations) for job in history.jobs)
     scale = UNITS[history.unit] / UNITS[book.unit] if history.unit and book.unit else 1
-    known = {likeness(name): k for k, name in enumerate(book.machines)}
-    number = [known[likeness(name)] for name in history.machines]
+    known = {name_key(name): k for k, name in enumerate(book.machines)}
+    number = [known[name_key(name)] for name in history.machines]
     family = {k: book.families[name] for name, k in history.families.items()}
     jobs = [
         Job(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bertgp_jax.errors import InputError, unknown, warn
-from bertgp_jax.io.cells import identifier, likeness
+from bertgp_jax.io.cells import identifier, name_key
 
 MAX_CATEGORIES, MAX_NAMED_CATEGORIES = 50, 1000
 """The most categories of a text column, and of a column that the user names as nominal."""
@@ -166,7 +166,7 @@ def warn_of_spellings(owner: str, labels: Sequence[Any]) -> None:
     """Warns of labels such as `Red` and `red`. They stay apart, as `AA` and `Aa` may need to."""
     first: dict[str, Any] = {}
     for label in labels:
-        if (other := first.setdefault(likeness(str(label)), label)) is not label:
+        if (other := first.setdefault(name_key(str(label)), label)) is not label:
             warn(f"{owner} has both {other!r} and {label!r}, which count as different values")
             return
 

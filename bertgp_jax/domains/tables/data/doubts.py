@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from bertgp_jax.domains.tables.data.columns import MAX_CATEGORIES, MISSING
 from bertgp_jax.domains.tables.data.reading import Data
 from bertgp_jax.errors import ask, flag
-from bertgp_jax.io.cells import first_lines, identifier, likeness
+from bertgp_jax.io.cells import first_lines, identifier, name_key
 
 _QUANTITY = re.compile(r"[-+]?[0-9][0-9.,]* ?([^\W\d_°][^\s\d]{0,9}[23]?|°[CF]?)")
 _FEW = 5
@@ -58,9 +58,9 @@ def ask_about_spellings(
     `Red` and `red` are likely one value, but `AA` and `Aa` may be two.
     """
     lines, known = _labels(data, name, missing), {*known}
-    first = {likeness(label): label for label in sorted(known)}
+    first = {name_key(label): label for label in sorted(known)}
     for label, line in lines.items():
-        if label not in known and (other := first.setdefault(likeness(label), label)) != label:
+        if label not in known and (other := first.setdefault(name_key(label), label)) != label:
             origin = "of the model" if other in known else f"of line {lines[other]}"
             cause = f"{label!r:.60} in column {name!r} is nearly the {other!r:.60} {origin}"
             remedy = f"Spell them alike, or give {flag('nominal', name)} to keep them apart"

@@ -19,6 +19,7 @@ from bertgp_jax.evolution.types import Problem
 from bertgp_jax.genomes.primitives import PAD, Primitives
 from bertgp_jax.genomes.tree.tape import backward, forward, record
 from bertgp_jax.genomes.tree.tree import Tree
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 
 RESOLUTION = 1e-4
@@ -48,7 +49,7 @@ def penalty(dimension: Array, rows: Array) -> Array:
 class StructuralRisk(SearchMethod):
     """Multiplies each formula's training error by the bound's `penalty` for its VC dimension."""
 
-    name, key, order, needs = "srm", "fit.bound", 41, ("formulas",)
+    name, key, order, needs = "srm", "fit.bound", Order.SIZE_CONTROL + 1, ("formulas",)
 
     def apply(self, recipe: Recipe) -> Recipe:
         """Wraps the problem, so that its losses include the penalty."""

@@ -16,6 +16,7 @@ from bertgp_jax.domains.tables.formulas.task import Formulas
 from bertgp_jax.errors import InputError
 from bertgp_jax.evolution.types import Problem
 from bertgp_jax.genomes.tree import intervals
+from bertgp_jax.methods.order import Order
 from bertgp_jax.runs.config.recipe import Recipe, SearchMethod
 from bertgp_jax.settings import Texts, setting
 
@@ -25,7 +26,7 @@ _SIGNS = {"1": 1, "+1": 1, "+": 1, "increasing": 1, "-1": -1, "-": -1, "decreasi
 class Shape(SearchMethod):
     """Refuses formulas that may have a pole, or that may break a monotonic constraint."""
 
-    name, order, needs = "shape", 40, ("formulas",)
+    name, order, needs = "shape", Order.SIZE_CONTROL, ("formulas",)
     pole_check: bool = setting(True, "whether formulas with a pole in the data's range are refused")
     pole_trial: bool = setting(True, "whether to allow a pole where the rows prove one")
     monotonic: Texts = setting((), "each input's required direction, such as price=-1,size=1")
