@@ -14,7 +14,7 @@ import chex
 from jax import Array
 
 from bertgp_jax.algorithms.guidance import Scored, partly_guided
-from bertgp_jax.algorithms.stages import Stages
+from bertgp_jax.algorithms.stages import Operators, Stages
 from bertgp_jax.backend.batching import concatenate, rows
 from bertgp_jax.evolution.breeding import mixture, offspring, side_key, stateless
 from bertgp_jax.evolution.context import Context, bound
@@ -90,7 +90,7 @@ def next_generation(
 def _variation(stages: Stages, context: Context) -> Breeder:
     """Stage 3: two selected parents and one operator for each child, inside any wrappers."""
     select = _wrapped(bound(stages.select, context), stages.around_select, context)
-    operators = {name: bound(each, context) for name, each in stages.operators.items()}
+    operators: Operators = {name: bound(each, context) for name, each in stages.operators.items()}
     operators = _wrapped(operators, stages.around_operators, context)
     if guidance := stages.guidance:
         guided = {name: bound(each, context) for name, each in guidance.operators.items()}

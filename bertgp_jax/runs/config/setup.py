@@ -103,8 +103,10 @@ def _loaded_task(config: ConfigDict, given: Any) -> Task:
             raise InputError(f"config.{key} does not apply to the scenario {config.scenario}")
     task = kind.of(config)
     task.given = given
-    derived = task.load(config)
-    if not isinstance(derived, dict):
-        raise InputError(f"{kind.__name__}.load must return a dict of the config values it derives")
-    task.config = with_overrides(config, derived)
+    task.config = with_overrides(config, task.load(config) or {})
+    if task.config.objective is None:
+        raise InputError(
+            f"{kind.__name__}.load must return the config values that it derives, the objective "
+            "among them; in a Simulation, end it with `return super().load(config)`"
+        )
     return task
