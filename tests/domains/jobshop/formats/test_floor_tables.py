@@ -16,7 +16,9 @@ from bertgp_jax.domains.jobshop.formats.calendar import Shift
 from bertgp_jax.domains.jobshop.formats.mappings import LISTS, load_mapping, mapping_text
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options
+from bertgp_jax.domains.jobshop.sources import _digest
 from bertgp_jax.io.files import json_text
+from bertgp_jax.runs.version_1 import migrated
 
 HEADER = "job,operation,machine,time (h),release,due,family\n"
 MILL = HEADER + "".join(
@@ -299,3 +301,14 @@ def test_the_first_reader_keeps_its_guesses_for_stored_runs():
         shop = shop_of(**tables, reader="1")
     assert shop.jobs[0].operations == [[(0, 0.05)]] and not shop.shifts
     assert shop.site.changeovers == {(None, 1, 2): 5}
+
+
+def test_a_stored_runs_settings_give_the_digest_that_version_1_recorded():
+    orders = "job,operation,machine,time (h),release,due,move\n"
+    orders += "A,1,Saw,4,2026-06-01 06:00,2026-06-04,3\nB,1,Mill,4,2026-06-01 06:00,2026-06-05,\n"
+    floor = {"shifts": "Mon-Fri 6-14", "downtime": "machine,from,to\nSaw,2026-06-01,2026-06-03"}
+    files = migrated({"scenario": "files", "files": {"train": ["o.csv"]}})["files"]
+    del files["train"]
+    assert _digest(shop_of(orders, **floor, **files))[:16] == "ccc10bfa77f8eab1"
+    on_the_clock = files | {"elapsed": "clock"}
+    assert _digest(shop_of(orders, **floor, **on_the_clock))[:16] != "ccc10bfa77f8eab1"
