@@ -61,6 +61,7 @@ def on_its_own_rows(command: Command) -> Command:
                     f"{run} was made with {key}={own[key]}; with another, the test would have rows "
                     "that it was trained on"
                 )
+        own["files.reader"] = stored.get("files.reader")
         own["table.inputs"] = [column.name for column in load_model(run).schema.columns]
         return command(arguments, overrides | own)
 

@@ -39,7 +39,8 @@ def read_training_table(config: ConfigDict, classes: bool) -> TrainingTable:
     if table.task == "regression" or (not classifies and data.looks_numeric(name)):
         numeric.add(name)
 
-    missing = frozenset(word.strip().casefold() for word in table.missing) if asks else MISSING
+    given = (word.strip().casefold() for entry in table.missing for word in entry.split(","))
+    missing = frozenset(given) if asks else MISSING
     words = {n: None if n in numeric else missing for n in (*names, name)}
     if name not in numeric and data.looks_numeric(name):  # numbered classes, where NA is none
         words[name] = missing | MISSING

@@ -50,7 +50,7 @@ def exported(model):
 
 
 @pytest.mark.filterwarnings("ignore::bertgp_jax.InputWarning")
-@pytest.mark.parametrize("changes", [{}, {"table.missing": "?"}, {"files.reader": "1"}])
+@pytest.mark.parametrize("changes", [{}, {"table.missing": ["?,null"]}, {"files.reader": "1"}])
 def test_the_export_predicts_what_predict_does_for_every_row(changes, capsys):
     text = "region,x,y\nNA,1,0\nEU,NA,1\n?,-,2\n,4,3\nnull,,4\nCafe\u0301\u200b,6,5\nEU,7,6\n"
     schema = examples_of(*table_of(text, **changes)).schema
