@@ -272,7 +272,10 @@ class JobShop(Simulation):
         name, gains = [*self.baselines][best], theirs - own
         if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
             share = gains.mean() / (abs(theirs.mean()) or 1)
-            return [f"On the held-out weeks they beat the best named pair, {name}, by {share:.0%}."]
+            return [
+                f"On the held-out weeks they beat {name} by {share:.0%}; it was the best named pair "
+                "on the validation weeks."
+            ]
         routing, sequencing = self.baselines[name]
         return [
             f"On the held-out weeks they do not beat {name}, so we recommend that pair: "

@@ -151,7 +151,7 @@ def test_replay_cases(shared):
     assert cases
     for case in cases:
         orders = shared / "replay" / case["orders"]
-        plan = bertgp_jax.schedule(orders, case["routing"], case["sequencing"])
+        plan = bertgp_jax.schedule(orders, case["routing"], case["sequencing"], zero_time="queue")
         found = {(row.job, row.operation): row for row in plan.operations}
         for row in table(case["expected"]):
             ours = found[row["job"], row["operation"]]

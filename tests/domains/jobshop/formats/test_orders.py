@@ -222,7 +222,7 @@ FEBRUARY = ("05/02/2024", "06/02/2024", "07/02/2024")
         (DATED.format(*FEBRUARY, "13/02/2024"), "line 2: with dates, durations need a unit"),
         (DATED.format(*FEBRUARY[:2], "13/02/2024", "31/02/2024"), "line 3: .* is not a date"),
         (DATED.format(*FEBRUARY[:2], "13/02/2024", "02/14/2024"), "line 3: .* another way"),
-        (DATED.format(*FEBRUARY[:2], "13/02/2024", "45000"), "line 3: due is '45000', but line 2"),
+        (DATED.format(*FEBRUARY[:2], "13/02/2024", "45000"), "line 3: say what 45000 means"),
         (b"PK\x03\x04 and no more", "not a readable xlsx workbook"),
         (b"\x89PNG\r\n\x1a\n\x00", "not text"),
     ],
