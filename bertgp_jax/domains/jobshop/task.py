@@ -273,8 +273,8 @@ class JobShop(Simulation):
         if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
             share = gains.mean() / (abs(theirs.mean()) or 1)
             return [
-                f"On the held-out weeks they beat {name} by {share:.0%}; it was the best named pair "
-                "on the validation weeks."
+                f"On the held-out weeks they beat {name} by {share:.0%}; it was the best named "
+                "pair on the validation weeks."
             ]
         routing, sequencing = self.baselines[name]
         return [
