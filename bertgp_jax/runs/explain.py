@@ -145,7 +145,7 @@ def _extras(setup: Setup, rules: Rules, run: Result | None, workdir: Any) -> dic
         scoring = (each for each in met if not each[2].action)
         return [{"role": x, "ways": preferences(task.all_primitives, a, b)} for x, a, b in scoring]
 
-    count = min(setup.trial_instances, 2 * setup.config.instances)
+    count = min(setup.trial_instances, 2 * (setup.config.instances or 1))
     drawn = run and trail.map_of(Path(workdir), run.generations, evaluator, count)
     return {"contrasts": contrasts, "preferences": ways, "run_map": drawn}
 
