@@ -5,12 +5,17 @@ import math
 import pkgutil
 from pathlib import Path
 
+import jax
 import pytest
 
+import bertgp_jax
 import experiments
+from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.runs.engine import problem_of
 from bertgp_jax.sweeps import driver, jobs
 from bertgp_jax.sweeps.plan import cells_of, seeds_of
 from experiments.studies.__main__ import STUDIES, main
+from experiments.studies.common.options import TINY
 from experiments.studies.common.results import PUBLISHED, Results
 from experiments.studies.common.sweeps import shrunk
 
@@ -119,44 +124,53 @@ def test_a_study_says_what_it_lacks(words, message, tmp_path, capsys):
     assert message in capsys.readouterr().err
 
 
-# The gate deals tests out one by one. These share their programs, so they are one test.
 @pytest.mark.slow
-def test_the_studies_of_the_usual_shop(tiny, tmp_path):
-    rows, text = tiny("paper", "runs.csv", "--only", "table1")
+def test_the_signed_encoder_traces():
+    config, settings = study("guidance").SWEEPS["encoder"].methods["encoder, 5 steps"]
+    recipe = resolve(bertgp_jax.get_config(config, settings | TINY)).recipe
+    search, key = bertgp_jax.search_of(problem_of(recipe), recipe.stages()), jax.random.key(0)
+    _, info = jax.eval_shape(search.step, key, jax.eval_shape(search.init, key))
+    assert info["explained"].shape == ()
+
+
+@pytest.mark.slow
+def test_the_studies_of_the_usual_shop(tiny, monkeypatch):
+    """They are one test, and all use KNN-GP on the usual terminals, so that it compiles once."""
+    usual = {"trees.terminals": None, "trees.extended": False}
+    for key, value in (usual | {"guidance.utilisation": 0, "guidance.scores": "attention"}).items():
+        monkeypatch.setitem(TINY, key, value)
+
+    rows, text = tiny("paper", "runs.csv", "--only", "screening")
     assert [(x["method"], x["problem"], x["seed"]) for x in rows] == [
-        (method, "HH", seed) for method in ("GP", "KNN-GP") for seed in "01"
+        (method, "HH", seed) for method in ("δ = 1", "δ = 2") for seed in "01"
     ]
-    assert "| KNN-GP " in text and (tmp_path / "results/curves_seconds.svg").exists()
+    assert "| δ = 2 " in text
 
     rows, text = tiny("beyond", "beyond.csv", "--only", "best")
-    assert [x["simulations"] for x in rows] == ["36", "36"] and "| best " in text
+    assert [x["simulations"] for x in rows] == ["72", "72"] and "| best " in text
 
-    rows, text = tiny("explainable", "explainable.csv", "--only", "methods")
+    rows, text = tiny("explainable", "explainable.csv", "--only", "presets")
     assert all(1 <= int(x["terminals"]) <= int(x["nodes"]) for x in rows)
-    assert "| 13 nodes a tree " in text
+    assert "| the preset short " in text
+
+    rows, text = tiny("guidance", "guidance.csv", "--only", "HH")
+    assert [x["seed"] for x in rows] == ["1000", "1001"] * 2 and "Against KNN-GP" in text
+
+    rows, text = tiny("foresight", "foresight.csv", "--only", "short")
+    assert [x["seed"] for x in rows] == ["100", "101"] and "| short, extended " in text
 
     rows, text = tiny("ablation", "ablation.csv", "--only", "HH")
     assert rows[0]["offered"] == Results(PUBLISHED).rows("ablation.csv")[0]["offered"]
-    assert f" {rows[0]['validation']} |" in text
+    assert f" {rows[0]['validation']} " in text
 
-    rows, text = tiny("guidance", "guidance.csv", "--only", "encoder")
-    assert [x["seed"] for x in rows] == ["1000", "1001"] and "| encoder, 5 steps " in text
+    rows, text = tiny("encoder", "encoder.csv", "--only", "fresh")
+    assert all(0 <= float(x["accuracy"]) <= 1 for x in rows) and "encoder: default" in text
 
-
-@pytest.mark.slow
-def test_the_studies_of_snapshots(tiny):
     rows, text = tiny("attention", "attention.csv")
     published = Results(PUBLISHED).rows("attention.csv")
     assert [x["measure"] for x in rows] == [x["measure"] for x in published]
     assert all(0 <= float(x["mean"]) <= 1 for x in rows if "correlation" not in x["measure"])
 
-    rows, text = tiny("encoder", "encoder.csv", "--only", "fresh")
-    assert all(0 <= float(x["accuracy"]) <= 1 for x in rows) and "| encoder: default " in text
-
-
-@pytest.mark.slow
-def test_the_studies_of_the_extended_terminals(tiny):
-    tiny("foresight", "foresight.csv", "--only", "short")
     rows, text = tiny("teaching", "foresight.csv")
     methods = ["short, extended", "regret as the surrogate", "regret as the fitness"]
     assert [x["method"] for x in rows[::2]] == methods

@@ -16,7 +16,7 @@ from bertgp_jax.backend.streams import held_out_keys
 from bertgp_jax.evolution.breeding import generation_key, mixture, offspring, side_key
 from bertgp_jax.evolution.types import State
 from bertgp_jax.runs.config.setup import Setup
-from bertgp_jax.runs.engine import problem_of
+from bertgp_jax.runs.engine import engine_for, problem_of
 from bertgp_jax.surrogates.ranking import pairwise_accuracy
 from bertgp_jax.surrogates.screening import Described
 
@@ -80,7 +80,7 @@ def snapshots(
     setup: Setup, seeds: Iterable[int], generations: tuple[int, ...]
 ) -> Iterator[tuple[Array, State]]:
     """Yields each run's state at these generations, with a key that the run does not use."""
-    algorithm = bertgp_jax.algorithm_of(setup.recipe)
+    algorithm = engine_for(setup).algorithm
     for seed in seeds:
         state = algorithm.init(generation_key(seed, 0))
         for generation in range(1, max(generations) + 1):

@@ -3,7 +3,7 @@
 import functools
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gplearn.genetic
@@ -11,12 +11,13 @@ import jax
 import numpy as np
 from gplearn.functions import make_function
 
+from bertgp_jax import Expression
 from bertgp_jax.domains.tables.formulas.fitting import SQUARES
 from bertgp_jax.domains.tables.formulas.problem import formulas, padded_rows
 from bertgp_jax.domains.tables.models.scores import r_squared
 from bertgp_jax.estimators import SymbolicRegressor
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
-from bertgp_jax.genomes.parsing import FUNCTION_ALIASES, read
+from bertgp_jax.genomes.parsing import FUNCTION_ALIASES
 from bertgp_jax.genomes.primitives import Primitives
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.genomes.tree.text import to_trees
@@ -98,6 +99,17 @@ def regression(problem: str, method: str, seed: int) -> list[dict[str, Any]]:
     return [{"method": method, "size": size, "score": error, "seconds": seconds}]
 
 
+def _node_for_node(nodes: Iterator[Any]) -> Expression:
+    """Copies a gplearn program from its prefix order. Parsing its text would add guard nodes."""
+    node = next(nodes)
+    if isinstance(node, int):
+        return Expression(f"X{node}")
+    if isinstance(node, float):
+        return Expression(node)
+    arguments = tuple(_node_for_node(nodes) for _ in range(node.arity))
+    return Expression(FUNCTION_ALIASES.get(node.name, node.name), arguments)
+
+
 def speed(problem: str, method: str, seed: int) -> list[dict[str, Any]]:
     """Measures both tools' node evaluations a second, for gplearn's trees on 10,000 rows."""
     names, rng = ARITHMETIC if problem == "arithmetic" else FUNCTIONS, np.random.default_rng(seed)
@@ -108,7 +120,7 @@ def speed(problem: str, method: str, seed: int) -> list[dict[str, Any]]:
     with warnings.catch_warnings(action="ignore"):
         model = _gplearn_with(names, generations=1, random_state=seed).fit(X[:50], y[:50])
         programs, rows = model._programs[0], padded_rows(X, y)
-        trees = to_trees(primitives, [read(primitives, str(each)) for each in programs])
+        trees = to_trees(primitives, [_node_for_node(iter(each.program)) for each in programs])
         genomes = jax.tree.map(lambda field: field[:, None], trees)
         evaluate = jax.jit(formulas(Trees.with_room(primitives, 1, 8), SQUARES, True, 0).evaluate)
         seconds = fastest(
