@@ -1,18 +1,47 @@
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
+import jax
+import numpy as np
 import pytest
 
 import bertgp_jax
+from bertgp_jax.runs.attention import champion_attention
+from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.sweeps.plan import cells_of
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+SMALL_RUN = {"generations": 2, "population_size": 8, "elites": 1, "trees.max_nodes": 7}
+SMALL_RUN |= {"test_instances": 2, "screening.situations": 3}
+SMALLER = {
+    'problem("HH")': 'problem("HH", jobs=12, situations=3, terminals=["PT", "WIQ"])',
+    "gp(shop": "gp(shop, population_size=10, max_nodes=3",
+    "generations=50": "generations=2",
+    "key(0), 51)": "key(0), 3)",
+    'evaluate(rules, "HH")': 'evaluate(rules, "HH", instances=2, jobs=12)',
+    'get_config("knn_gp:HH")': f'get_config("gp:cartpole", {SMALL_RUN})',
+}
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+def python_of(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+
+
+def run_small(page):
+    """Runs a page's Python as one program at a small size, and gives its variables."""
+    code, variables = "\n".join(python_of(page)), {}
+    for usual, small in SMALLER.items():
+        code = code.replace(usual, small)
+    exec(code, variables)
+    return variables
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
@@ -23,19 +52,53 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.slow
+def test_the_readmes_loop_runs(capsys):
+    found = run_small("README.md")
+    assert len(found["rules"]) == 2 and np.isfinite(found["info"]["encoder_loss"])
+    assert 0 <= float(capsys.readouterr().out.split()[-1]) < float("inf")
+
+
+@pytest.mark.slow
+def test_the_librarys_page_runs(tmp_path, monkeypatch):
+    board = mock.MagicMock()  # tensorboardX is no dependency
+    monkeypatch.setitem(sys.modules, "tensorboardX", board)
+    monkeypatch.chdir(tmp_path)
+    found = run_small("docs/library.md")
+    assert found["curves"].shape == (2, 3, 2) and np.isfinite(found["curves"]).all()
+    assert np.isfinite(found["info"]["encoder_loss"]).all()
+    _, info = jax.eval_shape(lambda: found["evolve"](found["changed"], jax.random.key(0)))
+    assert info["best"].shape == (2,)
+    last = bertgp_jax.Result.load("runs/watched").history[-1]
+    found["writer"].add_scalar.assert_any_call("mean_nodes", pytest.approx(last["mean_nodes"]), 2)
+
+
+@pytest.mark.slow
+def test_the_outside_simulator_evolves_a_better_rule_than_first_come_first_served(capsys):
+    runpy.run_path(str(ROOT / "examples/outside_simulator.py"))["main"](3, 20)
+    first_come, _, evolved = (float(x.split()[0]) for x in capsys.readouterr().out.splitlines())
+    assert evolved < first_come
+
+
+@pytest.mark.slow
+def test_the_own_encoder_trains_shows_its_attention_and_can_be_swept(tmp_path):
+    config = bertgp_jax.get_config(f"{ROOT}/examples/own_encoder.py:cartpole", SMALL_RUN)
+    last = bertgp_jax.run(config, tmp_path, progress=False).history[-1]
+    assert np.isfinite(last["encoder_loss"])
+    assert len(champion_attention(tmp_path).scores) == last["champion_nodes"]
+    plan = bertgp_jax.Sweep(methods={"own": config}, grid={"pooling.width": [8, 32]}, seeds=1)
+    assert [resolve(x.config()).recipe.encoder_module.width for x in cells_of(plan)] == [8, 32]
+
+
+@pytest.mark.slow
 def test_the_example_of_a_method_runs(capsys):
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text("utf-8"), re.S
-    )
+    (code,) = python_of("docs/extending.md")
     exec(code, {})
     assert 0 < float(capsys.readouterr().out) < float("inf")
 
 
 @pytest.mark.slow
 def test_the_example_of_a_dispatcher_runs(capsys, monkeypatch):
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/foresight.md").read_text("utf-8"), re.S
-    )
+    (code,) = python_of("docs/foresight.md")
     monkeypatch.chdir(ROOT)
     exec(code, {})
     assert capsys.readouterr().out.startswith("sequencing A laser\nA ")
