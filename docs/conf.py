@@ -3,7 +3,7 @@
 import bertgp_jax
 
 project, release, root_doc = "bertgp_jax", bertgp_jax.__version__, "docs/index"
-include_patterns = ["README.md", "docs/*.md", "docs/*.rst", "examples/*.ipynb"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/*.rst", "examples/*.ipynb"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinxcontrib.mermaid"]
 html_theme, html_show_copyright = "furo", False
 myst_heading_anchors, myst_fence_as_directive = 3, ["mermaid"]
