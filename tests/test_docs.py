@@ -13,13 +13,14 @@ import bertgp_jax
 from bertgp_jax.runs.attention import champion_attention
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.sweeps.plan import cells_of
+from tests.toy import REGRESSION
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL_RUN = {"generations": 2, "population_size": 8, "elites": 1, "trees.max_nodes": 7}
 SMALL_RUN |= {"test_instances": 2, "screening.situations": 3}
 SMALLER = {
-    'problem("HH")': 'problem("HH", jobs=12, situations=3, terminals=["PT", "WIQ"])',
+    'bertgp.jobshop.problem("HH")': "small",
     "gp(shop": "gp(shop, population_size=10, max_nodes=3",
     "generations=50": "generations=2",
     "key(0), 51)": "key(0), 3)",
@@ -32,9 +33,9 @@ def python_of(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
 
 
-def run_small(page):
-    """Runs a page's Python as one program at a small size, and gives its variables."""
-    code, variables = "\n".join(python_of(page)), {}
+def run_small(page, problem):
+    """Runs a page's Python as one program on a small problem, and gives its variables."""
+    code, variables = "\n".join(python_of(page)), {"small": problem}
     for usual, small in SMALLER.items():
         code = code.replace(usual, small)
     exec(code, variables)
@@ -53,7 +54,8 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.slow
 def test_the_readmes_loop_runs(capsys):
-    found = run_small("README.md")
+    shop = bertgp_jax.jobshop.problem("HH", jobs=12, situations=3, terminals=["PT", "WIQ"])
+    found = run_small("README.md", shop)
     assert len(found["rules"]) == 2 and np.isfinite(found["info"]["encoder_loss"])
     assert 0 <= float(capsys.readouterr().out.split()[-1]) < float("inf")
 
@@ -63,7 +65,7 @@ def test_the_librarys_page_runs(tmp_path, monkeypatch):
     board = mock.MagicMock()  # tensorboardX is no dependency
     monkeypatch.setitem(sys.modules, "tensorboardX", board)
     monkeypatch.chdir(tmp_path)
-    found = run_small("docs/library.md")
+    found = run_small("docs/library.md", REGRESSION)  # a shop is slow to compile
     assert found["curves"].shape == (2, 3, 2) and np.isfinite(found["curves"]).all()
     assert np.isfinite(found["info"]["encoder_loss"]).all()
     _, info = jax.eval_shape(lambda: found["evolve"](found["changed"], jax.random.key(0)))
