@@ -125,8 +125,8 @@ def problem(
         scenario: A name in `SCENARIOS`, or your own `Scenario`.
         objective: What is minimised; by default the scenario's objective.
         instances: How many new instances each generation is evaluated on.
-        terminals: What the rules may read: names in `TERMINALS`, and your own `Terminal`s.
-        functions: What the rules may apply: names, and your own `Function`s.
+        terminals: What the rules may read: names in `TERMINALS`, and your own `Terminal` objects.
+        functions: What the rules may apply: names, and your own `Function` objects.
         situations: How many decisions of each role a phenotype is taken on.
         reference: The routing and the sequencing rule whose runs give those decisions.
         batching: How a population is simulated: `map`, `vmap`, or `threads` on a GPU. `auto` is
