@@ -179,14 +179,16 @@ def test_the_studies_of_the_usual_shop(tiny, monkeypatch):
 
 
 @pytest.mark.slow
-def test_arcs(tiny, shared):
+def test_arcs(tiny, shared, monkeypatch):
+    monkeypatch.setitem(TINY, "screening.surrogate", "none")  # it compiles sooner
     rows, text = tiny("arcs", "arcs.csv", shared / "arcs", "--only", "best")
     assert [(x["problem"], x["seed"]) for x in rows] == [("gdb1", "110"), ("gdb1", "111")]
     assert "gdb1" in text
 
 
 @pytest.mark.slow
-def test_brandimarte(tiny, shared):
+def test_brandimarte(tiny, shared, monkeypatch):
+    monkeypatch.setitem(TINY, "screening.surrogate", "none")  # it compiles sooner
     words = shared / "benchmarks", "--only", "2-fold", "named"
     rows, text = tiny("brandimarte", "brandimarte.csv", *words)
     found = {x["rules"]: float(x["makespan"]) for x in rows if x["instance"] == "Mk01"}
