@@ -1,6 +1,6 @@
 """Evolves job-shop scheduling rules by attention-guided genetic programming.
 
-As a library of pure functions:
+As a library of pure functions::
 
     import jax
     import bertgp_jax as bertgp
@@ -12,7 +12,7 @@ As a library of pure functions:
         state, info = step(key, state)
     print(search.rules(state))
 
-Or as an application, with a folder that resumes and a test at the end:
+Or as an application, with a folder that resumes and a test at the end::
 
     result = bertgp.run(bertgp.get_config("bert_ssgp:HH"), "runs/hh")
 

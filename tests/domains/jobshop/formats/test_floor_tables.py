@@ -16,9 +16,9 @@ from bertgp_jax.domains.jobshop.formats.calendar import Shift
 from bertgp_jax.domains.jobshop.formats.mappings import LISTS, load_mapping, mapping_text
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.domains.jobshop.sources import _digest
+from bertgp_jax.domains.jobshop.training.sources import _digest
 from bertgp_jax.io.files import json_text
-from bertgp_jax.runs.version_1 import migrated
+from bertgp_jax.runs.store.version_1 import migrated
 
 HEADER = "job,operation,machine,time (h),release,due,family\n"
 MILL = HEADER + "".join(
