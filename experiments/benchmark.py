@@ -1,10 +1,14 @@
 """Measures the ratios of docs/performance.md, and prints their table.
 
     python -m experiments.benchmark [--only=simulator,deap,...] [--against=CHECKOUT]
+    python -m experiments.benchmark --only=first_run,best --against=CHECKOUT [--repeats=N]
 
 It needs the `bench` extra, and Linux or macOS; only Linux can hold a process to one core.
 Each measurement has a fresh process. Those marked for the default device use a GPU or TPU if
 JAX finds one, and the others always use the CPU.
+
+With --against, whole commands take turns with those of the other checkout. Unless --only names
+some, these are all but `best` and `best_large`, which take an hour or more together.
 """
 
 import argparse
@@ -16,15 +20,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import jax
 
 from bertgp_jax.backend import machine
 from bertgp_jax.reports.tables import markdown
-from experiments.benchmarks.startup import against
+from experiments.benchmarks import whole_commands
 from experiments.benchmarks.timing import Numbers
+from experiments.benchmarks.whole_commands import COMMANDS
 
 GPJSS_SECONDS = 0.080
 """The Java GPJSS's time for one `large` simulation, measured elsewhere on this kind of machine."""
@@ -158,10 +163,11 @@ def paths() -> Rows:
         yield [f"Table 1's sweep, {m['runs']} runs", duration(m["seconds"]), "", ""]
 
 
-def startup(release: Path) -> Rows:
-    """Compares whole commands with those of another release's checkout."""
-    for work, m in against(release).items():
-        yield share(work, m["ours"], m["theirs"], "that release")
+def compared(command: whole_commands.Command, arguments: argparse.Namespace) -> Rows:
+    """Compares a whole command with that of the other checkout."""
+    first, roots = arguments.first_seed, (whole_commands.ROOT, arguments.against)
+    seeds = range(first, first + (arguments.repeats or command.turns))
+    yield whole_commands.row_of(command, *whole_commands.in_turns(command, roots, seeds))
 
 
 GROUPS: dict[str, Callable[[], Rows]] = {
@@ -169,34 +175,67 @@ GROUPS: dict[str, Callable[[], Rows]] = {
 }
 
 
-def main() -> None:
-    """Runs the chosen groups of benchmarks, or with `--call` one measurement."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default=",".join(GROUPS), help=f"some of {','.join(GROUPS)}")
-    parser.add_argument("--against", type=Path, help="another release's checkout, for start-up")
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--only",
+        help=f"some of {', '.join(GROUPS)}; and with --against, of {', '.join(COMMANDS)}",
+    )
+    parser.add_argument("--against", type=Path, help="the checkout to compare whole commands with")
+    parser.add_argument("--repeats", type=int, help="the turns of each whole command")
+    parser.add_argument(
+        "--first-seed", type=int, default=whole_commands.FIRST_SEED, help="that of the first turn"
+    )
     parser.add_argument("--call", nargs="+", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
+    return parser
+
+
+def _chosen(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> list[str]:
+    """Returns the names of the groups and commands to measure, or ends with a usage error."""
+    names = [*GROUPS] if arguments.only is None else [*filter(None, arguments.only.split(","))]
+    if not set(names) <= {*GROUPS, *COMMANDS}:
+        parser.error(f"--only takes some of {','.join([*GROUPS, *COMMANDS])}")
+    if arguments.repeats is not None and arguments.repeats < 1:
+        parser.error("--repeats must be 1 or more")
+    commands = [name for name in names if name in COMMANDS]
+    if not arguments.against:
+        if commands:
+            parser.error(f"--only={commands[0]} needs --against=CHECKOUT")
+        return names
+    if not (arguments.against / "bertgp_jax/__main__.py").is_file():
+        parser.error(f"--against: {arguments.against} is no checkout of bertgp_jax")
+    return names if commands else names + [name for name, x in COMMANDS.items() if not x.is_long]
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    """Runs the chosen benchmarks, or with `--call` one measurement."""
+    parser = _parser()
+    arguments = parser.parse_args(words)
     if arguments.call:
         (module, function), rest = arguments.call[0].split("."), arguments.call[1:]
         work = getattr(importlib.import_module(f"experiments.benchmarks.{module}"), function)
         print(json.dumps(work(*rest)))
         return
-    names = [*filter(None, arguments.only.split(","))]
-    if not set(names) <= set(GROUPS):
-        parser.error(f"--only takes some of {','.join(GROUPS)}")
 
-    table = [["work", "time", "compared with", "result"]]
-    groups = [GROUPS[name]() for name in names]
-    for group in groups + ([startup(arguments.against)] if arguments.against else []):
-        for row in group:
+    parts, wholes = [["work", "time", "compared with", "result"]], [whole_commands.HEADER]
+    for name in _chosen(parser, arguments):
+        if name in GROUPS:
+            table, rows = parts, GROUPS[name]()
+        else:
+            table, rows = wholes, compared(COMMANDS[name], arguments)
+        for row in rows:
             print(*row, sep=" | ", file=sys.stderr)
             table.append(row)
-    print(f"{machine.processor()}, {len(machine.affinity())} cores; default device: ", end="")
     print(
-        f"{jax.devices()[0].device_kind}; Python {platform.python_version()},",
-        f"jax {jax.__version__}\n",
+        f"{machine.processor()}, {len(machine.affinity())} cores;",
+        f"default device: {jax.devices()[0].device_kind};",
+        f"Python {platform.python_version()}, jax {jax.__version__}",
     )
-    print(markdown(table))
+    for table in (parts, wholes):
+        if len(table) > 1:
+            print(f"\n{markdown(table)}")
 
 
 if __name__ == "__main__":
