@@ -6,7 +6,7 @@ import difflib
 import logging
 import shlex
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 MAX_QUESTIONS = 40
@@ -63,6 +63,15 @@ def questions() -> Iterator[None]:
         raise InputError("\n  ".join([*shown, *failure]))
 
 
+@contextlib.contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts a place, such as a file or an option, before any `InputError` of its block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def flag(name: str, value: object) -> str:
     """Formats a command-line option as it must be typed in a shell.
 
@@ -90,6 +99,16 @@ def tell(message: str) -> None:
 def counted(count: int, noun: str) -> str:
     """Formats a count with its noun, as in `1 job` or `1,200 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(items: Sequence[object], most: int = 8) -> str:
+    """Lists items for a message, and only counts those beyond the first `most`.
+
+    >>> first_few([3, 7, 9], 2)
+    '3, 7 and 1 more'
+    """
+    shown = ", ".join(map(str, items[:most]))
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -80,12 +80,7 @@ def number_reader(table: Table, cells: Cells, decimal: str | None) -> Callable[[
         decimal = _infer_format(table, texts, readings, "--decimal", "point" if usual else None)
     way = decimal or "point"
 
-    def read(cell: Any) -> float | None:
-        if isinstance(cell, str):
-            return readings[cell][way] if cell in readings else _number(cell, way)
-        return as_number(cell, way)
-
-    return read
+    return lambda cell: readings[cell][way] if cell in readings else as_number(cell, way)
 
 
 def as_number(cell: Any, decimal: str) -> float | None:

@@ -1,7 +1,8 @@
 """Finds which column of a table holds what, however its heading is spelled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.io.tables import heading
 from bertgp_jax.io.units import split_heading
 
@@ -9,6 +10,33 @@ from bertgp_jax.io.units import split_heading
 def key_of(name: str) -> str:
     """Returns the key by which headings are compared. Punctuation alone, as `#`, is its own key."""
     return heading(name) or name
+
+
+def mapping(
+    entries: Sequence[str], roles: Collection[str], kind: str = "", kinds: Collection[str] = ()
+) -> dict[str, str]:
+    """Parses `--columns` into each role's heading. An empty heading means that it has no column.
+
+    Args:
+        entries: Such as `job=Order no` or `due=`.
+        roles: The roles that this table can have.
+        kind: Which of `kinds` this table is. It is empty for the main table.
+        kinds: The further tables, whose entries are such as `downtime:machine=Equipment`.
+    """
+    mapped: dict[str, str] = {}
+    for entry in entries:
+        role, equals, name = (part.strip() for part in str(entry).partition("="))
+        if not equals:
+            example = f"{next(iter(roles))}=HEADING"
+            raise InputError(f"--columns takes entries such as {example}, not {entry!r}")
+        table, _, key = role.lower().replace(" ", "_").rpartition(":")
+        if table and table not in kinds:
+            raise unknown("table in --columns:", table, kinds)
+        if table == kind:
+            if key not in roles:
+                raise unknown("role in --columns:", key, roles)
+            mapped[key] = name
+    return mapped
 
 
 def matches(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bertgp_jax.errors import InputError, unknown, warn
+from bertgp_jax.errors import InputError, ask, first_few, unknown, warn
 from bertgp_jax.io import workbooks
 from bertgp_jax.io.files import decode, read_bytes
 
@@ -56,6 +56,10 @@ class Table(NamedTuple):
         error.place = self.source, line
         return error
 
+    def ask(self, line: int, question: str) -> None:
+        """Asks the user about a line of this table; see `errors.ask`."""
+        ask(str(self.error(line, question)))
+
     def refuse_errors(self, column: int, allowed: Collection[str] = ()) -> None:
         """Raises if a column holds an error such as `#N/A`, or a formula that was never computed.
 
@@ -93,10 +97,7 @@ def is_total(cell: Any) -> bool:
 
 def listing(lines: Sequence[int]) -> str:
     """Formats line numbers for a message, as in `lines 3, 7`. It shows at most eight."""
-    shown = ", ".join(map(str, lines[:8]))
-    if len(lines) > 8:
-        shown += f" and {len(lines) - 8:,} more"
-    return f"lines {shown}" if len(lines) > 1 else f"line {shown}"
+    return f"{'lines' if len(lines) > 1 else 'line'} {first_few(lines)}"
 
 
 def read_table(

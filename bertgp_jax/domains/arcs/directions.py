@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bertgp_jax.domains.arcs.network import Street
-from bertgp_jax.errors import ask, flag, tell
+from bertgp_jax.errors import flag, tell
 from bertgp_jax.io import cells
 from bertgp_jax.io.ignoring import column_flag
 from bertgp_jax.io.tables import Table, heading
@@ -37,7 +37,7 @@ def ways_of(table: Table, column: int) -> dict[int, str]:
             "(one way, as listed), reverse (the other way) or no (both); or give "
             f"{column_flag(table, column)} to drive every street both ways"
         )
-        ask(str(table.error(line, cause)))
+        table.ask(line, cause)
     return {line: known.get(word, BOTH) for line, word in words.items()}
 
 
@@ -130,12 +130,12 @@ def _kind_of_rows(
             f"they are two streets, or {flag('rows', 'one-way')} if each row is one-way and is "
             "served on its own"
         )
-        ask(str(table.error(second.line, cause)))
+        table.ask(second.line, cause)
     seen: dict[Street, int] = {}
     for street in listed:
         if (line := seen.setdefault(street._replace(line=0), street.line)) != street.line:
             cause = f"it repeats line {line}. Delete it, or give {flag('rows', 'streets')}"
-            ask(str(table.error(street.line, f"{cause} if they are two streets")))
+            table.ask(street.line, f"{cause} if they are two streets")
     return "streets"
 
 
@@ -146,7 +146,7 @@ def _joined(table: Table, first: Street, second: Street) -> Street:
             f"line {first.line}. Make them alike if one crossing serves the street, or give "
             f"{flag('rows', 'one-way')} to serve each direction on its own"
         )
-        ask(str(table.error(second.line, cause)))
+        table.ask(second.line, cause)
     reverse = first.cost if math.isclose(first.cost, second.cost) else second.cost
     return first._replace(
         demand=demand or first.demand, reverse_cost=reverse, reverse_line=second.line

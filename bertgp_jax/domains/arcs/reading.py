@@ -10,11 +10,11 @@ from ml_collections import ConfigDict
 from bertgp_jax.domains.arcs.carplib import is_carplib, read_carplib
 from bertgp_jax.domains.arcs.directions import one_demand
 from bertgp_jax.domains.arcs.network import MAX_NUMBER, Listing, Network, Street
-from bertgp_jax.domains.arcs.street_table import NEEDED, mapping, read_streets
+from bertgp_jax.domains.arcs.street_table import NEEDED, ROLES, read_streets
 from bertgp_jax.errors import InputError, ask, questions, unknown
 from bertgp_jax.io import cells, tables, workbooks
 from bertgp_jax.io.files import decode, read_bytes, split_part
-from bertgp_jax.io.headings import matches
+from bertgp_jax.io.headings import mapping, matches
 
 MAX_BYTES = 20_000_000
 MAX_TRIPS = 100
@@ -122,7 +122,7 @@ def _values(source: str, network: Network, street: Street, rows: list[Street]) -
 
 def _read(name: str | Path, config: ConfigDict, is_day: bool = False) -> tuple[str, Listing]:
     (path, part), files = split_part(name), config.files
-    mapped, data = mapping(files.columns), read_bytes(path, MAX_BYTES)
+    mapped, data = mapping(files.columns, ROLES), read_bytes(path, MAX_BYTES)
 
     def score(header: list[str]) -> float:
         return len(matches(header, mapped, NEEDED))

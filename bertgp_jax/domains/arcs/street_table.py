@@ -10,7 +10,7 @@ from bertgp_jax.domains.arcs import directions
 from bertgp_jax.domains.arcs.network import MAX_STREETS, Listing, Street
 from bertgp_jax.errors import InputError, ask, flag, tell, warn
 from bertgp_jax.io import cells, tables
-from bertgp_jax.io.headings import key_of, matches
+from bertgp_jax.io.headings import key_of, mapping, matches
 from bertgp_jax.io.ignoring import column_flag, without_ignored
 from bertgp_jax.io.tables import Table
 
@@ -38,16 +38,6 @@ _NOT_MODELLED = {
 }
 
 
-def mapping(entries: Sequence[str]) -> dict[str, str]:
-    """The headings that `--columns` names, by role."""
-    mapped = {}
-    for role, equals, name in (entry.partition("=") for entry in entries):
-        if not equals or role.strip().lower() not in ROLES:
-            raise InputError(f"--columns takes {', '.join(ROLES)}, as in cost=Metres, not {role!r}")
-        mapped[role.strip().lower()] = name.strip()
-    return mapped
-
-
 def read_streets(table: Table, config: ConfigDict, is_day: bool) -> Listing:
     """Reads the junctions and the streets of a table.
 
@@ -57,7 +47,7 @@ def read_streets(table: Table, config: ConfigDict, is_day: bool) -> Listing:
     if len(table.rows) > 2 * MAX_STREETS + 10:
         raise InputError(f"{table.source}: it may have {MAX_STREETS:,} streets at most")
     knows_ways = files.reader != "1"
-    at = _columns(table, mapping(files.columns), ROLES if knows_ways else NEEDED)
+    at = _columns(table, mapping(files.columns, ROLES), ROLES if knows_ways else NEEDED)
     if knows_ways:
         _ask_about_unread_columns(table, at)
     table = _without_totals(table, at)
@@ -114,15 +104,13 @@ def _ask_about_unread_columns(table: Table, at: Mapping[str, int]) -> None:
     """Asks about the columns that are not read, if they would change the routes."""
     for column, line in table.beyond.items():
         remedy = f"give it one, or give {column_flag(table, column)}"
-        ask(str(table.error(line, f"column {column + 1} has no heading; {remedy}")))
-    for what, headings in _NOT_MODELLED.items():
-        for i in matches(table.header, {}, {"other": headings}).get("other", ()):
-            if i in at.values() or key_of(table.header[i]) == "other":
-                continue
+        table.ask(line, f"column {column + 1} has no heading; {remedy}")
+    for what, columns in matches(table.header, {}, _NOT_MODELLED).items():
+        for i in (i for i in columns if i not in at.values()):
             if any(row[i] not in ("", row[at["cost"]]) for _, row in table.rows):
                 cause = f"{table.header[i]!r} is not modelled ({what})"
                 remedy = f"give {column_flag(table, i)} to go on without it"
-                ask(str(table.error(table.header_line, f"the column {cause}; {remedy}")))
+                table.ask(table.header_line, f"the column {cause}; {remedy}")
 
 
 def _without_totals(table: Table, at: Mapping[str, int]) -> Table:
@@ -133,7 +121,7 @@ def _without_totals(table: Table, at: Mapping[str, int]) -> Table:
         if {"from", "to"} & {*blank} and any(map(tables.is_total, row)):
             warn(f"{table.source}, line {line}: ignored the totals")
         elif blank:
-            ask(str(table.error(line, f"a street needs its {blank[0]!r}")))
+            table.ask(line, f"a street needs its {blank[0]!r}")
         else:
             rows.append((line, row))
     return table._replace(rows=rows)
@@ -157,7 +145,7 @@ def _rows(
         if role not in at or (role != "cost" and row[at[role]] in ("", "-")):
             return None
         if (value := read(row[at[role]])) is None:
-            ask(str(table.error(line, f"{row[at[role]]!r:.60} is not a number")))
+            table.ask(line, f"{row[at[role]]!r:.60} is not a number")
         return 1.0 if value is None else value
 
     streets, places = [], {name: i for i, name in enumerate(names)}
@@ -181,7 +169,7 @@ def _directed(table: Table, at: Mapping[str, int], listed: Sequence[Street]) -> 
         if own := directions.directed(street, ways.get(street.line, directions.BOTH)):
             streets.append(own)
         elif street.demand:
-            ask(str(table.error(street.line, "the street has a demand, but is closed both ways")))
+            table.ask(street.line, "the street has a demand, but is closed both ways")
     if blanks and not ways:
         column = at["reverse_cost"]
         ask(
@@ -198,5 +186,5 @@ def _junctions(table: Table, named: list[tuple[int, str]]) -> list[str]:
     for name, line in lines.items():
         if (other := alike.setdefault(cells.name_key(name), name)) != name:
             cause = f"{name!r} is nearly the {other!r} of line {lines[other]}"
-            ask(str(table.error(line, f"the junction {cause}; spell them alike, or apart")))
+            table.ask(line, f"the junction {cause}; spell them alike, or apart")
     return sorted(lines, key=cells.natural_order)

@@ -12,7 +12,7 @@ from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.formats.working_time import pauses_of, working_time
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job
 from bertgp_jax.domains.jobshop.model.floor import Site, merged
-from bertgp_jax.errors import InputError, warn
+from bertgp_jax.errors import InputError, first_few, warn
 from bertgp_jax.io.cells import name_key, natural_order
 from bertgp_jax.io.durations import UNITS
 
@@ -132,7 +132,5 @@ def _date_stock_orders(
         latest = max(job.release for job in jobs.values()) + work
         due = min(max(latest, *(job.due for job in jobs.values())) + work, MAX_TIME)
         jobs |= {name: jobs[name]._replace(due=due) for name in undated}
-        named = repr(undated[0])
-        if len(undated) > 1:
-            named += f" and {len(undated) - 1:,} more"
+        named = first_few([*map(repr, undated)], 1)
         warn(f"{source}: no due date for {named}; such an order is never late")

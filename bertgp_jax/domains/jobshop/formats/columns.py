@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES
-from bertgp_jax.errors import InputError, counted, flag, unknown, warn
+from bertgp_jax.errors import InputError, counted, flag, warn
 from bertgp_jax.io import headings
 from bertgp_jax.io.tables import Table, heading
 from bertgp_jax.io.units import Unit, split_heading, unit_of
@@ -55,26 +55,8 @@ _FITTING |= dict.fromkeys(("quantity_done", "quantity_left"), _FITTING["quantity
 def mapping(
     given: Sequence[Any], kind: str = "", roles: Mapping[str, str] = NAMES
 ) -> dict[str, str]:
-    """Parses `--columns` into each role's heading. An empty heading means that it has no column.
-
-    Args:
-        given: The entries, such as `job=Order no` or `due=`.
-        kind: One of the floor's tables, whose entries are such as `downtime:machine=Equipment`.
-        roles: The roles that this table can have.
-    """
-    mapped: dict[str, str] = {}
-    for entry in given:
-        role, equals, name = (part.strip() for part in str(entry).partition("="))
-        if not equals:
-            raise InputError(f"--columns takes entries such as job=Order, not {entry!r}")
-        table, _, key = role.lower().replace(" ", "_").rpartition(":")
-        if table and table not in FLOOR_TABLES:
-            raise unknown("table in --columns:", table, FLOOR_TABLES)
-        if table == kind:
-            if key not in roles:
-                raise unknown("role in --columns:", key, roles)
-            mapped[key] = name
-    return mapped
+    """Parses `--columns` for the orders, or for the floor's table `kind` with these roles."""
+    return headings.mapping(given, roles, kind, FLOOR_TABLES)
 
 
 def mapping_flag(role: str, name: str, kind: str = "") -> str:

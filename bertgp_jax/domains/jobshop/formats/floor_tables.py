@@ -12,7 +12,7 @@ from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.columns import NAMES, Columns, mapping, mapping_flag
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.errors import flag, tell
+from bertgp_jax.errors import first_few, flag, tell
 from bertgp_jax.io.cells import identifier, is_number, name_key
 from bertgp_jax.io.dates import is_date
 from bertgp_jax.io.headings import key_of, matches
@@ -156,9 +156,7 @@ class FloorTable:
             close = difflib.get_close_matches(name_key(name), known, n=1)
             return f"{name!r:.40} (is it {known[close[0]]!r:.40}?)" if close else f"{name!r:.40}"
 
-        shown = ", ".join(map(with_hint, [*names][:8]))
-        if len(names) > 8:
-            shown += f" and {len(names) - 8:,} more"
+        shown = first_few([*map(with_hint, [*names][:8]), *[*names][8:]])
         remedy = flag("unused", ",".join(re.sub(r"[,\x00-\x1f]", " ", name) for name in names))
         self.doubt(
             min(line for line, _ in names.values()),

@@ -1,12 +1,12 @@
 """The machines that a cell names: one, or several that can each do the operation."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.measures import listed
-from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.errors import InputError, flag, unknown
+from bertgp_jax.domains.jobshop.formats.shop import Options, meanings_of
+from bertgp_jax.errors import flag
 from bertgp_jax.io.cells import first_lines, identifier, name_key
 from bertgp_jax.io.tables import Table
 
@@ -24,7 +24,8 @@ def machines_by_cell(
     `|` and brackets always separate machines. Other marks do if the parts are clearly machines. If
     they are not, the user is asked, unless the whole cell is among the `known` names.
     """
-    lines, meanings = first_lines(column), _meanings(options.machine_cells)
+    given = meanings_of("machine-cells", options.machine_cells, _MEANINGS)
+    lines, meanings = first_lines(column), {_key(cell): x for cell, x in given.items()}
     entries = {cell: listed(cell) for cell in lines}
     alone = {identifier(entry) for names in entries.values() for entry in names}
     alone |= {part for name in alone for part in _parts(name, alone) if part != name}
@@ -49,15 +50,6 @@ def _question(cell: str) -> str:
     one, choice = (flag("machine-cells", f"{_plain(cell)}={x}") for x in _MEANINGS)
     both = "; two machines at once are not modelled" if _BOTH.search(cell) else ""
     return f"is {cell!r:.80} one machine or a choice? Give {one} or {choice} (or write A|B){both}"
-
-
-def _meanings(entries: Sequence[str]) -> dict[str, str]:
-    meanings = {}
-    for cell, _, meaning in (entry.rpartition("=") for entry in entries):
-        if meaning.strip().lower() not in _MEANINGS:
-            raise InputError(f"--machine-cells: {unknown('meaning', meaning, _MEANINGS)}")
-        meanings[_key(cell)] = meaning.strip().lower()
-    return meanings
 
 
 def _plain(cell: str) -> str:

@@ -135,22 +135,15 @@ class Measures:
         moments = {
             role: cells.first_lines(self._columns.cells(role)) for role in MOMENTS if role in roles
         }
-        dated = [
-            (line, cell)
-            for c in moments.values()
-            for cell, line in c.items()
-            if cell in self._dates
-        ]
-        if not moments or not dated:
+        dated = [(at, x) for own in moments.values() for x, at in own.items() if x in self._dates]
+        if not dated:
             return None
-        line, example = min(dated, key=_line)
+        line, example = min(dated, key=lambda entry: entry[0])
         for role, column in moments.items():
-            plain = [
-                (at, cell) for cell, at in column.items() if cell != "" and cell not in self._dates
-            ]
+            plain = [cell for cell in column if cell != "" and cell not in self._dates]
             if plain and (len(plain) < len(column.keys() - {""}) or not options.start):
-                at, cell = min(plain, key=_line)
-                raise table.error(at, f"{role} is {cell!r}, but line {line} has the date {example}")
+                cause = f"{role} is {plain[0]!r}, but line {line} has the date {example}"
+                raise table.error(column[plain[0]], cause)
         if not self._unit:
             raise table.error(line, "with dates, durations need a unit, such as --unit=minutes")
         releases = [self._dates[cell] for cell in moments.get("release", ()) if cell in self._dates]
@@ -240,7 +233,3 @@ def _has_two_parts(cell: Any) -> bool:
         return bool(re.fullmatch("[0-9]+:[0-9]{2}", cell))
     seconds, unit = split_unit(cell)
     return unit is not None and seconds > 0 and seconds % 60 == 0
-
-
-def _line(entry: tuple[int, Any]) -> int:
-    return entry[0]

@@ -68,8 +68,7 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
     values = {role: by_job(orders, role, names, order_numbers.reader(role)) for role in facts}
     machines = row_machines(routings, given.get("machines"), options)
     if joined:
-        numbers = order_numbers, step_numbers
-        routes = joined_routes(orders, routings, names, machines, duration, *numbers)
+        routes = joined_routes(orders, routings, names, machines, duration, step_numbers)
     else:
         routes = routes_of(orders, names, machines, "job", duration, order_numbers)
     ask_about_parts(routings, routes, options)

@@ -17,7 +17,7 @@ from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES
 from bertgp_jax.domains.jobshop.formats.measures import listed
 from bertgp_jax.domains.jobshop.formats.sheets import Tables
 from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.errors import InputError, flag
+from bertgp_jax.errors import InputError, flag, located
 from bertgp_jax.io import cells
 from bertgp_jax.io.cells import identifier, name_key
 from bertgp_jax.io.ignoring import column_flag
@@ -47,10 +47,8 @@ class Plant:
         self._spellings: dict[str, str] = {}
         self._lines: dict[str, int] = {}
         if options.shifts is not None:
-            try:
+            with located("--shifts"):
                 self.shifts[None] = [*read_shifts(options.shifts)]
-            except InputError as error:
-                raise InputError(f"--shifts: {error}") from None
         if table := self.tables.get("machines"):
             names = self._read_names(table)
             self._read_speeds(table, names)

@@ -53,13 +53,11 @@ class Progress:
         # The routing of a product is shared by its orders, so it has no progress.
         has_progress = not options.is_history and "job" in steps
         for role in filter(steps.filled, AMOUNTS[: None if has_progress else 2]):
-            self._note(role, steps, numbers.reader(role))
-        self._note("family", steps, lambda line, cell: identifier(cell))
+            self._note(role, numbers.reader(role))
+        self._note("family", lambda line, cell: identifier(cell))
         if has_progress:
-            self._note("running_on", steps, lambda line, cell: identifier(cell))
-            self._note(
-                "status", steps, functools.partial(self.statuses.meaning, steps.table.source)
-            )
+            self._note("running_on", lambda line, cell: identifier(cell))
+            self._note("status", functools.partial(self.statuses.meaning, steps.table.source))
 
     def steps_of(
         self, job: str, route: Route, quantity: float | None, family: str, status: str
@@ -80,7 +78,8 @@ class Progress:
         for position, (name, candidates) in enumerate(route):
             lines = [each.line for each in candidates.values()]
             facts = {k: x for line in lines[::-1] for k, x in self._facts.get(line, {}).items()}
-            share = self._share_left(facts, quantity, lines[0])
+            facts["quantity"] = quantity
+            share = self._share_left(facts, lines[0])
             if facts.get("status") == "done" or share == 0 or facts.get("remaining") == 0:
                 self.has_begun = True
                 self.left_out["finished"] += 1
@@ -107,14 +106,18 @@ class Progress:
             return False
         if not self._options.is_first_reader and (facts.get("setup") or facts.get("remaining")):
             return False
-        if self._duration == "rate" and not self._options.is_first_reader:
-            return all(each.quantity == 0 for each in candidates.values())
-        return all(each.amount == 0 or each.quantity == 0 for each in candidates.values())
+        if self._duration != "time" and facts["quantity"] == 0:
+            return True
+        is_rate = self._duration == "rate" and not self._options.is_first_reader
+        return not is_rate and all(each.amount == 0 for each in candidates.values())
 
     def _times(
         self, candidates: dict[str, Candidate], facts: dict[str, Any], share: float, waits: bool
     ) -> tuple[dict[str, float], bool]:
-        """Returns an operation's time left on each of its machines, and whether it is running."""
+        """Returns an operation's time left on each of its machines, and whether it is running.
+
+        A machine's speed shortens the run, but not the setup.
+        """
         started = facts.get("status") == "started" or "running_on" in facts
         self.has_begun |= started or share < 1
         own = {m: c for cell, c in candidates.items() for m in self._plant.machines_of(cell)}
@@ -126,33 +129,31 @@ class Progress:
             is_running = len(found) == 1 and self._goes_on(found[0], line, facts, waits)
             is_set_up = is_running or (len(found) == 1 and not self._options.is_first_reader)
             machines = found if is_set_up else machines
-        return {
-            m: facts.get("remaining", self._time(own[m], m, share, not is_set_up)) for m in machines
-        }, is_running
+        times = {}
+        for machine in machines:
+            run = time_of(self._steps, self._duration, own[machine], facts["quantity"])
+            setup = 0.0 if is_set_up else self._facts.get(own[machine].line, {}).get("setup", 0.0)
+            left = run * share / self._plant.speeds.get(machine, 1.0) + setup
+            times[machine] = facts.get("remaining", left)
+        return times, is_running
 
-    def _note(self, role: str, columns: Columns, read: Callable[[int, Any], Any]) -> None:
-        if not columns.filled(role):
+    def _note(self, role: str, read: Callable[[int, Any], Any]) -> None:
+        if not self._steps.filled(role):
             return
-        for line, cell in columns.cells(role):
+        for line, cell in self._steps.cells(role):
             if cell != "":
                 self._facts.setdefault(line, {})[role] = read(line, cell)
 
-    def _share_left(self, facts: dict[str, Any], quantity: float | None, line: int) -> float:
+    def _share_left(self, facts: dict[str, Any], line: int) -> float:
         if not facts.get("quantity_done") and "quantity_left" not in facts:
             return 1.0
-        if not quantity:
+        if not (quantity := facts["quantity"]):
             raise self._steps.table.error(
                 line, "a quantity done or left needs the order's quantity"
             )
         return (
             max(facts.get("quantity_left", quantity - facts.get("quantity_done", 0)), 0) / quantity
         )
-
-    def _time(self, candidate: Candidate, machine: str, share: float, sets_up: bool) -> float:
-        """Returns the run time left at the machine's speed, plus the setup, which has no speed."""
-        run = time_of(self._steps, self._duration, candidate)
-        setup = self._facts.get(candidate.line, {}).get("setup", 0.0) if sets_up else 0.0
-        return run * share / self._plant.speeds.get(machine, 1.0) + setup
 
     def _machines(self, named: str | None, machines: list[str], line: int) -> list[str]:
         """Lists the machines that a started operation may be on."""

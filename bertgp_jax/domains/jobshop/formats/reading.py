@@ -9,7 +9,7 @@ from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES, TABLES
 from bertgp_jax.domains.jobshop.formats.orders import orders_shop
 from bertgp_jax.domains.jobshop.formats.sheets import named_tables, orders_score, with_all_problems
 from bertgp_jax.domains.jobshop.formats.shop import FORMATS, Options, Shop
-from bertgp_jax.errors import InputError, questions, unknown
+from bertgp_jax.errors import InputError, first_few, questions, unknown
 from bertgp_jax.io import tables, workbooks
 from bertgp_jax.io.cells import natural_order
 from bertgp_jax.io.files import decode, read_bytes, split_part
@@ -76,16 +76,16 @@ def _read_file(name: str | Path, options: Options, only_one: bool) -> list[Shop]
             f"{path}: shifts and the floor's tables go with orders, not with a benchmark"
         )
     kind = kind or ("flexible" if path.suffix.lower() == ".fjs" else None)
+    formats = [kind] if kind else [name for name in FORMATS if name != "orders"]
     chosen = _chosen(blocks, part or options.instance, path)
     if only_one and len(chosen) > 1:
-        listed = ", ".join(block.name for block in blocks[:12])
-        if len(blocks) > 12:
-            listed += ", ..."
-        _refuse_a_broken_one(blocks, kind)
+        listed = first_few([block.name for block in blocks], 12)
+        if blocks[0].name == "1":  # a stray line of text can make one instance look like two
+            benchmarks.read_block(blocks[0], "", formats)
         raise InputError(f"{path} holds {len(blocks)} instances ({listed}); give --instance")
     return [
         benchmarks.read_block(
-            block, f"{path.name}#{block.name}" if len(blocks) > 1 else path.name, _formats(kind)
+            block, f"{path.name}#{block.name}" if len(blocks) > 1 else path.name, formats
         )
         for block in chosen
     ]
@@ -102,16 +102,6 @@ def _kept(table: tables.Table, option: str, options: Options) -> tables.Table:
             f"last column; give them headings, or give {remedy} to go on without them"
         )
     return table
-
-
-def _formats(kind: str | None) -> list[str]:
-    return [kind] if kind else [name for name in FORMATS if name != "orders"]
-
-
-def _refuse_a_broken_one(blocks: list[benchmarks.Block], kind: str | None) -> None:
-    """A stray line of text can make one instance look like two; say what is wrong with it."""
-    if blocks[0].name == "1":
-        benchmarks.read_block(blocks[0], "", _formats(kind))
 
 
 def _chosen(blocks: list[benchmarks.Block], name: str | None, path: Path) -> list[benchmarks.Block]:

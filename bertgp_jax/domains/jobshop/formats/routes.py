@@ -19,7 +19,6 @@ class Candidate(NamedTuple):
 
     line: int
     amount: float  # a time, a rate or a time for each unit
-    quantity: float | None
 
 
 Route = list[tuple[str, dict[str, Candidate]]]
@@ -91,8 +90,6 @@ def routes_of(
         numbers: The reader of the table's numbers.
     """
     table, read = columns.table, numbers.reader(duration)
-    counts = kind == "job" and duration != "time"
-    quantities = by_job(columns, "quantity", owners, numbers.reader("quantity")) if counts else {}
     drafts: dict[str, dict[Any, tuple[str, dict[str, Candidate]]]] = {}
     rows = (owners, _steps(columns, owners), choices, columns.cells(duration))
     for owner, (rank, step), machines, (line, cell) in zip(*rows, strict=True):
@@ -108,7 +105,7 @@ def routes_of(
                     f"it repeats line {candidates[machine].line}",
                 )
             amount = read(line, amounts[i % len(amounts)])
-            candidates[machine] = Candidate(line, amount, quantities.get(owner))
+            candidates[machine] = Candidate(line, amount)
     return {owner: [steps[rank] for rank in sorted(steps)] for owner, steps in drafts.items()}
 
 
@@ -183,8 +180,7 @@ def joined_routes(
     jobs: list[str],
     choices: list[list[str]],
     duration: str,
-    order_numbers: Measures,
-    step_numbers: Measures,
+    numbers: Measures,
 ) -> dict[str, Route]:
     """Returns each order's operations: those of its product, or those that name the order.
 
@@ -194,19 +190,14 @@ def joined_routes(
         jobs: The job of each row of the orders.
         choices: The machines of each row of the routings.
         duration: The role that gives the times.
-        order_numbers: The reader of the orders' numbers.
-        step_numbers: The reader of the routings' numbers.
+        numbers: The reader of the routings' numbers.
     """
     key = joined_on(orders, routings)
 
     def products(columns: Columns) -> list[str]:
         return [whole(name) for name in ids(columns, key)]
 
-    known = routes_of(routings, products(routings), choices, "product", duration, step_numbers)
-    counts = duration != "time"
-    quantities = (
-        by_job(orders, "quantity", jobs, order_numbers.reader("quantity")) if counts else {}
-    )
+    known = routes_of(routings, products(routings), choices, "product", duration, numbers)
     routes: dict[str, Route] = {}
     lines: dict[str, int] = {}
     size = 0
@@ -220,17 +211,14 @@ def joined_routes(
         if size > MAX_CELLS // 10:
             cause = f"the joined tables pass the limit of {MAX_CELLS // 10:,} rows"
             raise orders.table.error(line, cause)
-        routes[job] = [
-            (name, {m: c._replace(quantity=quantities.get(job)) for m, c in step.items()})
-            for name, step in known[product]
-        ]
+        routes[job] = known[product]
     return routes
 
 
-def time_of(columns: Columns, duration: str, candidate: Candidate) -> float:
-    """Returns a candidate's run time, from its time, or its rate or unit time and quantity."""
-    line, amount, quantity = candidate
-    if quantity is None:
+def time_of(columns: Columns, duration: str, candidate: Candidate, quantity: float | None) -> float:
+    """Returns a candidate's run time, from its time, or its rate or unit time and the quantity."""
+    line, amount = candidate
+    if duration == "time" or quantity is None:
         return amount
     if duration == "rate" and amount == 0:
         raise columns.table.error(line, "rate must be above 0")

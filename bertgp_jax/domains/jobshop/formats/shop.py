@@ -1,18 +1,26 @@
 """A shop as its file names it, and the options that say how to read a file."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 from bertgp_jax.domains.jobshop.formats.calendar import Clock, Downtime, Shift
 from bertgp_jax.domains.jobshop.formats.mappings import LISTS, load_mapping
 from bertgp_jax.domains.jobshop.instance import Job
 from bertgp_jax.domains.jobshop.model.floor import Site
-from bertgp_jax.errors import ask, unknown, warn
+from bertgp_jax.errors import ask, looked_up, unknown, warn
 from bertgp_jax.io import cells, durations
 from bertgp_jax.io.dates import ORDERS
 
 FORMATS = ("orders", "flexible", "classic", "taillard")
+
+
+def meanings_of(option: str, entries: Sequence[str], known: Collection[str]) -> dict[str, str]:
+    """Parses the entries `WORDS=MEANING` of an option such as `--statuses`, by their words."""
+    pairs = (entry.rpartition("=") for entry in entries)
+    meanings = {words.strip(): meaning.strip().lower() for words, _, meaning in pairs}
+    looked_up(f"meaning in --{option}:", meanings.values(), dict.fromkeys(known))
+    return meanings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,26 +81,26 @@ class Options:
     start: str | None = None
     dates: str | None = None
     decimal: str | None = None
-    due: str | None = None
-    zero_time: str | None = None
+    due: Literal["start-of-day", "end-of-day"] | None = None
+    zero_time: Literal["queue", "skip"] | None = None
     shifts: str | None = None
     machines: str | None = None
     downtime: str | None = None
     changeovers: str | None = None
     transport: str | None = None
-    elapsed: str | None = None
-    downtime_to: str | None = None
-    blank_shifts: str | None = None
-    speed: str | None = None
-    durations: str | None = None
-    day_numbers: str | None = None
+    elapsed: Literal["clock", "working-time"] | None = None
+    downtime_to: Literal["end-of-day", "start-of-day"] | None = None
+    blank_shifts: Literal["closed", "all-day"] | None = None
+    speed: Literal["factor", "percent"] | None = None
+    durations: Literal["h:mm", "m:ss"] | None = None
+    day_numbers: Literal["dates", "times"] | None = None
     unused: tuple[str, ...] = ()
-    priority: str | None = None
+    priority: Literal["1-highest", "1-lowest", "ignore"] | None = None
     statuses: tuple[str, ...] = ()
-    weigh: str | None = None
-    unplaced: str | None = None
+    weigh: Literal["always", "tardiness", "never"] | None = None
+    unplaced: Literal["queue"] | None = None
     machine_cells: tuple[str, ...] = ()
-    reader: str | None = None
+    reader: Literal["1"] | None = None
     without: tuple[str, ...] = ()
     is_history: bool = False  # whether these are past orders, whose finished operations count too
     history: Shop | None = None  # past orders, whose machines and families the shop gets too
@@ -103,23 +111,10 @@ class Options:
         return self.reader == "1"
 
     def __post_init__(self) -> None:
-        choices: dict[str, tuple[str, ...]] = {
-            "format": FORMATS,
-            "dates": ORDERS,
-            "decimal": cells.DECIMALS,
-            "elapsed": ("clock", "working-time"),
-            "downtime_to": ("end-of-day", "start-of-day"),
-            "blank_shifts": ("closed", "all-day"),
-            "speed": ("factor", "percent"),
-            "durations": ("h:mm", "m:ss"),
-            "day_numbers": ("dates", "times"),
-            "due": ("start-of-day", "end-of-day"),
-            "zero_time": ("queue", "skip"),
-            "priority": ("1-highest", "1-lowest", "ignore"),
-            "weigh": ("always", "tardiness", "never"),
-            "unplaced": ("queue",),
-            "reader": ("1",),
-        }
+        choices = {"format": FORMATS, "dates": ORDERS, "decimal": cells.DECIMALS}
+        for field in dataclasses.fields(self):
+            if literal := [x for kind in get_args(field.type) for x in get_args(kind)]:
+                choices[field.name] = tuple(literal)
         for key, known in choices.items():
             if getattr(self, key) not in (None, *known):
                 raise unknown(f"--{key.replace('_', '-')}", getattr(self, key), known)

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from bertgp_jax.domains.jobshop.formats.shop import Options
-from bertgp_jax.errors import InputError, flag, unknown
+from bertgp_jax.domains.jobshop.formats.shop import Options, meanings_of
+from bertgp_jax.errors import flag
 from bertgp_jax.io.cells import identifier
 from bertgp_jax.io.headings import key_of
 
@@ -36,12 +36,8 @@ class Statuses:
     """Reads statuses by the usual words and by those of `--statuses`."""
 
     def __init__(self, options: Options) -> None:
-        self._options, self._taught = options, dict[str, str]()
-        for entry in options.statuses:
-            word, _, meaning = entry.rpartition("=")
-            if meaning.strip().lower() not in MEANINGS:
-                raise InputError(f"--statuses: {unknown('meaning', meaning, MEANINGS)}")
-            self._taught[key_of(word.strip())] = meaning.strip().lower()
+        given = meanings_of("statuses", options.statuses, MEANINGS)
+        self._options, self._taught = options, {key_of(word): x for word, x in given.items()}
         usual = {word: name for name, words in MEANINGS.items() for word in words.split()}
         later = dict.fromkeys(_LATER_WORDS, "open") if options.is_first_reader else _LATER_WORDS
         self._words = usual | later | {"": "open", "-": "open"} | self._taught

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from bertgp_jax.domains.tables.data.columns import MAX_CATEGORIES, MISSING
 from bertgp_jax.domains.tables.data.reading import Data
-from bertgp_jax.errors import ask, flag
+from bertgp_jax.errors import flag
 from bertgp_jax.io.cells import first_lines, identifier, name_key
 
 _QUANTITY = re.compile(r"[-+]?[0-9][0-9.,]* ?([^\W\d_°][^\s\d]{0,9}[23]?|°[CF]?)")
@@ -27,12 +27,12 @@ def ask_about_input(data: Data, name: str, missing: Collection[str]) -> None:
         first = next(label for label, own in amounts.items() if own == unit)
         cause = f"the column {name!r} holds amounts such as {first!r}, which are read as text"
         remedy = f"Take the unit out of the cells; or give {choices}"
-        ask(str(data.table.error(lines[first], f"{cause}. {remedy}")))
+        data.table.ask(lines[first], f"{cause}. {remedy}")
     elif MAX_CATEGORIES < len(lines) <= cells / 2:
         cause = (
             f"the column {name!r} has {len(lines):,} values, more than the usual {MAX_CATEGORIES}"
         )
-        ask(str(data.table.error(data.table.header_line, f"{cause}. Give {choices}")))
+        data.table.ask(data.table.header_line, f"{cause}. Give {choices}")
     elif len(lines) <= MAX_CATEGORIES:
         ask_about_spellings(data, name, missing)
 
@@ -46,7 +46,7 @@ def ask_about_classes(data: Data, name: str, missing: Collection[str]) -> None:
         if label.casefold() in MISSING - {"na"}:
             remedy = f"{flag('missing', label)} to leave its rows out, or {flag('nominal', name)}"
             cause = f"is {label!r} a class of {name!r}? Give {remedy} to keep it"
-            ask(str(data.table.error(line, cause)))
+            data.table.ask(line, cause)
     ask_about_spellings(data, name, missing)
 
 
@@ -64,7 +64,7 @@ def ask_about_spellings(
             origin = "of the model" if other in known else f"of line {lines[other]}"
             cause = f"{label!r:.60} in column {name!r} is nearly the {other!r:.60} {origin}"
             remedy = f"Spell them alike, or give {flag('nominal', name)} to keep them apart"
-            ask(str(data.table.error(line, f"{cause}. {remedy}")))
+            data.table.ask(line, f"{cause}. {remedy}")
 
 
 def _labels(data: Data, name: str, missing: Collection[str]) -> dict[str, int]:

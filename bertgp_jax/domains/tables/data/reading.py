@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bertgp_jax.domains.tables.data.columns import MAX_MAGNITUDE, MISSING, NO_NUMBER, Frame
-from bertgp_jax.errors import InputError, ask, unknown, warn
+from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.io.cells import DECIMALS, as_number, identifier, is_number, number_reader
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.tables import Row, Table, heading, is_total, listing, read_table
@@ -94,10 +94,10 @@ class Data:
                     fault = (
                         f"not a number{hint(name)}" if value is None else f"beyond {MAX_MAGNITUDE}"
                     )
-                    ask(str(table.error(line, f"{cell!r:.60} in column {name!r} is {fault}")))
+                    table.ask(line, f"{cell!r:.60} in column {name!r} is {fault}")
                     return np.zeros(len(place))
                 if mark and marks.setdefault(mark, line) and len(marks) > 1:
-                    ask(str(table.error(line, f"the column {name!r} mixes {' and '.join(marks)}")))
+                    table.ask(line, f"the column {name!r} mixes {' and '.join(marks)}")
                     return np.zeros(len(place))
                 column[place[line]] = value / 100 if mark == "%" else value
             return column
@@ -130,7 +130,7 @@ class Data:
                 if asks and "" not in row:
                     cause = f"the last row says {label!r}, but does not hold the sums of the others"
                     remedy = "Delete it if it is no data, and else move it above another row"
-                    ask(str(self.table.error(line, f"{cause}. {remedy}")))
+                    self.table.ask(line, f"{cause}. {remedy}")
         if lines:
             warn(f"{self.table.source}, {listing(lines)}: left out the totals")
         kept = [row for row in rows if row[0] not in lines] if lines else rows

@@ -10,7 +10,7 @@ from bertgp_jax.domains.tables.data import doubts
 from bertgp_jax.domains.tables.data.columns import MAX_INPUTS, MISSING, Frame
 from bertgp_jax.domains.tables.data.examples import Target, class_target, numeric_target
 from bertgp_jax.domains.tables.data.reading import Data, read_data
-from bertgp_jax.errors import InputError, ask, flag, questions, tell, warn
+from bertgp_jax.errors import InputError, flag, questions, tell, warn
 
 
 class TrainingTable(NamedTuple):
@@ -85,7 +85,7 @@ def _inputs(data: Data, target: str, table: ConfigDict, asks: bool) -> list[str]
         nameless = {f"column {i + 1}": line for i, line in data.table.beyond.items()}
         for name in (name for name in nameless if asks and name not in table.ignore):
             remedy = f"give it one, or give {flag('ignore', name)}"
-            ask(str(data.table.error(nameless[name], f"{name} has no heading; {remedy}")))
+            data.table.ask(nameless[name], f"{name} has no heading; {remedy}")
         left_out = {target, *_listed(data, (x for x in table.ignore if x not in nameless))}
         names = [name for name in data.table.header if name not in left_out]
     if not names:
