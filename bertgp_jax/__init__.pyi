@@ -9,6 +9,7 @@ from .algorithms.outside import outside_problem as outside_problem
 from .algorithms.paper import bert_ssgp as bert_ssgp
 from .algorithms.paper import gp as gp
 from .algorithms.paper import knn_gp as knn_gp
+from .algorithms.racing import Race as Race
 from .algorithms.search import Search as Search
 from .algorithms.search import search_of as search_of
 from .algorithms.stages import Stages as Stages

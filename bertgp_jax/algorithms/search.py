@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from bertgp_jax.algorithms.racing import Heats, heats_of
 from bertgp_jax.algorithms.stages import Stages
 from bertgp_jax.algorithms.step import breeder_of
 from bertgp_jax.backend.batching import batch_size, batched, concatenate, rows
@@ -54,6 +55,7 @@ class Parts(NamedTuple):
     breed: Callable[[Array, Any, Population], Proposal]
     update_problem: Callable[[Array, Any, Population], Any] | None
     score: Callable[[Genomes, tuple[Array, Any]], Scores] | None
+    heats: Heats | None = None  # those of a race, which take the place of `score`
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ class Search:
         if self.parts.score is None:
             population = Population(genomes, jnp.full((batch_size(genomes), 1), jnp.inf, float))
         else:
-            population = self.parts.score(genomes, (key, problem_state)).population(genomes)
+            population = self._evaluated(key, problem_state, genomes)
         return State(population, self.parts.start_breeder(key, population), problem_state)
 
     def step(self, key: Array, state: State) -> tuple[State, Info]:
@@ -105,7 +107,7 @@ class Search:
         if self.parts.score is None:
             raise InputError("this problem has an outside simulator: use `ask` and `tell`")
         genomes, state, info = self.ask(key, state)
-        scored = self.parts.score(genomes, (key, state.problem)).population(genomes)
+        scored = self._evaluated(key, state.problem, genomes)
         return state._replace(population=scored), info | {"best": scored.objectives[:, 0].min()}
 
     def ask(self, key: Array, state: State) -> tuple[Genomes, State, Info]:
@@ -142,6 +144,12 @@ class Search:
         """The fittest individual's s-expressions; for a shop, (routing, sequencing)."""
         fittest = rows(state.population.genomes, best(state.population, 1))
         return tuple(map(str, self.expressions(fittest)[0]))
+
+    def _evaluated(self, key: Array, problem_state: Any, genomes: Genomes) -> Population:
+        if self.parts.heats:
+            return Population(genomes, self.parts.heats.run(key, problem_state, genomes))
+        assert self.parts.score is not None
+        return self.parts.score(genomes, (key, problem_state)).population(genomes)
 
 
 def search_of(
@@ -195,6 +203,7 @@ def search_of(
         breed,
         None if carried == ProblemState() else update_problem,
         functools.partial(_score, problem) if problem else None,
+        _heats(problem, stages),
     )
     return Search(problem, stages, genome, given, parts)
 
@@ -207,6 +216,19 @@ def _score(problem: Problem, genomes: Genomes, shared: tuple[Array, Any]) -> Sco
     objectives, extras = problem.evaluate(genomes if improved is None else improved, instances)
     chex.assert_rank(objectives, 2)
     return Scores(improved, _without_nan(objectives), extras)
+
+
+def _heats(problem: Problem | None, stages: Stages) -> Heats | None:
+    """The functions of the stages' race, if any. It draws the instances that `_score` would."""
+    if stages.race is None:
+        return None
+    if problem is None:
+        raise InputError("a race runs its own simulations, so an outside simulator cannot have one")
+
+    def draw(key: Array, state: Any) -> Any:
+        return problem.sample(_keys(key).instances, state)
+
+    return heats_of(stages.race, problem, draw, stages.population_size)
 
 
 class _Keys(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 from jax import Array
 from jax.typing import ArrayLike
 
+from bertgp_jax.algorithms.racing import Race
 from bertgp_jax.evolution.selection import tournament
 from bertgp_jax.evolution.transforms import FitnessTransform
 from bertgp_jax.evolution.types import Breeder, Model, Population, SelectFn, Surrogate, VaryFn
@@ -71,6 +72,7 @@ class Stages:
         select: `select(key, population, n)` gives the indices of `n` parents.
         around_generation: Takes `make(part=None)`, which gives the breeder of all the other
             stages, and gives the breeder of the whole population. Co-evolution uses it.
+        race: With a `Race`, only the promising individuals meet all of a generation's instances.
     """
 
     population_size: int
@@ -91,6 +93,7 @@ class Stages:
     around_breeder: tuple[Callable[..., Breeder], ...] = ()
     preselection: Preselection | None = None
     around_generation: Callable[[Callable[..., Breeder]], Breeder] | None = None
+    race: Race | None = None
 
     def replace(self, **fields: Any) -> Self:
         """A copy with these fields set."""

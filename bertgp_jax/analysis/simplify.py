@@ -23,6 +23,7 @@ class Simplifier:
         instances: How many validation instances check a lossy step.
         tolerance: By what share all lossy steps together may worsen the objective there.
         threshold: What the numerical method counts as negligible.
+        races: Whether pruning drops the cuts that fail clearly on the first instances.
     """
 
     evaluator: Evaluator
@@ -30,6 +31,7 @@ class Simplifier:
     instances: int
     tolerance: float = 0.01
     threshold: float = 0.01
+    races: bool = False
 
     def exactly(self, rules: Rules) -> Rules:
         """Applies the exact methods, which keep the rules' values."""
@@ -96,7 +98,10 @@ class Simplifier:
                 for part in dict.fromkeys(node.arguments)
             ]
             options = [self.exactly(_cut(rules, *cut)) for cut in cuts]
-            values = self.evaluator.validate(options, self.instances)
+            if self.races:
+                values = self.evaluator.race(options, self.instances, rules, value, limit)
+            else:
+                values = self.evaluator.validate(options, self.instances)
             saved = np.array([nodes(rules) - nodes(option) for option in options])
             with np.errstate(invalid="ignore"):
                 order = np.lexsort((-saved, (values - value) / saved, values > limit))

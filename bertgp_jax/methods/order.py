@@ -46,4 +46,6 @@ class Order(enum.IntEnum):
     They follow the ensembles, because co-evolution withdraws the offer to take given rules.
     """
     LEXICASE = 1000
-    """Refuses any fitness transform, so it comes last, when all have been added."""
+    """Refuses any fitness transform, so it comes when all have been added."""
+    RACING = 1010
+    """Cannot serve a method that needs each instance's cost, so it follows them all."""

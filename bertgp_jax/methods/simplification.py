@@ -40,8 +40,8 @@ class Simplification(SearchMethod):
         return recipe.add(during=self._parents, after=self._champion)
 
     def _simplifier(self, run: Run) -> Simplifier:
-        count = run.setup.trial_instances
-        return Simplifier(run.evaluator, self.methods, count, self.tolerance, self.threshold)
+        count, races = run.setup.trial_instances, run.setup.recipe.race is not None
+        return Simplifier(run.evaluator, self.methods, count, self.tolerance, self.threshold, races)
 
     def _champion(self, run: Run, chosen: Choice) -> Choice:
         short = self._simplifier(run).one(chosen.rules)

@@ -94,19 +94,30 @@ class Programs:
         self._breed, self.many = program(breed), program(many)
         assert pure.score is not None
         self._score = Sharded(pure.score, devices_of(recipe), identity)
+        self._heats = pure.heats and pure.heats._replace(
+            begin=program(pure.heats.begin),
+            score=Sharded(pure.heats.score, devices_of(recipe), identity and f"{identity} heat"),
+            advance=program(pure.heats.advance),
+        )
         self.engines: dict[str, Engine] = {}
 
     def search(self, numbers: Numbers) -> Search:
         """The library's search, with each of its parts compiled."""
         breed = functools.partial(self._breed, numbers)
-        parts = Parts(self._first, self._start, breed, self._update, self._score)
+        parts = Parts(self._first, self._start, breed, self._update, self._score, self._heats)
         return dataclasses.replace(self._pure, parts=parts)
 
     def start_compiling(self, numbers: Numbers, key: Array, data: Any) -> State:
         """Begins to compile the parts side by side, and gives the shapes of a state."""
         genomes, usual = self._first.start(key)
         problem = usual if data is None else shapes_of(data)
-        population = self._score.start(genomes, (key, problem)).population(genomes)
+        heats: Any = self._heats
+        if heats:
+            instances, standings, heat = heats.begin.start(key, problem, genomes)
+            heats.advance.start(genomes, instances, standings, heats.score.start(*heat))
+            population = Population(genomes, standings.objectives)
+        else:
+            population = self._score.start(genomes, (key, problem)).population(genomes)
         breeder = self._start.start(key, population)
         self._breed.start(numbers, key, breeder, population)
         return State(population, breeder, problem)

@@ -167,7 +167,7 @@ class RunState:
 
     def _simulations_now(self) -> int:
         """Counts the simulations of the generation that has just been made."""
-        usual = len(self.population.fitness) * self.setup.config.instances
+        usual = self.setup.recipe.simulations(len(self.population.fitness))
         if not self.engine.is_users or "instances" not in self.setup.task.offers:
             return usual
         first, later = self.engine.simulations(self.state, self.setup.task.data)

@@ -21,7 +21,7 @@ from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.jobs import Job, Worker, WorkerDiedError
 from bertgp_jax.sweeps.local import local_workers
 from bertgp_jax.sweeps.plan import Cell, Sweep, cells_of, seeds_of
-from bertgp_jax.sweeps.resuming import finished_seeds
+from bertgp_jax.sweeps.resuming import as_begun, finished_seeds
 from bertgp_jax.sweeps.store import Entry
 
 ATTEMPTS = 3
@@ -134,6 +134,7 @@ def _stored_state(
         if (path / store.MANIFEST).exists():  # cells keep the folders that they were given then
             known = {each[:2]: each.path.rpartition("/")[0] for each in store.read_manifest(path)}
             cells = [cell._replace(folder=known.get(cell[:2], cell.folder)) for cell in cells]
+            cells = [as_begun(path, cell) for cell in cells]
             if any(on_change) and not dry_run:  # or one shard might set another's new run aside
                 stack.enter_context(locked(path, ".redo.lock", wait=True))
         how = plan.curve_every, on_change, dry_run

@@ -12,6 +12,12 @@ from bertgp_jax.sweeps import store
 from bertgp_jax.sweeps.plan import Cell
 
 
+def as_begun(workdir: Path, cell: Cell) -> Cell:
+    """Returns the cell without racing, if it leaves that open and its stored runs did not race."""
+    kept = folder.kept_racing(cell.config(), sorted((workdir / cell.folder).glob("seed-*")))
+    return cell._replace(overrides={**cell.overrides, **kept})
+
+
 def finished_seeds(
     workdir: Path, cell: Cell, seeds: list[int], curve_every: int, on_change: OnChange, dry: bool
 ) -> set[int]:

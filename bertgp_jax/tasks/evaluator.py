@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -12,6 +13,9 @@ from bertgp_jax.backend.programs import in_background
 from bertgp_jax.errors import warn
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.surrogates.phenotypes import Decisions
+
+_FEWEST, _STANDARD_ERRORS = 25, 2
+"""`Evaluator.race` judges on no fewer instances, and drops those that are this far behind."""
 
 
 @dataclasses.dataclass
@@ -82,6 +86,38 @@ class Evaluator:
         count = min(count, self.task.sizes.get(self._split, count))
         self.simulations += count * len(set(individuals))
         return self.test_set.table(individuals, self._split, count, objectives)
+
+    def race(
+        self, individuals: Sequence[Rules], count: int, rival: Rules, value: float, limit: float
+    ) -> np.ndarray:
+        """`[individuals]` As `validate`, but those that will clearly pass a limit drop out early.
+
+        Each is compared with the rival on a sixteenth of the instances, and then on a quarter. One
+        that drops out gets the rival's value plus its mean difference so far, which passes `limit`.
+
+        Args:
+            individuals: The rules to measure.
+            count: The number of validation instances.
+            rival: Rules that are much like them, so that their differences vary little.
+            value: The rival's mean on all `count` instances.
+            limit: The highest mean that is of use.
+        """
+        count = min(count, self.task.sizes.get(self._split, count))
+        left, means = list(dict.fromkeys(individuals)), dict[Rules, float]()
+        for some in (count // 16, count // 4):
+            if some < _FEWEST or not left or not np.isfinite(limit):
+                continue
+            self.simulations += some * (len(left) + 1)
+            costs = self.task.measure([rival, *left], self._split, some, (self.test_set.objective,))
+            with np.errstate(invalid="ignore"):
+                differences = costs[1:, :, 0] - costs[0, :, 0]
+                estimates = value + differences.mean(axis=1)
+                errors = differences.std(axis=1, ddof=1) / some**0.5
+                is_out = (estimates - _STANDARD_ERRORS * errors > limit) | (estimates == np.inf)
+            means |= itertools.compress(zip(left, estimates.tolist(), strict=True), is_out)
+            left = [rules for rules in left if rules not in means]
+        means |= zip(left, self.validate(left, count).tolist(), strict=True)
+        return np.array([means[rules] for rules in individuals])
 
     def ranks(self, individuals: Sequence[Rules], count: int) -> np.ndarray:
         """`[individuals, count]` How many others beat each individual, by validation instance."""

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 
-from bertgp_jax.backend.batching import running_sum
+from bertgp_jax.backend.batching import batch_size, running_sum
 from bertgp_jax.evolution.counting import simulated
 from bertgp_jax.evolution.types import Genomes, Problem
 from bertgp_jax.genomes.representation import Representation, Vocabulary
@@ -44,16 +45,19 @@ def mean_cost(
         costs: `costs(genomes, instances)` gives the `[P, N, M]` costs, one simulation for each
             genome and instance.
         per_case: Whether the problem's extras are the first objective's `[P, N]` costs.
-        divisors: `divisors(instances)` gives `[M]` numbers that the costs are divided by.
+        divisors: `divisors(instances)` gives `[M]` numbers that the costs are divided by. Each
+            instance is then paired with them, so that any part of the instances has the same scale.
     """
 
     def sample(key: Array, state: Any = ()) -> Any:
-        return draw(key)
+        instances = draw(key)
+        if divisors is None:
+            return instances
+        return instances, jnp.tile(divisors(instances), (batch_size(instances), 1))
 
-    def evaluate(genomes: Genomes, instances: Any) -> tuple[Array, Any]:
-        values = simulated(costs(genomes, instances))
-        if divisors:
-            values /= divisors(instances)
+    def evaluate(genomes: Genomes, drawn: Any) -> tuple[Array, Any]:
+        instances, scales = drawn if divisors else (drawn, 1)
+        values = simulated(costs(genomes, instances)) / scales
         total = running_sum(values.swapaxes(0, 1))
         return total / values.shape[1], values[..., 0] if per_case else ()
 

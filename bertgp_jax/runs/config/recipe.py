@@ -50,12 +50,14 @@ class Evaluation:
         evaluated: The representation of what is evaluated, if that is not the recipe's `genome`.
         per_case: Whether a population's extras are each instance's cost.
         around_problem: Each takes a `Problem` and gives another.
+        instances: How many that problem draws a generation, if not `config.instances`.
     """
 
     given: tuple[Rules, ...] = ()
     evaluated: Representation | None = None
     per_case: bool = False
     around_problem: tuple[Callable[[Problem], Problem], ...] = ()
+    instances: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -142,6 +144,11 @@ class Recipe(Stages, Evaluation, Ingredients, Hooks):
         Slots that were filled from the config already, such as `rates` and `elites`, stay.
         """
         return self.replace(config=with_overrides(self.config, values))
+
+    def simulations(self, size: int) -> int:
+        """The simulations that the stages take to evaluate a population of this size."""
+        instances = self.instances or self.config.instances
+        return self.race.simulations(size, instances) if self.race else size * instances
 
     def horizon(self) -> int:
         """The generations that a schedule spans.

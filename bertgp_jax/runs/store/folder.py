@@ -136,10 +136,22 @@ def kept_defaults(config: ConfigDict, folders: Iterable[str | Path | None]) -> d
     return {}
 
 
-def as_begun(config: ConfigDict, folders: Iterable[str | Path | None]) -> ConfigDict:
-    """Applies `kept_defaults` to a config, so that the command which began a run resumes it."""
+def kept_racing(config: ConfigDict, folders: Iterable[str | Path | None]) -> dict[str, Any]:
+    """Returns the `racing` keys of a run here that began without it, if the config says `auto`."""
+    if config.racing.mode != "auto":
+        return {}
+    for path in (Path(each) for each in folders if each is not None):
+        with contextlib.suppress(InputError):  # not begun; or damaged, which resuming reports
+            stored = settings_of(Record.load(path).config)
+            if stored["racing.mode"] == "off":
+                return {key: x for key, x in stored.items() if key.startswith("racing.")}
+    return {}
+
+
+def as_begun(config: ConfigDict, folders: Sequence[str | Path | None]) -> ConfigDict:
+    """Applies `kept_defaults` and `kept_racing`, so that a run's own command resumes it."""
     config = with_overrides(config, {})
-    return with_overrides(config, kept_defaults(config, folders))
+    return with_overrides(config, kept_defaults(config, folders) | kept_racing(config, folders))
 
 
 def stored_batching(folder: Path) -> str | None:
