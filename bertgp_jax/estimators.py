@@ -36,7 +36,6 @@ from bertgp_jax.domains.tables.embeddings.plot import embedding_figure
 from bertgp_jax.domains.tables.fit import EmbeddingSettings, FitSettings, RuleSettings, TreeSettings
 from bertgp_jax.domains.tables.formulas.construction import constructed
 from bertgp_jax.errors import InputError
-from bertgp_jax.settings import fields
 
 __all__ = [
     "EvolvedTreeClassifier",
@@ -83,7 +82,7 @@ class _Evolved(BaseEstimator):
         return self
 
     def _search(self, frame: Frame) -> FitSettings:
-        given = {k: x for k, x in self.get_params().items() if k in fields(self._settings)}
+        given = {k: x for k, x in self.get_params().items() if k in self._settings.parameters}
         for name, parameter in (("monotonic", "monotonic_cst"), ("units", "units")):
             if hasattr(self, parameter):
                 given[name] = _by_column(parameter, getattr(self, parameter), frame)

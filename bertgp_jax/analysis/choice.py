@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from bertgp_jax.evolution.dominance import nondominated
 from bertgp_jax.genomes.expression import Rules, nodes
 from bertgp_jax.tasks.evaluator import Evaluator
 
@@ -23,15 +24,6 @@ def champion(evaluator: Evaluator, rivals: Sequence[Rules], count: int) -> Rules
         order = np.lexsort((np.array([*map(nodes, left)]), evaluator.validate(left, instances)))
         left = [left[i] for i in order[: max(len(left) // 4, _FINALISTS)]]
     return left[0]
-
-
-def nondominated(points: Sequence[tuple[float, float]]) -> list[int]:
-    """The indices of the non-dominated (complexity, objective) points, the simplest first."""
-    front: list[int] = []
-    for i in sorted(range(len(points)), key=points.__getitem__):
-        if points[i][1] < (points[front[-1]][1] if front else np.inf):
-            front.append(i)
-    return front
 
 
 def offers(

@@ -3,9 +3,9 @@
 import functools
 from typing import NamedTuple
 
-from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.analysis.importance import contributions
 from bertgp_jax.analysis.simplify import Simplifier
+from bertgp_jax.evolution.dominance import nondominated
 from bertgp_jax.genomes.expression import Rules, nodes
 from bertgp_jax.genomes.tree.dimensions import Clash, clashes
 

@@ -19,9 +19,9 @@ class Gas(NamedTuple):
         return ((self.units**2).sum(axis=1) - 2 * points @ self.units.T).argmin(axis=1)
 
 
-def grown(points: np.ndarray, most: int, seed: int = 0) -> Gas:
+def grown(points: np.ndarray, most: int) -> Gas:
     """Fits a graph of up to `most` units to `[N, D]` points, dropping those nearest to no point."""
-    rng, most = np.random.default_rng(seed), max(most, 2)
+    rng, most = np.random.default_rng(0), max(most, 2)
     units, errors = points[rng.integers(len(points), size=2)].astype(float), np.zeros(2)
     ages = np.full((most, most), np.inf)  # finite where there is an edge
     for step, point in enumerate(points[rng.integers(len(points), size=2 * GROW_EVERY * most)], 1):

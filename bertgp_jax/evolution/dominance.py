@@ -4,10 +4,29 @@ A point that repeats an earlier one comes after all that do not: without that, c
 smallest rules take over.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bertgp_jax.evolution.transforms import ranks_by
+
+
+def nondominated(points: Any) -> list[int]:
+    """Lists, on the host, the finite points that none dominates; of equal points, the first.
+
+    They are in the order of their first objective, so a front of sizes begins with the smallest.
+
+    >>> nondominated([(3, 0.5), (1, 2.0), (2, 2.0), (1, 2.0), (0, float("inf"))])
+    [1, 0]
+    """
+    import moocore  # late, for most commands have no front
+
+    if not (finite := [i for i, point in enumerate(points) if np.isfinite(point).all()]):
+        return []
+    front = np.array(finite)[moocore.is_nondominated(np.asarray(points, float)[finite])]
+    return sorted(front.tolist(), key=lambda i: points[i][0])
 
 
 def dominates(points: Array) -> Array:

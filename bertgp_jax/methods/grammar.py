@@ -3,7 +3,7 @@
 import importlib.resources
 from pathlib import Path
 
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, located
 from bertgp_jax.genomes.tree import bnf
 from bertgp_jax.io.files import read_text
 from bertgp_jax.methods.order import Order
@@ -34,10 +34,8 @@ class UsersGrammar(SearchMethod):
         # The folder records the text, because a file can change.
         config = recipe.with_settings({"trees.grammar": text}).config
         terminals, functions = words.primitives.terminals, task.all_primitives.functions
-        try:
+        with located(source):
             primitives, grammar = bnf.read(text, terminals, functions, task.input_names())
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
         trees, depth, nodes = recipe.genome.of(config), grammar.depths[0].min(), grammar.closing[0]
         if depth > trees.max_depth or nodes > trees.max_nodes:
             raise InputError(

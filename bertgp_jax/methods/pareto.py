@@ -13,16 +13,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.errors import InputError
-from bertgp_jax.evolution.dominance import bounds_of, by_fronts, by_strength, dominates, is_spare
+from bertgp_jax.evolution.dominance import (
+    bounds_of,
+    by_fronts,
+    by_strength,
+    dominates,
+    is_spare,
+    nondominated,
+)
 from bertgp_jax.evolution.selection import among_best
 from bertgp_jax.evolution.transforms import FitnessTransform, memoryless
 from bertgp_jax.evolution.types import Info, Population
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.representation import MeasureFn
 from bertgp_jax.methods.order import Order
-from bertgp_jax.reports.indicators import leading as leading_points
 from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run
 from bertgp_jax.settings import setting
@@ -194,7 +199,7 @@ class _Search(SearchMethod):
         with_size = len(several) > len(names)
         points = np.column_stack([values, sizes]) if with_size else values
         order, front = np.lexsort([sizes, *values.T[::-1]]), []
-        for i in order[leading_points(points[order])]:
+        for i in order[nondominated(points[order])]:
             figures = {"complexity": sizes[i], "validation_objective": values[i, 0].item()}
             figures |= {f"validation_{x}": values[i, k].item() for k, x in enumerate(names)}
             front.append((figures | ({SIZE: sizes[i]} if with_size else {}), rivals[i]))

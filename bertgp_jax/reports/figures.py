@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bertgp_jax.reports import indicators, panels, plots
+from bertgp_jax.evolution.dominance import nondominated
+from bertgp_jax.reports import panels, plots
 from bertgp_jax.reports.comparison import Row, distinct, grouped
 from bertgp_jax.reports.documents import Picture
 from bertgp_jax.reports.grids import Headings
@@ -91,9 +92,9 @@ class Figures:
 
         def draw(axes: Any, problem: str) -> None:
             for method, points in self._by_method(fronts, problem):
-                pairs = sorted(points[indicators.leading(points[:, :2]), :2].tolist())
+                pairs = points[nondominated(points[:, :2]), :2]
                 look = self._style(method) | {"drawstyle": "steps-post"}
-                axes.plot(*np.reshape(pairs, (-1, 2)).T, **look)
+                axes.plot(*pairs.T, **look)
             x, y = (panels.wrapped([name.replace("_", " ")], 1.2) for name in names[problem][:2])
             axes.set(xlabel=x, ylabel=y)
             axes.locator_params(nbins=4)

@@ -4,23 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bertgp_jax.evolution.dominance import nondominated
+
 CORNER = 1.1
 """The reference point of the hypervolume. It exceeds 1, so that a front's ends add volume too."""
 
 
-def leading(points: np.ndarray) -> np.ndarray:
-    """The indices of the finite points that none dominates; of equal points, the first."""
-    import moocore  # late, for most commands have no front
-
-    finite = np.flatnonzero(np.isfinite(points).all(axis=1))
-    return finite[moocore.is_nondominated(points[finite])] if len(finite) else finite
-
-
 def hypervolume(points: np.ndarray, corner: float) -> float:
     """The share of the cube from 0 to `corner` that the points dominate."""
-    import moocore
+    import moocore  # late, for most commands have no front
 
-    inside = np.maximum(points[leading(points)] / corner, 0)
+    inside = np.maximum(points[nondominated(points)] / corner, 0)
     return float(moocore.hypervolume(inside, ref=np.ones(points.shape[1]))) if len(inside) else 0.0
 
 
@@ -33,13 +27,13 @@ def compared(fronts: Sequence[np.ndarray]) -> list[tuple[float, float]]:
     import moocore
 
     pooled = np.concatenate(fronts)
-    if not len(best := pooled[leading(pooled)]):
+    if not len(best := pooled[nondominated(pooled)]):
         return [(0.0, np.inf)] * len(fronts)
     low, span = best.min(axis=0), np.ptp(best, axis=0)
     # Where one point is best in an objective throughout, the rivals' spread is the unit.
     spread = np.ptp(pooled[np.isfinite(pooled).all(axis=1)], axis=0)
     unit = np.where(span > 0, span, np.where(spread > 0, spread, 1))
-    scaled, target = [(x[leading(x)] - low) / unit for x in fronts], (best - low) / unit
+    scaled, target = [(x[nondominated(x)] - low) / unit for x in fronts], (best - low) / unit
     return [
         (hypervolume(own, CORNER), float(moocore.igd(own, ref=target)) if len(own) else np.inf)
         for own in scaled

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from ml_collections import ConfigDict
 
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, located
 from bertgp_jax.runs.config import plugins
 from bertgp_jax.runs.config.keys import all_keys
 from bertgp_jax.runs.config.loading import as_type, flatten, get_config, split_name, with_overrides
@@ -122,27 +122,22 @@ def cells_of(sweep: Sweep, begun: Sequence[Path] = ()) -> list[Cell]:
         begun: The folders of its stored runs, whose defaults for reading files are kept.
     """
     _check(sweep)
-    methods = {label: _labelled(label, _resolved, sweep, x) for label, x in sweep.methods.items()}
+    methods = {label: _resolved(sweep, label, x) for label, x in sweep.methods.items()}
     known = {key for _, _, base in methods.values() for key in flatten(base)}
     cells: dict[str, Cell] = {}
     for label, (name, settings, base) in methods.items():
         # An axis that belongs to another method's plug-in does not multiply this one.
         grid = {key: x for key, x in sweep.grid.items() if key in flatten(base) or key not in known}
         axes = {"scenario": sweep.scenarios or [base.scenario], **grid}
-        for cell in _labelled(label, _cells, label, name, settings, axes, begun):
+        with located(f"method {label}"):
+            own = _cells(label, name, settings, axes, begun)
+        for cell in own:
             if cells.setdefault(cell.path(0).lower(), cell) is not cell:
                 raise InputError(f"the sweep lists {cell.method} on {cell.problem} twice")
     return list(cells.values())
 
 
-def _labelled(label: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except InputError as error:
-        raise InputError(f"method {label}: {error}") from None
-
-
-def _resolved(sweep: Sweep, given: Any) -> tuple[str, dict[str, Any], ConfigDict]:
+def _resolved(sweep: Sweep, label: str, given: Any) -> tuple[str, dict[str, Any], ConfigDict]:
     """Returns a method's preset or file, its new values, and its config."""
     config, own = given if isinstance(given, Method) else Method(given)
     if isinstance(config, ConfigDict):
@@ -152,7 +147,8 @@ def _resolved(sweep: Sweep, given: Any) -> tuple[str, dict[str, Any], ConfigDict
     if argument:
         name += f":{argument}"
     settings = {**own, **sweep.settings}
-    return name, settings, get_config(name, settings)
+    with located(f"method {label}"):
+        return name, settings, get_config(name, settings)
 
 
 def _cells(

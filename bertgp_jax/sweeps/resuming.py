@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.locks import locked
+from bertgp_jax.runs.config.loading import with_overrides
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.result import Result
@@ -35,7 +36,8 @@ def finished_seeds(
             continue  # not begun; or damaged, which that run alone will report
         if folder.first_output(path) is None:
             continue
-        config.seed = asked.get(path, stored.config.get("seed", 0))
+        seed = asked.get(path, stored.config.get("seed", 0))
+        setup = setup._replace(config=with_overrides(config, {"seed": seed}))
         found = differences(stored, setup)
         refuse(path, found, on_change)
         if any(found) and not dry:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, located
 from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.primitives import Primitives
@@ -34,10 +34,8 @@ class RuleLanguage:
         """Parses a text for each role, in any notation."""
         rules = []
         for role, text in zip(self.roles, self.one_each(texts, self.roles), strict=True):
-            try:
+            with located(role):
                 rules.append(parsing.read(self.all_primitives, text))
-            except InputError as error:
-                raise InputError(f"{role}: {error}") from None
         return tuple(rules)
 
     def write(self, rules: Rules) -> dict[str, str]:

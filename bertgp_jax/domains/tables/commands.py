@@ -25,7 +25,6 @@ from bertgp_jax.runs.config.loading import with_overrides
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.runner import search
 from bertgp_jax.runs.store.protection import check_output
-from bertgp_jax.settings import fields
 
 _TARGET = ("table.target", "table.task", "table.held_out")
 _COLUMNS = ("table.ignore", "table.nominal", "table.missing")
@@ -49,7 +48,7 @@ def add_to(commands: Commands) -> None:
     for each in (fits, *commands.on_files):
         commands.add_keys(each, "a table's target", _TARGET)
         commands.add_keys(each, "its other columns", _COLUMNS, action="append", metavar="A,B")
-    add_flags(fits.add_argument_group("the search (see docs/tables.md)"), fields(FitSettings))
+    add_flags(fits.add_argument_group("the search (see docs/tables.md)"), FitSettings.parameters)
     commands["export"].add_argument("--model", metavar="FILE", help="a table's model, not rules")
     commands["export"].set_defaults(command=stored_runs.export)
     for each in (commands["evaluate"], commands["explain"]):
@@ -58,7 +57,9 @@ def add_to(commands: Commands) -> None:
 
 def fit(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Fit formulas, decision trees or rules to a table, from the smallest to the most accurate."""
-    given = {name: x for name in fields(FitSettings) if (x := getattr(arguments, name)) is not None}
+    given = {
+        name: x for name in FitSettings.parameters if (x := getattr(arguments, name)) is not None
+    }
     if arguments.trees and arguments.rule_list:
         raise InputError("give either --trees or --rule-list")
     kind = RuleSettings if arguments.rule_list else TreeSettings if arguments.trees else FitSettings

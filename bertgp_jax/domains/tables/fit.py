@@ -1,7 +1,12 @@
-"""The flags of `bertgp fit` and the estimators' parameters, and the config that they stand for."""
+"""The config that the flags of `bertgp fit`, or an estimator's parameters, stand for.
+
+Most parameters are config keys under a short name, and have that key's default, bounds and help.
+The few that set several keys at once, or have defaults of their own, are declared here.
+"""
 
 import math
-from collections.abc import Collection
+import types
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from ml_collections import ConfigDict
@@ -9,20 +14,16 @@ from ml_collections import ConfigDict
 from bertgp_jax.domains.tables.data.columns import Frame
 from bertgp_jax.domains.tables.data.examples import Target, examples_of
 from bertgp_jax.domains.tables.embeddings import task as embeddings
-from bertgp_jax.domains.tables.formulas.shape import Shape
-from bertgp_jax.domains.tables.formulas.task import FUNCTIONS, Formulas
+from bertgp_jax.domains.tables.formulas.task import FUNCTIONS
 from bertgp_jax.domains.tables.models.model import Front
-from bertgp_jax.domains.tables.search import FrontSearch
-from bertgp_jax.domains.tables.trees.general_trees import GeneralTrees
-from bertgp_jax.domains.tables.trees.rule_lists import RuleLists
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.genomes.expression import MAX_DEPTH
 from bertgp_jax.genomes.parsing import FUNCTION_ALIASES
-from bertgp_jax.methods.grammar import UsersGrammar
+from bertgp_jax.runs.config.keys import all_keys
 from bertgp_jax.runs.config.loading import with_overrides
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.runner import search
-from bertgp_jax.settings import Settings, Texts, check, converted, fields, setting
+from bertgp_jax.settings import Field, check, converted, fields, setting
 
 _Control = Literal["nsga2", "spea2", "tarpeian", "lexicographic", "double_tournament", "none"]
 _FORMULAS: dict[str, Any] = {
@@ -42,49 +43,39 @@ _TREES: dict[str, Any] = {
 }
 _TREE_RATES = {"crossover": 0.3, "mutation": 0.3, "hoist": 0.1, "nudge": 0.3}
 _CONDITION_RATES = _TREE_RATES | {"insertion": 0.2, "point": 0.2}
-_FORMULA_KEYS = {"genome": "genome", "complexity": "complexity", "grammar": "trees.grammar"}
-_FORMULA_KEYS |= {"pole_check": "shape.pole_check", "monotonic": "shape.monotonic"}
-_FORMULA_KEYS |= {"pole_trial": "shape.pole_trial", "unit_constant": "table.unit_constant"}
-_FORMULA_KEYS |= {"units": "table.column_units", "target_unit": "table.target_unit"}
-_FORMULA_ONLY = (*_FORMULA_KEYS, "fitness", "unit_control")
-_TREE_ONLY = ("logic", "max_variables", "multiway")
-_RULE_ONLY = ("max_rules", "max_conditions", "strictness")
 
 
-def _same_as(owner: type, name: str) -> Any:
-    return fields(owner)[name]
+def _in_group(group: str, *names: str) -> dict[str, str]:
+    return {name: f"{group}.{name}" for name in names}
 
 
-class FitSettings(Settings):
-    """The settings of a search for formulas. Subclasses adapt them to other kinds of model.
+_SHARED = {"seed": "seed", "guidance": "guidance.utilisation", "selection_runs": "features.runs"}
+_SHARED |= _in_group("fit", "linear_scaling", "constant_steps", "parsimony")
+_OF_FORMULAS = {"genome": "genome", "grammar": "trees.grammar", "units": "table.column_units"}
+_OF_FORMULAS |= _in_group("shape", "pole_check", "pole_trial", "monotonic")
+_OF_FORMULAS |= _in_group("table", "target_unit", "unit_constant")
+_OF_TREES = _in_group("table", "logic", "max_variables", "multiway")
+_OF_RULES = _in_group("table", "max_rules", "max_conditions", "strictness")
+_OF_MAPS = {"n_components": "table.components", "objective": "table.keeps"}
+"""The parameters that are config keys, each with its key, by the models that they apply to."""
 
-    Attributes:
-        counts: What a model's size counts.
-        takes: Which of the settings that suit only one kind of model this kind accepts.
-    """
 
+class _OfAll:
     population_size: int = setting(150, "the individuals in the population", 2, 5000)
     generations: int = setting(
-        300,
-        "the generations after the initial one; 1000 for trees, 200 for each rule",
-        0,
-        1_000_000,
+        300, "the generations after the initial one; 1000 for trees, 200 a rule", 0, 1_000_000
     )
     time_limit: float | None = setting(None, "the most seconds for each search", 0)
     max_nodes: int = setting(40, "the most nodes in a formula", 3, 190)
     max_splits: int = setting(12, "the most splits in a decision tree", 1, 100)
     functions: tuple[str, ...] = setting(FUNCTIONS, "a formula's functions, separated by commas")
-    linear_scaling: bool = _same_as(FrontSearch, "linear_scaling")
-    constant_steps: int = _same_as(FrontSearch, "constant_steps")
     size_control: _Control = setting("nsga2", "the method that keeps models small")
-    guidance: float = setting(0.0, "the chance that attention guides a crossover or mutation", 0, 1)
-    parsimony: float = _same_as(FrontSearch, "parsimony")
     feature_selection: Literal["none", "permutation"] = setting(
         "none", "how inputs are selected first: none or permutation"
     )
-    selection_runs: int = setting(10, "the searches that measure importance", 2, 1000)
-    seed: int = setting(0, "the seed of all randomness", 0, 2**32 - 1)
-    genome: Literal["tree", "linear"] = setting("tree", "tree, or linear for register programs")
+
+
+class _OfFormulas:
     complexity: Literal["nodes", "nonlinearity"] = setting(
         "nodes", "the measure of a formula's complexity: nodes or nonlinearity"
     )
@@ -94,32 +85,44 @@ class FitSettings(Settings):
     unit_control: Literal["culling", "penalty"] = setting(
         "culling", "how units are enforced: culling or penalty"
     )
-    grammar: str | None = _same_as(UsersGrammar, "grammar")
-    pole_check: bool = _same_as(Shape, "pole_check")
-    pole_trial: bool = _same_as(Shape, "pole_trial")
-    monotonic: Texts = _same_as(Shape, "monotonic")
-    units: Texts = _same_as(Formulas, "column_units")
-    target_unit: str | None = _same_as(Formulas, "target_unit")
-    unit_constant: bool = _same_as(Formulas, "unit_constant")
-    logic: bool = _same_as(GeneralTrees, "logic")
-    max_variables: int = _same_as(GeneralTrees, "max_variables")
-    multiway: bool = _same_as(GeneralTrees, "multiway")
-    max_rules: int = _same_as(RuleLists, "max_rules")
-    max_conditions: int = _same_as(RuleLists, "max_conditions")
-    strictness: float = _same_as(RuleLists, "strictness")
 
-    counts = "nodes"
-    takes: tuple[str, ...] = _FORMULA_ONLY
+
+def _declared(keys: Mapping[str, str]) -> dict[str, Field]:
+    known = all_keys()
+    return {name: known[key] for name, key in keys.items()}
+
+
+_SPECIAL = fields(_OfFormulas) | _declared(_OF_FORMULAS | _OF_TREES | _OF_RULES)
+"""The parameters that suit only one kind of model."""
+
+
+class FitSettings(types.SimpleNamespace):
+    """A search for formulas, with each parameter as an attribute. Subclasses find other models.
+
+    Attributes:
+        parameters: The declaration of each parameter.
+        defaults: The defaults that this kind of model has in place of the declared ones.
+        keys: The config key of each parameter that is one, and suits only this kind of model.
+        takes: The other parameters that suit only this kind.
+        counts: What a model's size counts.
+    """
+
+    parameters = fields(_OfAll) | _declared(_SHARED) | _SPECIAL
+    defaults: Mapping[str, Any] = {}
+    takes: Collection[str] = fields(_OfFormulas)
+    counts, keys = "nodes", _OF_FORMULAS
 
     def __init__(self, **values: Any) -> None:
-        super().__init__(**values)
-        for name, field in fields(type(self)).items():
-            setattr(self, name, converted(name, getattr(self, name), field))
-            check(name, getattr(self, name), field)
-            is_foreign = (
-                name in (*_FORMULA_ONLY, *_TREE_ONLY, *_RULE_ONLY) and name not in self.takes
-            )
-            if is_foreign and getattr(self, name) != field.default:
+        looked_up("setting", values, self.parameters)
+        values = {**self.defaults, **values}
+        for name, field in self.parameters.items():
+            setattr(self, name, value := converted(name, values.get(name, field.default), field))
+            check(name, value, field)
+            if (
+                name in _SPECIAL
+                and name not in (*self.keys, *self.takes)
+                and value != field.default
+            ):
                 raise InputError(f"{name} does not apply to this kind of model")
         if not self.functions:
             raise InputError("functions must be a list of names")
@@ -130,19 +133,18 @@ class FitSettings(Settings):
         return search(resolve(self.config(), examples)).details
 
     def config(self) -> ConfigDict:
-        """The complete config that these settings stand for."""
+        """Returns the config. Crossover's rate is unset, so it takes what the others leave."""
         count, on_front = self.population_size, self.size_control in ("nsga2", "spea2")
-        values = {name: getattr(self, name) for name in ("population_size", "generations", "seed")}
-        values |= {f"fit.{name}": getattr(self, name) for name in fields(FrontSearch)}
+        values = {key: getattr(self, name) for name, key in (_SHARED | self.keys).items()}
         values |= {
+            "population_size": count,
+            "generations": self.generations,
             "time_limit": self.time_limit and min(self.time_limit, 1e9),
             "elites": max(count // (3 if on_front else 20), 1),
             "tournament_size": 2 if on_front else 5,
             "pareto.method" if on_front else "size.control": self.size_control,
             "size.buckets": max(count // 5, 1),
-            "guidance.utilisation": self.guidance,
             "features.selection": self.feature_selection,
-            "features.runs": self.selection_runs,
             "trees.function_chance": 0.7,
             "trees.mutation_depth": 3,
         }
@@ -150,7 +152,7 @@ class FitSettings(Settings):
         values |= {"trees.initial_depth": (2, min(4, own["trees.max_depth"]))} | own
         total = math.fsum(rates.values())
         values |= {f"rates.{name}": rate / total for name, rate in rates.items()}
-        return with_overrides(None, values | {"rates.reproduction": 0})
+        return with_overrides(None, values | {"rates.crossover": None, "rates.reproduction": 0})
 
     def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
         """The config values for this kind of model, and its operators' rates."""
@@ -160,66 +162,52 @@ class FitSettings(Settings):
         is_free = self.genome == "tree" and self.grammar is None
         if {"+", "*"} <= set(functions) and self.constant_steps and is_free:
             rates["term"] = 0.15
-        depth = min(self.max_nodes, 30)
-        limits = {"trees.max_nodes": self.max_nodes, "trees.max_depth": depth}
-        own = {key: getattr(self, name) for name, key in _FORMULA_KEYS.items()}
+        own = _size_limits(self.max_nodes, 30) | {"complexity": self.complexity}
         own["fit.bound"] = "srm" if self.fitness == "srm" else "none"
         if self.units or self.target_unit is not None:
             own["dimensions.control"] = self.unit_control
-        return _FORMULAS | limits | own | {"trees.functions": functions}, rates
+        return _FORMULAS | own | {"trees.functions": functions}, rates
 
 
 class TreeSettings(FitSettings):
-    """The settings of a search for decision trees. A split takes five nodes."""
+    """A search for decision trees. A split takes five nodes."""
 
-    generations: int = setting(1000, "the generations after the initial one", 0, 1_000_000)
-    counts, takes = "splits", _TREE_ONLY
+    counts, keys, takes, defaults = "splits", _OF_TREES, (), {"generations": 1000}
 
     def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
         if self.logic or self.multiway or self.max_variables > 1:
-            own = {f"table.{name}": getattr(self, name) for name in (*_TREE_ONLY, "max_splits")}
-            own |= _size_limits(7 * self.max_splits + 8) | {"scenario": "general_tree"}
+            own = {"scenario": "general_tree", "table.max_splits": self.max_splits}
             own |= {"trees.initial_depth": (3, 6), "trees.mutation_depth": 5}
-            return _TREES | own, _CONDITION_RATES
-        nodes, depth = 5 * self.max_splits + 1, self.max_splits + 2
-        return _TREES | {"trees.max_nodes": nodes, "trees.max_depth": depth}, _TREE_RATES
+            return _TREES | own | _size_limits(7 * self.max_splits + 8), _CONDITION_RATES
+        return _TREES | _size_limits(5 * self.max_splits + 1, self.max_splits + 2), _TREE_RATES
 
 
 class RuleSettings(FitSettings):
-    """The settings of a search for a list of rules. Each rule has a search of its own."""
+    """A search for a list of rules. Each rule has a search of its own."""
 
-    generations: int = setting(200, "the generations after the initial one", 0, 1_000_000)
-    counts, takes = "rules", _RULE_ONLY
+    counts, keys, takes, defaults = "rules", _OF_RULES, (), {"generations": 200}
 
     def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
-        own = {f"table.{name}": getattr(self, name) for name in _RULE_ONLY}
-        own |= _size_limits(5 * self.max_conditions) | {"scenario": "rule_list"}
+        own = _size_limits(5 * self.max_conditions) | {"scenario": "rule_list"}
         return _TREES | own, _CONDITION_RATES
 
 
 class EmbeddingSettings(FitSettings):
-    """The settings of a search for an embedding, whose long formulas grow by small edits."""
+    """A search for an embedding, whose long formulas grow by small edits."""
 
-    population_size: int = setting(30, "the individuals in the population", 2, 5000)
-    generations: int = setting(2000, "the generations after the initial one", 0, 1_000_000)
-    size_control: _Control = setting("none", "the method that keeps formulas small")
-    max_nodes: int = setting(81, "the most nodes in an axis's formula", 3, 190)
-    functions: tuple[str, ...] = setting(embeddings.FUNCTIONS, "the functions of an axis's formula")
-    parsimony: float = setting(0.2, "the price of a node in the choice of a map", 0, 1e6)
-    n_components: int = _same_as(embeddings.Embeddings, "components")
-    objective: Literal["neighbours", "tsne"] = _same_as(embeddings.Embeddings, "keeps")
-    takes = ()
+    parameters, keys, takes = FitSettings.parameters | _declared(_OF_MAPS), _OF_MAPS, ()
+    defaults = {"population_size": 30, "generations": 2000, "size_control": "none"}
+    defaults |= {"max_nodes": 81, "functions": embeddings.FUNCTIONS, "parsimony": 0.2}
 
     def fit(self, frame: Frame, target: Target, nominal: Collection[str | int] = ()) -> Front:
         """Searches for embeddings of the rows. Equal rows are not merged."""
         return search(resolve(self.config(), examples_of(frame, target, nominal))).details
 
     def _config_and_rates(self) -> tuple[dict[str, Any], dict[str, float]]:
-        own: dict[str, Any] = {"table.components": self.n_components, "table.keeps": self.objective}
-        own |= {"scenario": "embedding", "trees.constant_chance": 0.05}
+        own = {"scenario": "embedding", "trees.constant_chance": 0.05}
         rates = {"crossover": 0.15, "mutation": 0.1, "point": 0.3, "insertion": 0.35, "hoist": 0.1}
         return super()._config_and_rates()[0] | own, rates
 
 
-def _size_limits(nodes: int) -> dict[str, Any]:
-    return {"trees.max_nodes": nodes, "trees.max_depth": min(nodes, MAX_DEPTH)}
+def _size_limits(nodes: int, depth: int = MAX_DEPTH) -> dict[str, Any]:
+    return {"trees.max_nodes": nodes, "trees.max_depth": min(nodes, depth)}

@@ -5,11 +5,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.domains.tables.models.model import Front, Model
 from bertgp_jax.domains.tables.models.store import IN_FOLDER, save_front
 from bertgp_jax.domains.tables.task import TableTask
+from bertgp_jax.evolution.dominance import nondominated
 from bertgp_jax.evolution.types import Population
 from bertgp_jax.runs.config.recipe import Choice, Recipe, SearchMethod
 from bertgp_jax.runs.run import Run

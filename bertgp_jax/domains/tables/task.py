@@ -80,9 +80,9 @@ class TableTask(Task):
         """A finished model's place along the front, as `kept_by` gives an individual's."""
         return model.size
 
-    @abc.abstractmethod
     def rules_of(self, model: Model) -> Rules:
         """The rules by which a model is printed and tested."""
+        return model.expressions
 
     @abc.abstractmethod
     def error(self, rules: Rules, inputs: np.ndarray, target: Target) -> float:

@@ -80,7 +80,7 @@ def with_methods(recipe: Recipe) -> tuple[Recipe, list[SearchMethod]]:
             "encoder; start from the preset bert_ssgp"
         )
     _check_rates(recipe)
-    return recipe, applied
+    return recipe.with_settings(recipe.derived) if recipe.derived else recipe, applied
 
 
 def _check_exclusions(applied: list[SearchMethod]) -> None:

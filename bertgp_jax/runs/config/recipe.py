@@ -120,6 +120,7 @@ class Recipe(Stages, Evaluation, Ingredients, Hooks):
         algorithm: `algorithm(recipe)` gives a whole `Algorithm` in place of the stages'.
         genomes_held: For the estimate of memory: further genomes, by the keys they grow with.
         memory: For that estimate: other bytes, by the keys they grow with.
+        derived: The values, by dotted key, that `horizon` has derived for the completed config.
     """
 
     config: ConfigDict
@@ -131,6 +132,7 @@ class Recipe(Stages, Evaluation, Ingredients, Hooks):
     algorithm: Callable[["Recipe"], Algorithm] | None = None
     genomes_held: tuple[tuple[str, float], ...] = ()
     memory: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    derived: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def stages(self) -> Stages:
         """The traced stages alone, without the task and its data."""
@@ -153,12 +155,12 @@ class Recipe(Stages, Evaluation, Ingredients, Hooks):
     def horizon(self) -> int:
         """The generations that a schedule spans.
 
-        Asking for them records them in the config, so that a run which is resumed for further
-        generations cannot change its schedule unnoticed.
+        Once a method has asked for them, the run's config states them, so that a run which is
+        resumed for further generations cannot change its schedule unnoticed.
         """
-        if self.config.horizon is None:
-            self.config.horizon = self.config.generations
-        return self.config.horizon
+        own = self.config.generations if self.config.horizon is None else self.config.horizon
+        self.derived["horizon"] = own
+        return own
 
 
 class SearchMethod(Settings):

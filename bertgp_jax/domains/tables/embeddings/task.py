@@ -100,9 +100,6 @@ class Embeddings(TableTask):
             found.append((rules, self._cost(places, self._given)))
         return found
 
-    def rules_of(self, model: Model) -> Rules:
-        return model.expressions
-
     def error(self, rules: Rules, inputs: np.ndarray, target: Target) -> float:
         some = inputs[shuffled(0, len(inputs))[: costs.MAX_ROWS]]
         given = self._neighbourhoods(some[:, :1], some)

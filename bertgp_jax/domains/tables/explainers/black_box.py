@@ -1,19 +1,22 @@
 """Calls any `predict` function, with the kind of table that it expects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from bertgp_jax.domains.tables.data.columns import Frame, frame_of
+from bertgp_jax.domains.tables.data.columns import Column, Frame, frame_of
 from bertgp_jax.errors import InputError
 from bertgp_jax.io.cells import identifier
 
 PredictFn = Callable[[Any], Any]
 
 
-def row_of(x: Any, frame: Frame) -> list[Any]:
-    """Reads one row: by name from a dict, a series or a frame of one row, or else in order."""
+def row_of(x: Any, frame: Frame, columns: Sequence[Column]) -> list[Any]:
+    """Reads one row: by name from a dict, a series or a frame of one row, or else in order.
+
+    `columns` says which of the frame's columns must have a number.
+    """
     if frame.named and hasattr(x, "keys"):
         if absent := [name for name in frame.names if name not in x]:
             raise InputError(f"x lacks the column {absent[0]!r}")
@@ -21,7 +24,11 @@ def row_of(x: Any, frame: Frame) -> list[Any]:
     cells = np.array(x, object).ravel().tolist()
     if len(cells) != len(frame.names):
         raise InputError(f"x must be one row of {len(frame.names)} values, not {len(cells)}")
-    return [column.tolist()[0] for column in frame_of([cells]).values]
+    row = [column.tolist()[0] for column in frame_of([cells]).values]
+    for column, value in zip(columns, row, strict=True):
+        if column.categories is None and not (isinstance(value, float) and np.isfinite(value)):
+            raise InputError(f"x needs a number for {column.name!r}, not {value!r}")
+    return row
 
 
 def like(original: Any, frame: Frame) -> Any:

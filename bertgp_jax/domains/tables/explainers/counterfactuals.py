@@ -25,7 +25,7 @@ def explain_contrast(
         nominal: Columns of numbers that are categories, by name or number.
     """
     frame = frame_of(X)
-    row, columns = row_of(x, frame), schema_of(frame, nominal).columns
+    row = row_of(x, frame, columns := schema_of(frame, nominal).columns)
 
     def classes(k: int, values: np.ndarray) -> np.ndarray:
         cells = [np.full(len(values), a, b.dtype) for a, b in zip(row, frame.values, strict=True)]
@@ -36,9 +36,6 @@ def explain_contrast(
     def turns(k: int, values: np.ndarray) -> np.ndarray:
         return classes(k, values) != given if instead is None else classes(k, values) == instead
 
-    for column, value in zip(columns, row, strict=True):
-        if column.categories is None and not (isinstance(value, float) and np.isfinite(value)):
-            raise InputError(f"x needs a number for {column.name!r}, not {value!r}")
     if (given := classes(0, np.array(row[:1], object))[0]) == instead:
         raise InputError(f"the row is given {instead!r} already")
     changes = []

@@ -109,7 +109,7 @@ def explain_locally(
     search, frame = FitSettings(**settings), frame_of(X)
     if not 0 < scale < np.inf or samples not in range(2, MAX_SAMPLES + 1):
         raise InputError(f"scale must be positive, and samples must lie in 2..{MAX_SAMPLES:,}")
-    around = neighbourhood(row_of(x, frame), frame, nominal, scale, 1 + 3 * samples, search.seed)
+    around = neighbourhood(x, frame, nominal, scale, 1 + 3 * samples, search.seed)
     values = _numbers(answers_of(predict, like(X, around), around.height), output)
     train, check, test = np.arange(1, 1 + 3 * samples).reshape(3, samples)
     target = numeric_target(values)
@@ -123,27 +123,17 @@ def explain_locally(
 
 
 def neighbourhood(
-    row: list[Any],
-    frame: Frame,
-    nominal: Collection[str | int],
-    scale: float,
-    count: int,
-    seed: int,
+    x: Any, frame: Frame, nominal: Collection[str | int], scale: float, count: int, seed: int
 ) -> Frame:
-    """A frame of `count` rows: the row itself, and then normal samples around it."""
-    rng, columns = np.random.default_rng(seed), []
-    for column, value, known in zip(
-        schema_of(frame, nominal).columns, row, frame.values, strict=True
-    ):
-        if column.categories is not None:
-            columns.append(np.full(count, value, known.dtype))
-        elif isinstance(value, float) and np.isfinite(value):
-            columns.append(
-                value + scale * np.nanstd(known) * np.append(0, rng.normal(size=count - 1))
-            )
+    """A frame of `count` rows: the row `x` itself, and then normal samples around it."""
+    rng, columns, values = np.random.default_rng(seed), schema_of(frame, nominal).columns, []
+    for column, value, known in zip(columns, row_of(x, frame, columns), frame.values, strict=True):
+        if column.categories is None:
+            noise = np.append(0, rng.normal(size=count - 1))
+            values.append(value + scale * np.nanstd(known) * noise)
         else:
-            raise InputError(f"x needs a number for {column.name!r}, not {value!r}")
-    return frame._replace(values=columns)
+            values.append(np.full(count, value, known.dtype))
+    return frame._replace(values=values)
 
 
 def _mimicry(models: list[Model], fidelities: list[float], chosen: int) -> Mimicry:

@@ -10,7 +10,6 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from bertgp_jax.analysis.choice import nondominated
 from bertgp_jax.backend.batching import capacity
 from bertgp_jax.domains.tables.data import units
 from bertgp_jax.domains.tables.data.examples import Examples, Target
@@ -22,6 +21,7 @@ from bertgp_jax.domains.tables.models.model import Model, renamed
 from bertgp_jax.domains.tables.search import front_of
 from bertgp_jax.domains.tables.task import Found, Models, TableTask
 from bertgp_jax.errors import InputError
+from bertgp_jax.evolution.dominance import nondominated
 from bertgp_jax.evolution.types import Population, Problem
 from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.primitives import Primitives
@@ -224,9 +224,6 @@ class Formulas(TableTask):
             checks, free = [*checks, genome.space.derives], genome.space.free_nodes
         admits = functools.cache(lambda formula: all(check(formula) for check in checks))
         return target.finished(drafts, self._steps > 0, admits, free, bool(lifted))
-
-    def rules_of(self, model: Model) -> Rules:
-        return model.expressions
 
     def error(self, rules: Rules, inputs: np.ndarray, target: Target) -> float:
         model = Model(self.examples.schema, rules, target.classes)

@@ -16,7 +16,7 @@ from bertgp_jax.domains.tables.data.columns import (
 )
 from bertgp_jax.domains.tables.models.model import MAX_AXES, Front, Model
 from bertgp_jax.domains.tables.trees.conditions import is_condition
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, located
 from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Expression
 from bertgp_jax.genomes.maths import FORMULA_FUNCTIONS
@@ -66,12 +66,10 @@ def load_model(path: str | Path) -> Model:
     if content["format_version"] == 1:
         stored.columns = tuple(map(_from_version_1, stored.columns))
     points, point = {str(i): x for i, x in enumerate(stored.models, 1)}, point or str(stored.chosen)
-    try:
+    with located(path):
         if point not in points:
             raise InputError(f"no model {point[:20]!r} on its front of {len(points)}")
         return _model(Schema(stored.columns), stored.classes, points[point])
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def target_of(path: Path) -> str | None:

@@ -3,7 +3,7 @@
 As in `tree_problem`, a constant in [0, 1) stands for what the table offers. The tokens are:
 
     above(input, threshold)     both(a, b)     either(a, b)     opposite(a)
-    tilt(test, input, weight), an oblique test: it adds a weighted input to the one that is tested
+    oblique(test, input, weight), which adds a weighted input to the one that is tested
     if(condition, tree, tree)     leaf
     by(column, branches), of then(tree, branches); a `leaf` there is one for each value that is left
 
@@ -27,7 +27,7 @@ from bertgp_jax.genomes.tree import bnf
 from bertgp_jax.genomes.tree.tape import Tape, record
 from bertgp_jax.genomes.tree.tree import Tree, member
 
-_ARITIES = {"above": 2, "both": 2, "either": 2, "opposite": 1, "tilt": 3, "by": 2, "then": 2}
+_ARITIES = {"above": 2, "both": 2, "either": 2, "opposite": 1, "oblique": 3, "by": 2, "then": 2}
 
 
 class Conditions(NamedTuple):
@@ -55,7 +55,7 @@ def weight_of(number: Any) -> Any:
 
 def inputs_tested(primitives: Primitives, genomes: Tree) -> Array:
     """`[P]` The measure of size: each input in each test, and each nominal split."""
-    counts = jnp.asarray(np.isin(primitives.names, ("above", "tilt", "by")), float)
+    counts = jnp.asarray(np.isin(primitives.names, ("above", "oblique", "by")), float)
     return counts[genomes.tokens].sum(axis=(1, 2))
 
 
@@ -146,15 +146,15 @@ def _evaluate_conditions(
     (tokens, values, _), tests = tape.tree, given.tests
     first, second, third = take(values, tape.arguments).T
     numbers = jnp.select(
-        [_is(primitives, tokens, name) for name in ("above", "by", "tilt")],
+        [_is(primitives, tokens, name) for name in ("above", "by", "oblique")],
         [tests.number(first, second), *map(pick, (first % 1, second % 1), given.widths)],
     )
 
     def argument(sets: Array, i: Array, k: int) -> Array:
         return take(sets, take(tape.arguments, i, k))
 
-    def tilt(sets: Array, i: Array) -> Array:
-        plain = i + take(tape.sizes, i) // 3 - 1  # after the tilts, which are three nodes each
+    def oblique(sets: Array, i: Array) -> Array:
+        plain = i + take(tape.sizes, i) // 3 - 1  # each added input takes three nodes
         base, level = (take(x, take(numbers, plain)) for x in (given.bases, given.levels))
 
         def add(at: Array, total: Array) -> Array:
@@ -169,7 +169,7 @@ def _evaluate_conditions(
         "both": lambda sets, i: argument(sets, i, 0) & argument(sets, i, 1),
         "either": lambda sets, i: argument(sets, i, 0) | argument(sets, i, 1),
         "opposite": lambda sets, i: ~argument(sets, i, 0),
-        "tilt": tilt,
+        "oblique": oblique,
     }
     used = [name for name in known if name in primitives.names]
     sets = jnp.zeros((len(tokens), tests.passed.shape[1]), jnp.uint32)

@@ -34,7 +34,7 @@ class ConditionTask(DecisionTrees):
         Args:
             grammar: Its BNF text.
             nominal: The inputs of each column that `by`, a branch for each value, may split.
-            numeric: The inputs that `tilt`, which adds a weighted input to a test, may use.
+            numeric: The inputs that `oblique`, which adds a weighted input to a test, may use.
         """
         self._nominal, self._numeric, tests = [*nominal], [*numeric], self.data
         self.vocabulary = condition_problem.vocabulary(grammar)
@@ -74,9 +74,9 @@ class ConditionTask(DecisionTrees):
                 case "above":
                     terms[:] = [number]
                     return self.test(number)
-                case "tilt":  # the test that was read last is the one under it
+                case "oblique":  # the test that was read last is the one under it
                     terms.append((number, weight_of(parts[2])))
-                    return self._tilted(*terms)
+                    return self._oblique_test(*terms)
                 case "opposite":
                     return negated(parts[0])
                 case "both" | "either" | "if":
@@ -89,7 +89,7 @@ class ConditionTask(DecisionTrees):
 
         return read()
 
-    def _tilted(self, number: int, *terms: tuple[int, float]) -> Expression:
+    def _oblique_test(self, number: int, *terms: tuple[int, float]) -> Expression:
         """An oblique test in the columns' units, with the fewest digits that keep its split."""
         (tested, gap), weights = self._tests[number], np.zeros(len(self._numeric))
         if tested not in self._numeric:
@@ -128,7 +128,7 @@ class GeneralTrees(ConditionTask):
         varies = self.seen[self.sample].std(axis=0) > 0
         numeric = [i for i, x in enumerate(inputs) if x.category is None and varies[i]]
         most = min(self.max_variables, len(numeric))
-        tests = ["<one>", "<two>", "tilt(<two>, <const>, <const>)"][: max(most, 1)]
+        tests = ["<one>", "<two>", "oblique(<two>, <const>, <const>)"][: max(most, 1)]
         rules = {"tree": ["leaf"]}
         if sum(map(len, nominal)) < len(inputs):
             rules["tree"].append("if(<condition>, <tree>, <tree>)")
@@ -142,7 +142,7 @@ class GeneralTrees(ConditionTask):
             rules["test"].append("(<condition>)")
         rules["one"] = ["above(<const>, <const>)"]
         if most > 1:
-            rules["two"] = ["tilt(<one>, <const>, <const>)"]
+            rules["two"] = ["oblique(<one>, <const>, <const>)"]
         grammar = "\n".join(f"<{name}> ::= {' | '.join(own)}" for name, own in rules.items())
         self.use_grammar(grammar, nominal, numeric if most > 1 else [])
 

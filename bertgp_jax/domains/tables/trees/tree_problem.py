@@ -6,6 +6,9 @@ As in the tutorial by Mei, Chen, Lensen, Xue and Zhang, numbers in [0, 1) stand 
 table offers: the first for an input, the second for one of its thresholds. A leaf takes the
 commonest class of the rows that reach it, so no class is evolved. Sets of rows are bits, and a
 split is one `and`. Axes: `W` words of 32 rows, `C` classes, `F` inputs.
+
+`condition_problem` scores richer trees. It would score these alike, but far more slowly: it visits
+every node twice, where this walk visits only the splits and leaves.
 """
 
 from collections.abc import Sequence
