@@ -9,11 +9,13 @@ import pytest
 
 # Three devices show sharding with a remainder. The commands that tests start inherit both.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "3")
-# The tests spend most of their time compiling, so XLA optimises less unless its flags are given.
+# The tests spend most of their time compiling. So, unless XLA's flags are given, XLA optimises less
+# and JAX notes no source lines in the programs.
 _FLAGS = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 if importlib.metadata.version("jax").startswith("0.10."):  # later releases refuse this one
     _FLAGS += " --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", _FLAGS)
+if "XLA_FLAGS" not in os.environ:
+    os.environ.update(XLA_FLAGS=_FLAGS, JAX_TRACEBACK_IN_LOCATIONS_LIMIT="0")
 if "BERTGP_TEST_CACHE" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="bertgp-tests-")
     os.environ["BERTGP_TEST_CACHE"] = _cache.name

@@ -11,7 +11,7 @@ from bertgp_jax.runs.config.loading import PRESETS
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.engine import algorithm_of
 from tests.golden import cases
-from tests.own import packing
+from tests.own import line, packing
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ def with_fault(change):
         def apply(self, recipe):
             return change(recipe)
 
-    return packing(Faulty)
+    return (packing if change is damaging else line)(Faulty)
 
 
 def damaging(recipe):

@@ -9,7 +9,7 @@ import bertgp_jax
 from bertgp_jax import Algorithm, InputWarning
 from bertgp_jax.evolution.counting import simulated, simulations_of
 from bertgp_jax.runs.config.setup import resolve
-from tests.own import packing
+from tests.own import line
 
 
 def six(x):
@@ -34,7 +34,7 @@ def test_simulations_are_counted_through_loops_and_batches(function, count):
 
 
 def test_an_own_algorithm_is_reported_with_what_it_used():
-    config = packing(generations=2)
+    config = line(generations=2)
     usual = bertgp_jax.algorithm_of(resolve(config).recipe)
 
     def used(step):

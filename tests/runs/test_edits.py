@@ -21,7 +21,7 @@ from bertgp_jax.runs.store.bytecode import code_digest
 from bertgp_jax.runs.store.plugin_code import code_of
 from bertgp_jax.sweeps import jobs, store
 from bertgp_jax.sweeps.plan import cells_of
-from tests.own import packing
+from tests.own import line, packing
 
 SOURCE = """
 import flax.linen as nn, jax, jax.numpy as jnp, bertgp_jax as bertgp, parameters
@@ -32,7 +32,8 @@ LOG, calls, LIMIT = [], 0, 50
 class Net(nn.Module):
     @nn.compact
     def __call__(self, fitness):
-        cell = nn.GRUCell(1)
+        ones = nn.initializers.ones
+        cell = nn.GRUCell(1, kernel_init=ones, recurrent_kernel_init=ones)
         return cell(cell.initialize_carry(jax.random.key(0), (1,)), fitness[:1])[1] * fitness
 
 
@@ -80,15 +81,24 @@ def method(old="", new=""):
     return names["Mine"]
 
 
+@pytest.fixture
+def source_lines():
+    """JAX notes them in its programs, as it does for users."""
+    before = jax.config.jax_traceback_in_locations_limit
+    jax.config.update("jax_traceback_in_locations_limit", 10)
+    yield
+    jax.config.update("jax_traceback_in_locations_limit", before)
+
+
 def upgraded(code):
     return dataclasses.replace(code, tracer="another", traced={"search": "another"})
 
 
-def test_only_an_edit_that_changes_the_code_counts_across_upgrades_too(parameters):
-    before = code_of(resolve(packing(method())))
+def test_only_an_edit_that_changes_the_code_counts_across_upgrades_too(parameters, source_lines):
+    before = code_of(resolve(line(method())))
     for name, edit in (HARMLESS | MEANT | {"an imported constant": ()}).items():
         parameters.SCALE += not edit
-        now = code_of(resolve(packing(method(*edit), seed=3)))
+        now = code_of(resolve(line(method(*edit), seed=3)))
         assert bool(before.changes(now)) == (name not in HARMLESS), name
         assert bool(upgraded(before).changes(now)) == (name not in HARMLESS), name
         assert not dataclasses.replace(upgraded(before), python="3.0").changes(now)
@@ -111,14 +121,14 @@ def test_a_callback_counts_by_its_code():
             def apply(self, recipe):
                 return recipe.add(transforms=bertgp_jax.memoryless(transform))
 
-        return code_of(resolve(packing(Logging)))
+        return code_of(resolve(line(Logging)))
 
     first = logging(lambda x: x + 1)
     assert not first.changes(logging(lambda x: x + 1)) and first.changes(logging(lambda x: x - 1))
 
 
 def medians(*own, **settings):
-    result = bertgp_jax.run(packing(*own, **settings), progress=False)
+    result = bertgp_jax.run(line(*own, **settings), progress=False)
     return [row["median"] for row in result.history]
 
 
@@ -181,13 +191,13 @@ def test_a_changed_environment_and_a_retrained_teacher_are_tested_as_they_are_no
 
 
 def test_the_seeds_of_one_call_share_their_programs():
-    first, second = setups_of(packing(), [1, 2])
-    assert first.revision is second.revision is not resolve(packing()).revision
+    first, second = setups_of(line(), [1, 2])
+    assert first.revision is second.revision is not resolve(line()).revision
 
 
 def test_an_edited_run_is_refused_and_has_two_ways_on(parameters, tmp_path):
     def run(generations, edit=(), **how):
-        config = packing(method(*edit), generations=generations)
+        config = line(method(*edit), generations=generations)
         return bertgp_jax.run(config, tmp_path, progress=False, **how)
 
     first = run(1)
@@ -212,16 +222,16 @@ def test_a_method_that_reads_the_generations_may_still_go_further(tmp_path):
             return recipe.add(transforms=bertgp_jax.memoryless(lambda key, x: x.fitness / last))
 
     for generations in (1, 2):
-        result = bertgp_jax.run(packing(Cooling, generations=generations), tmp_path, progress=False)
+        result = bertgp_jax.run(line(Cooling, generations=generations), tmp_path, progress=False)
         assert result.generations == generations
 
 
 def test_an_upgrade_locks_nobody_out(parameters, tmp_path, monkeypatch):
-    first = bertgp_jax.run(packing(method(), generations=1), tmp_path, progress=False)
+    first = bertgp_jax.run(line(method(), generations=1), tmp_path, progress=False)
     record = folder.Record.load(tmp_path)
     record.code = upgraded(record.code)
     record.save(tmp_path)
-    further = bertgp_jax.run(packing(method(), generations=2), tmp_path, progress=False)
+    further = bertgp_jax.run(line(method(), generations=2), tmp_path, progress=False)
     assert further.history[:2] == first.history
     assert folder.Record.load(tmp_path).code.tracer != "another"
 
@@ -236,7 +246,7 @@ def performed(plan, path):
 
 def test_a_sweep_never_pools_two_versions_and_can_redo_one_method(parameters, tmp_path):
     def plan(seeds, edit=()):
-        methods = {"plain": packing(generations=1), "mine": packing(method(*edit), generations=1)}
+        methods = {"plain": line(generations=1), "mine": line(method(*edit), generations=1)}
         return Sweep(methods=methods, seeds=seeds, curve_every=0)
 
     def pending(plan, path=tmp_path / "sweep", **how):

@@ -17,7 +17,7 @@ from bertgp_jax.domains.tables.data.columns import frame_of, schema_of
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.sweeps import store
 from tests.golden.cases import SAMPLES
-from tests.own import packing
+from tests.own import line, packing
 from tests.runs.test_stored_formats import RUN, SETTINGS
 
 
@@ -85,13 +85,13 @@ def ticking(monkeypatch):
 
 
 def test_compiling_is_off_the_clock_and_reported_apart(ticking):
-    result = bertgp_jax.run(packing(ticking, generations=99, time_limit=5), progress=False)
+    result = bertgp_jax.run(line(ticking, generations=99, time_limit=5), progress=False)
     assert (result.generations, result.seconds, result.compile_seconds) == (5, 105, 100)
 
 
 def test_voters_share_half_of_the_time(ticking, tmp_path):
     settings = {"features__selection": "voting", "features__voters": 3, "features__generations": 99}
-    config = packing(ticking, generations=99, time_limit=12, **settings)
+    config = line(ticking, generations=99, time_limit=12, **settings)
     assert bertgp_jax.run(config, tmp_path, progress=False).generations == 6
     assert [len(p.read_text().splitlines()) for p in tmp_path.glob("stages/*/metrics.csv")] == [
         4
@@ -107,7 +107,7 @@ def test_an_ensembles_members_share_the_time(ticking):
 def test_a_folder_in_which_nothing_ran_takes_another_config(tmp_path, sweep):
     (tmp_path / "run").mkdir()
     shutil.copy(sweep / RUN / "config.json", tmp_path / "run")
-    assert bertgp_jax.run(packing(), tmp_path / "run", progress=False).scenario == "packing"
+    assert bertgp_jax.run(line(), tmp_path / "run", progress=False).scenario == "line"
 
 
 @pytest.mark.parametrize(

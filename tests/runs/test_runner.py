@@ -22,9 +22,11 @@ from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.store import checkpoint
 from bertgp_jax.sweeps import store
 from tests.reference import words
+from tests.runs import test_stored_formats
 
 ROOT = Path(__file__).parents[2]
-SETTINGS = {"generations": 4, "test_instances": 30, "checkpoint_seconds": 0, "encoder.steps": 3}
+# Those of the stored run, so that the two share their programs.
+SETTINGS = test_stored_formats.SETTINGS | {"generations": 4, "checkpoint_seconds": 0}
 FLAGS = ["--config=quick", *(f"--config.{key}={value}" for key, value in SETTINGS.items())]
 
 DIES_IN_ITS_THIRD_CHECKPOINT = """
@@ -80,14 +82,14 @@ def copy(finished, tmp_path):
 def test_the_folder_holds_the_whole_run(finished):
     files = contents(finished)
     result, record = json.loads(files["result.json"]), json.loads(files["config.json"])
-    assert (result["format_version"], result["simulations"]) == (1, 5 * 50 * 2)
+    assert (result["format_version"], result["simulations"]) == (1, 5 * 4 * 2)
     assert (record["config"]["objective"], record["versions"]["numpy"]) == (
         "total_tardiness",
         np.__version__,
     )
     metrics = list(csv.DictReader(files["metrics.csv"].decode().splitlines()))
     population = list(csv.DictReader(files["population.csv"].decode().splitlines()))
-    assert (len(metrics), len(population)) == (5, 50)
+    assert (len(metrics), len(population)) == (5, 4)
     for row in (metrics[-1], population[0]):
         assert (row["routing"], row["sequencing"]) == bertgp_jax.read_rules(finished)
     assert files["convergence.png"].startswith(b"\x89PNG")
@@ -201,7 +203,7 @@ def test_a_damaged_folder_is_refused_and_left_alone(copy, name, content, message
 
 def test_a_time_limit_ends_a_run_for_good(tmp_path):
     result = bertgp_jax.run(config(time_limit=0), tmp_path, progress=False)
-    assert (result.out_of_time, result.generations, result.simulations) == (True, 0, 100)
+    assert (result.out_of_time, result.generations, result.simulations) == (True, 0, 8)
     assert bertgp_jax.run(config(time_limit=0), tmp_path, progress=False) == result
 
 
