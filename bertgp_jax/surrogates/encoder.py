@@ -14,6 +14,8 @@ from jax import Array, lax
 
 from bertgp_jax.backend.runtime import exact_products
 from bertgp_jax.genomes.primitives import PAD
+from bertgp_jax.surrogates import packing
+from bertgp_jax.surrogates.packing import Row
 from bertgp_jax.surrogates.sequences import Sequence
 
 # Positions start small: fifty examples cannot average out hundreds of random vectors.
@@ -27,14 +29,19 @@ class Block(nn.Module):
     feed_forward: int
 
     @nn.compact
-    def __call__(self, x: Array, real: Array) -> tuple[Array, Array]:
-        """Maps `[S, width]` states to new ones and the attention. `real` is false at padding."""
+    def __call__(self, x: Array, sequence: Sequence | Row) -> tuple[Array, Array]:
+        """Maps a sequence's `[S, width]` states to new ones and the attention."""
         length, width = x.shape
         projected = nn.Dense(3 * width, name="query_key_value")(x)
         query, key, value = projected.reshape(length, 3, self.heads, -1).swapaxes(0, 1)
-        logits = jnp.einsum("qhd,khd->hqk", query * query.shape[-1] ** -0.5, key)
-        weights = nn.softmax(jnp.where(real, logits, -1e30))
-        mixed = jnp.einsum("hqk,khd->qhd", weights, value).reshape(length, width)
+        query *= query.shape[-1] ** -0.5
+        if isinstance(sequence, Row):
+            mixed, weights = packing.attention(query, key, value, sequence)
+        else:
+            logits = jnp.einsum("qhd,khd->hqk", query, key)
+            weights = nn.softmax(jnp.where(sequence.tokens != PAD, logits, -1e30))
+            mixed = jnp.einsum("hqk,khd->qhd", weights, value)
+        mixed = mixed.reshape(length, width)
         x = nn.LayerNorm(name="attention_norm")(x + nn.Dense(width, name="output")(mixed))
         hidden = nn.relu(nn.Dense(self.feed_forward, name="expand")(x))
         return nn.LayerNorm(name="norm")(x + nn.Dense(width, name="contract")(hidden)), weights
@@ -42,6 +49,9 @@ class Block(nn.Module):
 
 class Encoder(nn.Module):
     """Maps one sequence to its score (lower is better) and its `[layers, heads, S, S]` attention.
+
+    It also takes a `Row` of packed sequences. Then it gives a score for each of the row's members,
+    and the `[layers, W]` attention that each token receives.
 
     Attributes:
         vocabulary: The number of tokens.
@@ -69,28 +79,31 @@ class Encoder(nn.Module):
 
     @nn.compact
     @exact_products()
-    def __call__(self, sequence: Sequence, states: bool = False) -> Any:
+    def __call__(self, sequence: Sequence | Row, states: bool = False) -> Any:
         """Returns the score and the attention; or, with `states`, the `[S, width]` states."""
-        real = sequence.tokens != PAD
+        positions: Any = slice(len(sequence.tokens))
+        belongs = sequence.tokens != PAD
+        if isinstance(sequence, Row):
+            positions, belongs = sequence.positions, sequence.members[:, None] == sequence.owners
 
         def table(name: str, rows: int) -> Array:
             draw = nn.initializers.normal(_TABLE_SCALES[name])
             return self.param(name, draw, (rows, self.width), jnp.float32)
 
-        x = table("position", self.max_length)[: len(real)]
+        x = table("position", self.max_length)[positions]
         x += nn.one_hot(sequence.tokens, self.vocabulary) @ table("token", self.vocabulary)
         x += nn.one_hot(sequence.segments, self.segments) @ table("segment", self.segments)
         x = nn.LayerNorm(name="embedding_norm")(x)
         maps = []
         for number in range(self.layers):
-            x, weights = Block(self.heads, self.feed_forward, name=f"block_{number}")(x, real)
+            x, weights = Block(self.heads, self.feed_forward, name=f"block_{number}")(x, sequence)
             maps.append(weights)
         if states:
             return x
         # The constant brings the sum of a typical individual to the scale that the head expects.
-        pooled = jnp.where(real[:, None], x, 0).sum(axis=0) / 32
+        pooled = belongs.astype(x.dtype) @ x / 32
         hidden = nn.relu(nn.Dense(self.width, name="head")(pooled))
-        return nn.Dense(1, name="score")(hidden)[0], jnp.stack(maps)
+        return nn.Dense(1, name="score")(hidden)[..., 0], jnp.stack(maps)
 
 
 @functools.cache

@@ -4,6 +4,7 @@ Axes: `P` individuals, `T` trees of each, `L` padded length of a tree, `S` token
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -28,10 +29,10 @@ from bertgp_jax.surrogates.encoder import (
     initial_parameters,
     parameter_shapes,
 )
+from bertgp_jax.surrogates.packing import Row, fold_rows
 from bertgp_jax.surrogates.ranking import pairwise_loss
 from bertgp_jax.surrogates.sequences import (
-    COARSE,
-    FINE,
+    LENGTHS,
     Sequence,
     by_length,
     chunk_for,
@@ -58,7 +59,8 @@ class Ranker:
         optimiser: An Optax optimiser, in place of Adam.
         memory: 0 trains afresh on each generation. Otherwise the encoder is kept, and trained
             further on an archive of this many generations.
-        chunk: How many sequences run together; by default 1, and 20 on an accelerator.
+        chunk: How many sequences run together; by default 1, and 20 on an accelerator. At 1, the
+            paper's encoder packs them into rows instead, if its heads have a size of at most 8.
 
     >>> import bertgp_jax as bertgp
     >>> trees = bertgp.Trees.over(bertgp.outside_problem(["a", "b"]).vocabulary, max_nodes=7)
@@ -106,6 +108,9 @@ class Ranker:
     def scores(self, params: Params, genomes: Tree) -> Array:
         """Scores each individual, `[P]`. Lower is better."""
         sequences = jax.vmap(to_sequence)(genomes)
+        if self._packs:
+            blank = jnp.zeros(len(sequences.tokens))
+            return fold_rows(functools.partial(self._score_row, params), blank, sequences)
         return self._each(lambda sequence: self._apply(params, sequence)[0], sequences)
 
     def attention(self, params: Params, sequence: Sequence) -> Array:
@@ -126,14 +131,25 @@ class Ranker:
         """Returns the attention that each node receives in a layer, `[P, T, L]`; 0 at padding."""
         sequences = jax.vmap(to_sequence)(genomes)
 
-        def received(sequence: Sequence) -> Array:
-            layers = self.attention(params, sequence)
+        def chosen(layers: Array) -> Array:
             if not -len(layers) <= layer < len(layers):
                 raise InputError(f"the encoder has {len(layers)} layers, and so no layer {layer}")
-            values = attention_received(layers[layer], sequence.tokens != PAD)
-            return jnp.pad(values, (0, sequences.tokens.shape[1] - len(values)))
+            return layers[layer]
 
-        return jax.vmap(to_nodes)(genomes, self._each(received, sequences))
+        def of_row(values: Array, row: Row) -> Array:
+            received = chosen(self.encoder.apply({"params": params["params"]}, row)[1])
+            return values.at[row.owners, row.positions].set(received, mode="drop")
+
+        def of_one(sequence: Sequence) -> Array:
+            weights = chosen(self.attention(params, sequence))
+            received = attention_received(weights, sequence.tokens != PAD)
+            return jnp.pad(received, (0, sequences.tokens.shape[1] - len(received)))
+
+        if self._packs:
+            values = fold_rows(of_row, jnp.zeros(sequences.tokens.shape), sequences)
+        else:
+            values = self._each(of_one, sequences)
+        return jax.vmap(to_nodes)(genomes, values)
 
     def embeddings(self, params: Params, genomes: Tree) -> Array:
         """Returns each individual's mean token state in an `Encoder`, normalised, `[P, width]`."""
@@ -178,20 +194,49 @@ class Ranker:
     def loss_and_gradient(
         self, params: Params, batch: Sequence, fitness: Array
     ) -> tuple[Array, Array]:
-        """The loss of a minibatch, and its gradient as one flat vector.
+        """The loss of a minibatch, and its gradient as one flat vector."""
+        if self._packs:
+            return self._loss_and_gradient_by_rows(params, batch, fitness)
 
-        A score is a scalar, so one backward pass gives its whole gradient, and the loss's is
-        their weighted sum. That lets each sequence run at its own length, without recomputing.
-        """
-
+        # A score is a scalar, so one backward pass gives its whole gradient, and the loss's is
+        # their weighted sum. That lets each sequence run at its own length, without recomputing.
         def each(sequence: Sequence) -> tuple[Array, Array]:
             score, gradient = jax.value_and_grad(lambda p: self._apply(p, sequence)[0])(params)
             return score, ravel_pytree(gradient)[0]
 
-        scores, gradients = self._each(each, batch, training=True)
+        scores, gradients = self._each(each, batch)
         with exact_products():
             loss, weights = jax.value_and_grad(self.loss)(scores, fitness)
             return loss, weights.astype(gradients.dtype) @ gradients
+
+    def _loss_and_gradient_by_rows(
+        self, params: Params, batch: Sequence, fitness: Array
+    ) -> tuple[Array, Array]:
+        """The loss needs every score before any backward pass, so all rows but one run twice."""
+
+        def add_row(carry: tuple[Array, Array, Array], row: Row) -> tuple[Array, Array, Array]:
+            known, _, gradient = carry
+            scores, backward = jax.vjp(lambda p: self._score_row(p, known, row), params)
+            scores = jnp.where(row.is_first, scores, known)  # lest rounding reorder a tie
+            loss, weights = jax.value_and_grad(self.loss)(scores, fitness)
+            return scores, loss.astype(float), gradient + ravel_pytree(backward(weights))[0]
+
+        score_row, blank = functools.partial(self._score_row, params), jnp.zeros(len(fitness))
+        later = fold_rows(score_row, blank, batch, skip_first=True)
+        start = later, jnp.zeros(()), jnp.zeros_like(ravel_pytree(params)[0])
+        with exact_products():
+            return fold_rows(add_row, start, batch)[1:]
+
+    def _score_row(self, params: Params, scores: Array, row: Row) -> Array:
+        """Writes the scores of a row's members into those of the batch."""
+        own: Any = self.encoder.apply({"params": params["params"]}, row)[0]
+        return scores.at[row.members].set(own, mode="drop")
+
+    @property
+    def _packs(self) -> bool:
+        """Whether sequences are packed into rows. Large heads are faster as matrix products."""
+        encoder, chunk = self.encoder, self.chunk or chunk_for("auto")
+        return type(encoder) is Encoder and chunk == 1 and encoder.width <= 8 * encoder.heads
 
     def _train(
         self, params: Params, moments: Any, cases: tuple[Sequence, Array], batches: Array
@@ -224,16 +269,10 @@ class Ranker:
             raise InputError(f"an encoder's score is one number, not an array of {score.shape}")
         return score.reshape(()), attention
 
-    def _each(
-        self, function: Callable[[Sequence], Any], sequences: Sequence, training: bool = False
-    ) -> Any:
+    def _each(self, function: Callable[[Sequence], Any], sequences: Sequence) -> Any:
         """Maps over sequences, with their padding cut where the module's parameters allow that."""
         length = sequences.tokens.shape[1]
-        if type(self.encoder) is Encoder:
-            lengths: tuple[int, ...] = FINE if training else COARSE
-        else:
-            shortest = min(length, COARSE[0])
-            lengths = COARSE if self._shapes(length) == self._shapes(shortest) else ()
+        lengths = LENGTHS if self._shapes(length) == self._shapes(min(length, LENGTHS[0])) else ()
         return by_length(function, sequences, self.chunk or chunk_for("auto"), lengths)
 
     def _shapes(self, length: int) -> Params:

@@ -2,7 +2,8 @@
 
 Attention costs the square of the padded length, and real individuals use a small part of the
 longest one allowed. So a program holds the model at a few lengths, and jumps to the shortest
-that fits. Axes: `S` = `T` × `L`, the longest sequence.
+that fits. That serves any module; `packing.py` is faster for the paper's encoder on a CPU.
+Axes: `S` = `T` × `L`, the longest sequence.
 """
 
 from collections.abc import Callable
@@ -16,10 +17,8 @@ from bertgp_jax.backend.batching import batch_size, is_vectorised, largest, rows
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.genomes.tree.tree import Tree, size
 
-COARSE = (48, 96, 256, 1024)
-"""Lengths for work that is done once a generation. Each length costs seconds of compiling."""
-FINE = (16, 32, 48, 64, 96, 144, 256, 512, 1024, 2048)
-"""Lengths for training, where padding costs the most."""
+LENGTHS = (48, 96, 256, 1024)
+"""The lengths that padding is cut to. Each costs about a second of compiling."""
 
 
 class Sequence(NamedTuple):
@@ -47,12 +46,6 @@ def to_nodes(genome: Tree, values: Array) -> Array:
     return jnp.where(genome.tokens != PAD, values[position], 0)
 
 
-def buckets(longest: int, ladder: tuple[int, ...]) -> tuple[int, ...]:
-    """Picks the lengths to compile for from `ladder`. If `longest` is short, it alone will do."""
-    shorter = [length for length in ladder if 1.4 * length < longest and longest > 64]
-    return (*shorter, longest)
-
-
 def chunk_for(batching: str) -> int:
     """How many sequences should run together under this `batching`: a CPU is fastest with one."""
     return 20 if is_vectorised(batching) else 1
@@ -62,9 +55,9 @@ def by_length(
     function: Callable[[Sequence], Any],
     sequences: Sequence,
     chunk: int,
-    ladder: tuple[int, ...] = COARSE,
+    ladder: tuple[int, ...] = LENGTHS,
 ) -> Any:
-    """Maps `function` over sequences, with as little padding as the buckets allow.
+    """Maps `function` over sequences, with as little padding as the `ladder` allows.
 
     Args:
         function: Takes one sequence of any length; its result's shape must not depend on that.
@@ -75,7 +68,8 @@ def by_length(
     """
     count = batch_size(sequences)
     chunk = min(chunk, count)
-    lengths = buckets(sequences.tokens.shape[1], ladder)
+    longest = sequences.tokens.shape[1]
+    lengths = (*(length for length in ladder if 1.4 * length < longest), longest)
     needs = ((sequences.tokens != PAD).sum(axis=1)[:, None] > jnp.array(lengths)).sum(axis=1)
 
     def cut_to(length: int) -> Callable[[Sequence], Any]:

@@ -15,7 +15,7 @@ from bertgp_jax.genomes.tree.tree import Tree
 from bertgp_jax.surrogates.encoder import Encoder
 from bertgp_jax.surrogates.ranker import Ranker
 from bertgp_jax.surrogates.ranking import pairwise_accuracy, pairwise_loss
-from bertgp_jax.surrogates.sequences import FINE, Sequence, buckets, to_sequence
+from bertgp_jax.surrogates.sequences import Sequence, to_sequence
 from tests import reference
 from tests.shops import LANGUAGE, parse
 
@@ -103,11 +103,6 @@ def test_training_learns_a_ranking_that_holds_for_unseen_individuals():
     params, _ = jax.jit(ranker.fit)(KEY, population)
     scores = jax.jit(ranker.scores)(params, rows(genomes, slice(100, None)))
     assert pairwise_accuracy(scores, fitness[100:]) > 0.9
-
-
-def test_small_trees_need_one_bucket_and_the_last_holds_everything():
-    assert buckets(62, FINE) == (62,)
-    assert buckets(510, FINE)[-1] == 510
 
 
 def test_an_own_module_may_have_positions_for_short_sequences_only():
