@@ -76,6 +76,13 @@ class Representation(Settings):
     def execute(self, program: Any, inputs: Sequence[Array], branchless: bool = False) -> Array:
         """Runs one program on an array for each terminal. The arrays broadcast to one shape."""
 
+    def reads(self, program: Any) -> Array | None:
+        """`[terminals]` Which inputs a program may read, or None if that is not known.
+
+        A simulator may pass zeros for the others, in place of computing them.
+        """
+        return None
+
     @abc.abstractmethod
     def expressions(self, genome: Any) -> Rules:
         """Decodes one genome into a rule for each role, on the host."""

@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -138,9 +139,9 @@ def _reduced(
         total, seen = jnp.broadcast_arrays(combine(carry[0], term), carry[1] + counts)
         return total, seen
 
-    # The first entry is taken apart, which gives the loop its shapes.
-    total, seen = add(index(0), (jnp.asarray(neutral, float), jnp.zeros(())))
-    if width > 1:
-        end = jnp.minimum(index(count.max()), width)
-        total, seen = lax.fori_loop(index(1), end, add, (total, seen))
+    shape = jax.eval_shape(add, index(0), (jnp.zeros(()), jnp.zeros(())))[0].shape
+    start = jnp.full(shape, neutral, float), jnp.zeros(shape)
+    total, seen = lax.fori_loop(index(0), jnp.minimum(index(count.max()), width), add, start)
+    if reduce == "sum" and isinstance(empty, float) and empty == 0:
+        return total  # so XLA drops the count
     return jnp.where(seen > 0, total / seen if reduce == "mean" else total, empty)

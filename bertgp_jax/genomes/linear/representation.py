@@ -117,6 +117,10 @@ class Linear(Representation):
         depth = 1 + -(-(self.registers + 2) // (ARITY - 1))  # whose stack has room for them all
         return interpreter.execute(self.primitives, program, inputs, depth, branchless)
 
+    def reads(self, program: Any) -> Array:
+        """`[terminals]` Whether an assembled program reads each terminal."""
+        return interpreter.reads(self.primitives, program)
+
     def expressions(self, genome: Program) -> Rules:
         """The formula that each role's program computes."""
         return self._trees.expressions(_formulas(genome))

@@ -57,6 +57,24 @@ def assemble(primitives: Primitives, tree: Tree) -> Program:
     return Program(code, values, count, take(stack, top))
 
 
+def reads(primitives: Primitives, program: Program) -> Array:
+    """`[terminals]` Whether an assembled tree reads each terminal."""
+    count = len(primitives.terminals)
+    arities = jnp.asarray([0, *(function.arity for function in primitives.functions)])
+
+    def mark(read: Array, register: Array, is_read: Array | bool = True) -> Array:
+        return put(read, True, jnp.where(is_read, jnp.minimum(register, count), count))
+
+    def visit(i: Array, read: Array) -> Array:
+        arity = take(arities, take(program.code, i, 0))
+        for k in range(primitives.max_arity):
+            read = mark(read, take(program.code, i, 2 + k), k < arity)
+        return read
+
+    start = mark(jnp.zeros(count + 1, bool), program.result)  # the last entry is for the stack
+    return lax.fori_loop(index(0), program.length, visit, start)[:count]
+
+
 def execute(
     primitives: Primitives,
     program: Program,

@@ -162,6 +162,10 @@ class Trees(Representation):
         """
         return interpreter.execute(self.primitives, program, inputs, self.max_depth, branchless)
 
+    def reads(self, program: Any) -> Array:
+        """`[terminals]` Whether an assembled program reads each terminal."""
+        return interpreter.reads(self.primitives, program)
+
     def expressions(self, genome: Tree) -> Rules:
         """Decodes one `[T, L]` genome into an `Expression` for each role, on the host."""
         trees = (member(genome, role) for role in range(self.roles))

@@ -1,5 +1,6 @@
 """Samples the decisions that a pair of rules meets in the simulator."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -10,7 +11,8 @@ from bertgp_jax.backend import lanes
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.indexing import put, take
 from bertgp_jax.domains.jobshop.instance import Instance
-from bertgp_jax.domains.jobshop.simulation.population import run_pair
+from bertgp_jax.domains.jobshop.simulation.floor_simulator import simulate
+from bertgp_jax.domains.jobshop.simulation.least_times import with_least_times
 from bertgp_jax.domains.jobshop.simulation.simulator import Decision, Event, Layout, Observer
 from bertgp_jax.domains.jobshop.terminals.language import Language
 from bertgp_jax.genomes.expression import Rules
@@ -44,9 +46,8 @@ def reference_situations(
     """
     read = (name for rule in reference for name in rule.terminals)
     language = language.only([*dict.fromkeys([*terminals, *read])])
-    trees = Trees.for_rules(language.primitives, [reference])
-    keys, genomes = jax.random.split(key, RUNS), trees.encode([reference])
-    drawn = sample_decisions(keys, sample, language, trees, genomes, count, min_queue=3)
+    rules = [functools.partial(language.score, rule) for rule in reference]
+    drawn = _sampled(jax.random.split(key, RUNS), sample, language, rules, count, min_queue=3)
     return [each._replace(features=each.features[: len(terminals)]) for each in drawn]
 
 
@@ -70,23 +71,37 @@ def sample_decisions(
         count: The number of decisions of each role.
         min_queue: Sequencing decisions with a shorter queue are passed over.
     """
-    programs = trees.assemble(rows(genomes, 0))
+    rules = [functools.partial(trees.execute, x) for x in trees.assemble(rows(genomes, 0))]
+    return _sampled(keys, sample, language, rules, count, min_queue)
+
+
+def _sampled(
+    keys: Array,
+    sample: Callable[[Array], Instance],
+    language: Language,
+    rules: Sequence[Callable[[list[Array]], Array]],
+    count: int,
+    min_queue: int,
+) -> list[Situations]:
+    """Does `sample_decisions` for rules that are functions of the language's features."""
+    routing, sequencing = (lambda c, rule=rule: rule(language.features(c)) for rule in rules)
 
     def record(key: Array) -> list[tuple[Array, ...]]:
         shop_key, ticket_key = jax.random.split(key)
         instance = sample(shop_key)
+        instance = with_least_times(instance) if language.needs_least_times else instance
         widths = (instance.machines.shape[1], min(MAX_QUEUE, len(instance.release)))
         tickets = jax.random.uniform(ticket_key, (2, len(instance.job)))
         observer = _reservoir(language, tickets, count, widths, min_queue)
-        return run_pair(language, trees, programs, instance, observer, Layout(None, *widths))[0]
+        return simulate(instance, routing, sequencing, observer, Layout(None, *widths))[0]
 
     situations = []
-    for program, kept in zip(programs, lax.map(record, keys), strict=True):
+    for rule, kept in zip(rules, lax.map(record, keys), strict=True):
         tickets, order, features = (x[:, :count].reshape(-1, *x.shape[2:]) for x in kept)
         order, features = rows((order, features), tickets.argsort()[:count])
         real = jnp.sort(order) < lanes.LAST
         features = jnp.take_along_axis(features, order.argsort()[:, None], axis=2).swapaxes(0, 1)
-        rank = lanes.ranks(sort_keys(trees.execute(program, list(features)), real))
+        rank = lanes.ranks(sort_keys(rule(list(features)), real))
         situations.append(Situations(features, real, jnp.where(real, rank, 0)))
     return situations
 

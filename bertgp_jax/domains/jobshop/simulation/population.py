@@ -30,9 +30,13 @@ BOUNDED_QUEUE = 32
 def priority_of(
     language: Language, genome: Representation, program: Program, branchless: bool = False
 ) -> Priority:
-    """The priority function of one rule that `genome` has assembled."""
+    """The priority function of one rule that `genome` has assembled.
+
+    Unless it is `branchless`, it skips the costly terminals that the rule does not read.
+    """
     own = language.only(genome.primitives.terminals)
-    return lambda candidates: genome.execute(program, own.features(candidates), branchless)
+    read = genome.reads(program) if own.has_costly_terminals and not branchless else None
+    return lambda candidates: genome.execute(program, own.features(candidates, read), branchless)
 
 
 def run_pair(

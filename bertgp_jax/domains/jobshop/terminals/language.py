@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from bertgp_jax.backend.indexing import take
 from bertgp_jax.backend.lanes import mixes_lanes
 from bertgp_jax.domains.jobshop.candidates import Candidates, in_a_tiny_shop
 from bertgp_jax.domains.jobshop.model.scenarios import Scenario
@@ -30,6 +31,8 @@ OPTIONAL = {name: terminal for group in _GROUPS for name, terminal in group.item
 """The terminals that would slow every decision. Evolved rules have them only on request."""
 BUILT_IN = {**TERMINALS, **OPTIONAL}
 """Every terminal of the package, by name."""
+_CHEAP = [BUILT_IN[x] for x in (*TERMINALS, *FLOOR, "rDD", "LRW", "MSL", "EA", "LOAD", "EXC")]
+"""The terminals that take about as long to skip as to compute."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,14 +64,23 @@ class Language:
         """Whether a terminal reads the tables that `with_least_times` adds to an instance."""
         return any(terminal in EXTENDED.values() for terminal in self.terminals)
 
+    @property
+    def has_costly_terminals(self) -> bool:
+        """Whether `features` gains from knowing which terminals are wanted."""
+        return any(terminal not in _CHEAP for terminal in self.terminals)
+
     def only(self, terminals: Sequence[str]) -> "Language":
         """The language of just these terminals, in this order."""
         return Language(tuple(self.by_name[name] for name in terminals), self.functions)
 
-    def for_rules(self, individuals: Sequence[Rules]) -> "Language":
-        """The language without each group of optional terminals that these rules do not read."""
+    def for_rules(self, individuals: Sequence[Rules], kept: Collection[str] = ()) -> "Language":
+        """The language without each group of optional terminals that these rules do not read.
+
+        The terminals that are `kept` stay, and reading one does not bring in the rest of its group.
+        """
         read = {name for rules in individuals for rule in rules for name in rule.terminals}
-        return self.without(*(group for group in _GROUPS if read.isdisjoint(group)))
+        unread = (group for group in _GROUPS if read.difference(kept).isdisjoint(group))
+        return self.without({k: x for group in unread for k, x in group.items() if k not in kept})
 
     def without(self, *groups: Mapping[str, Terminal]) -> "Language":
         """The language without these terminals. A plug-in that has one of their names stays."""
@@ -79,16 +91,37 @@ class Language:
         """The terminals among `names` that a shop cannot give, for lack of due dates."""
         return [x for x in names if not has_due_dates and needs_due_dates(self.by_name[x])]
 
-    def features(self, candidates: Candidates) -> list[Array]:
-        """Each terminal's value: `[W]`, or a scalar where the candidates share it."""
-        values = [jnp.asarray(terminal.value(candidates), float) for terminal in self.terminals]
-        for terminal, value in zip(self.terminals, values, strict=True):
-            if value.shape not in ((), candidates.time.shape):
-                raise InputError(
-                    f"terminal {terminal.name!r} must give a scalar or one value for each "
-                    f"candidate, not an array of shape {value.shape}"
-                )
-        return values
+    def features(self, candidates: Candidates, wanted: Array | None = None) -> list[Array]:
+        """Each terminal's value: `[W]`, or a scalar where the candidates share it.
+
+        Args:
+            candidates: What the terminals see.
+            wanted: `[terminals]` A costly terminal that is not wanted is skipped, and gives zeros.
+        """
+
+        def feature(number: int, terminal: Terminal) -> Array:
+            if wanted is None or terminal in _CHEAP:
+                return _value(terminal, candidates)
+            shape = candidates.time.shape
+            return lax.cond(
+                take(wanted, number),
+                lambda: jnp.broadcast_to(_value(terminal, candidates), shape),
+                lambda: jnp.zeros(shape),
+            )
+
+        return [feature(*each) for each in enumerate(self.terminals)]
+
+    def score(self, rule: Expression, inputs: Sequence[Array]) -> Array:
+        """A rule's value on these `features`. The rule is traced in, so it needs no interpreter."""
+        values: dict[Any, Array] = dict(zip(self.by_name, inputs, strict=True))
+        functions = {function.name: function.apply for function in self.functions}
+        shape = jnp.broadcast_shapes(*map(jnp.shape, inputs))
+
+        def combine(node: Expression, parts: list[Array]) -> Array:
+            value = functions[node.label](*parts) if parts else values.get(node.head, node.head)
+            return jnp.broadcast_to(jnp.asarray(value, float), shape)
+
+        return rule.fold(combine)
 
     def read(self, role: str, text: str, due_dates: bool = True) -> Expression:
         """Parses a role's rule: a name, or a formula in any notation."""
@@ -193,6 +226,16 @@ def check_by_candidate(what: str, value: Callable[[Candidates], Array]) -> None:
 
 
 _check_terminal = functools.lru_cache(256)(check_by_candidate)
+
+
+def _value(terminal: Terminal, candidates: Candidates) -> Array:
+    value = jnp.asarray(terminal.value(candidates), float)
+    if value.shape not in ((), candidates.time.shape):
+        raise InputError(
+            f"terminal {terminal.name!r} must give a scalar or one value for each "
+            f"candidate, not an array of shape {value.shape}"
+        )
+    return value
 
 
 def _are_signs(text: str) -> bool:

@@ -202,7 +202,12 @@ class JobShop(Simulation):
         return found._replace(values=found.values[:, 1:])
 
     def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
-        return self.language.for_rules(individuals).primitives
+        """The primitives of the evolved and the named rules, and any more that these rules need.
+
+        So one program tests them all. It skips the costly terminals that a rule does not read.
+        """
+        usual = {*self.vocabulary.primitives.terminals, *self._read_by_baselines}
+        return self.language.for_rules(individuals, usual).primitives
 
     def draw_situations(self, key: Array) -> list[Situations]:
         evolved, count = self.vocabulary.primitives.terminals, self.config.screening.situations
@@ -275,6 +280,11 @@ class JobShop(Simulation):
 
     def page_values(self, rules: Rules) -> dict[str, Any]:
         return explanation.page_values(self, rules)
+
+    @functools.cached_property
+    def _read_by_baselines(self) -> set[str]:
+        pairs = map(self.read, self.baselines.values())
+        return {name for rules in pairs for rule in rules for name in rule.terminals}
 
     def _make_recorder(self, language: Language, split: str, depth: int) -> Any:
         trees = Trees.with_room(language.primitives, len(ROLES), depth)
