@@ -85,9 +85,13 @@ class Sharded:
         def run(number: int) -> Any:
             return jax.device_get(program(batch, shared, number))
 
-        others = [in_background(functools.partial(run, k), _pool(count)) for k in range(1, count)]
-        parts = [run(0), *(other.result() for other in others)]
-        return jax.tree.map(lambda *leaves: np.stack(leaves), *parts)
+        return jax.tree.map(lambda *leaves: np.stack(leaves), *on_each_core(run, count))
+
+
+def on_each_core(work: Callable[[int], Any], count: int) -> list[Any]:
+    """Returns `work(k)` for each `k` below `count`, from as many threads."""
+    others = [in_background(functools.partial(work, k), _pool(count)) for k in range(1, count)]
+    return [work(0), *(other.result() for other in others)]
 
 
 @functools.cache
