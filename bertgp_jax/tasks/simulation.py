@@ -165,7 +165,9 @@ class Simulation(Task):
         if not is_relative.any():
             return mean_cost(draw, costs, per_case)
         rules = [self._relative_to]
-        trees = Trees.for_rules(self.primitives_for(rules), rules)
+        known = self.all_primitives
+        read = tuple(x for x in known.terminals if any(x in rule.terminals for rule in rules[0]))
+        trees = Trees.for_rules(Primitives(read or known.terminals[:1], known.functions), rules)
         reference = jax.device_get(trees.encode(rules))
 
         def divisors(instances: Any) -> Array:

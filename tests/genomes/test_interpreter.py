@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bertgp_jax.genomes.tree import text
-from bertgp_jax.genomes.tree.interpreter import assemble, execute
+from bertgp_jax.genomes.tree.interpreter import assemble, execute, reads
 from tests import reference
 from tests.shops import LANGUAGE
 
@@ -28,6 +28,15 @@ def test_values_equal_the_reference(branchless):
             rule = reference.random_rule(rng, 5)
             found = run(text.parse(PRIMITIVES, rule, 128), inputs, 5, branchless)
             np.testing.assert_array_equal(found, [reference.value(rule, c) for c in cases], rule)
+
+
+def test_a_program_reads_exactly_the_terminals_of_its_rule():
+    rng = random.Random(2)
+    read = jax.jit(lambda tree: reads(PRIMITIVES, assemble(PRIMITIVES, tree)))
+    for rule in ["PT", "1", *(reference.random_rule(rng, 4) for _ in range(100))]:
+        words = rule.replace("(", " ").replace(")", " ").split()
+        expected = [name in words for name in PRIMITIVES.terminals]
+        assert read(text.parse(PRIMITIVES, rule, 128)).tolist() == expected, rule
 
 
 def test_the_stack_holds_the_most_demanding_tree_of_its_depth():

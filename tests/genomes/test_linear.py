@@ -58,12 +58,14 @@ def plainly(genome, code):
 def test_the_program_its_formula_and_its_listing_all_equal_the_plain_run(bred):
     genome, programs = bred
     run = jax.jit(lambda x: genome.execute(genome.assemble(x)[0], [*INPUTS]))
+    reads = jax.jit(lambda x: genome.reads(genome.assemble(x)[0]))
     values = evaluator(genome.primitives, dict(zip("ab", INPUTS.astype(float), strict=True)))
     for each in (rows(programs, i) for i in range(60)):
         assert genome.is_valid(each)
         expected, (formula,) = plainly(genome, rows(each.code, 0)), genome.expressions(each)
         assert run(each) == pytest.approx(expected, rel=1e-4, abs=1e-5)
         assert values(formula) == pytest.approx(expected, rel=1e-4, abs=1e-5)
+        assert reads(each).tolist() == [name in formula.terminals for name in "ab"]
         scope = {"neg": np.negative}
         exec("def f(a, b):\n " + listing(formula).replace("\n", "\n "), scope)
         assert [*map(scope["f"], *INPUTS.tolist())] == pytest.approx(values(formula))

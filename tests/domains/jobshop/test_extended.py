@@ -8,6 +8,7 @@ import pytest
 
 import bertgp_jax
 from bertgp_jax.backend import runtime
+from bertgp_jax.domains.jobshop.candidates import in_a_tiny_shop
 from bertgp_jax.domains.jobshop.instance import from_jobs, host_instance
 from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
 from bertgp_jax.domains.jobshop.planning.dispatching import dispatched
@@ -106,6 +107,22 @@ def test_an_unstable_rival_of_their_rules_is_stopped_in_validation(extended, spl
     pairs = [task.read([routing, "SPT"]) for routing in ("(- 0 NIQ)", "NIQ")]
     values = task.measure(pairs, split, 1, ("mean_flowtime",)).ravel()
     assert np.isinf(values).tolist() == [is_stopped, False]
+
+
+def test_a_costly_terminal_is_computed_only_if_it_is_wanted():
+    seen, language = in_a_tiny_shop(np.ones(1)), LANGUAGE.only(["PT", "APT"])
+    features = jax.jit(lambda wanted: language.features(seen, wanted))
+    assert np.ravel(features(np.array([False, True]))).tolist() == [1, 1]
+    assert np.ravel(features(np.array([False, False]))).tolist() == [1, 0]
+
+
+def test_one_program_tests_the_evolved_and_the_named_rules():
+    task = resolve(bertgp_jax.get_config("gp:HH", {"trees.extended": True})).task
+    named, evolved, other = (
+        task.primitives_for([task.read(pair)])
+        for pair in (("CT", "ATC"), ("IHARM", "PT"), ("NDL", "PT"))
+    )
+    assert named == evolved and {*other.terminals} - {*named.terminals} >= {"NDL"}
 
 
 def test_only_those_that_read_a_due_date_need_one():
