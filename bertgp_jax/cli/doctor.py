@@ -12,10 +12,14 @@ from typing import Any
 import jax
 
 from bertgp_jax.backend import cache, fast_path, machine, runtime
+from bertgp_jax.backend.threads import resources
+from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.cli.commands import Outcome
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.runs.batching import Sample, Trial
 from bertgp_jax.runs.config.loading import get_config
-from bertgp_jax.runs.config.setup import resolve
+from bertgp_jax.runs.config.setup import Setup, resolve
+from bertgp_jax.runs.engine import engine_for
 from bertgp_jax.version import __version__
 
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy")
@@ -25,7 +29,8 @@ _PATHS = {"host": "on the cores", "vmap": "by vmap", "threads": "in GPU threads"
 
 def doctor(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     """Describe this machine, check and time the ways to simulate, and say what to change."""
-    sample = Sample(resolve(get_config(arguments.config or "gp", overrides)))
+    setup = resolve(get_config(arguments.config or "gp", overrides))
+    sample = Sample(setup)
     trials = {path: sample.trial(path) for path in _PATHS}
     place, slowness = cache.folder(), fast_path.slowness()
     facts: dict[str, Any] = {
@@ -40,9 +45,27 @@ def doctor(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         "fast_path": slowness < fast_path.LIMIT,
         "simulations": sample.simulations,
         "paths": {path: trial._asdict() for path, trial in trials.items()},
+        "kernels": kernels_of(setup),
     }
     facts["advice"] = _advice(facts, trials)
     return Outcome(facts, _text(facts, trials))
+
+
+def kernels_of(setup: Setup) -> dict[str, Any] | None:
+    """Returns what the setup's GPU kernels need, or why they cannot be built.
+
+    It returns None if the task is no simulation, or if this machine lacks NVIDIA's assembler.
+    """
+    if "instances" not in setup.task.offers or not resources.ptxas():
+        return None
+    architecture, threaded = resources.local_architecture(), setup.changed({"batching": "threads"})
+    try:
+        trace = jax.make_jaxpr(engine_for(threaded).pure_init)
+        texts = resources.kernels_in(trace(generation_key(0, 0), setup.task.data).jaxpr)
+        needs = [resources.resources_of(ptx, architecture) for ptx in dict.fromkeys(texts)]
+    except (ThreadError, NotImplementedError) as error:
+        return {"architecture": architecture, "each": [], "fault": str(error).partition("\n")[0]}
+    return {"architecture": architecture, "each": [x._asdict() for x in needs], "fault": None}
 
 
 def _advice(facts: dict[str, Any], trials: dict[str, Trial]) -> list[str]:
@@ -96,4 +119,9 @@ def _text(facts: dict[str, Any], trials: dict[str, Trial]) -> str:
         agrees = "" if path == "host" else ", and agrees"
         found = f"{1e3 * seconds:,.1f} ms{agrees}" if seconds else f"not used: {fault}"
         lines.append(f"  {_PATHS[path]:16}{found}")
+    if kernels := facts["kernels"]:
+        lines += ["", f"The threads' kernels, assembled for {kernels['architecture']}"]
+        form = "  {registers:3} registers, {stack:6,} bytes of stack, {spilled:,} spilled"
+        lines += [form.format(**each) for each in kernels["each"]]
+        lines += [f"  not built: {kernels['fault']}"] if kernels["fault"] else []
     return "\n".join([*lines, "", *(facts["advice"] or ["Nothing needs to change."])])

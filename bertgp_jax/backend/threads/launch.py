@@ -16,6 +16,8 @@ from bertgp_jax.backend.batching import batch_size
 from bertgp_jax.backend.threads.code import ThreadError
 from bertgp_jax.backend.threads.kernel import Kernel, kernel_of
 
+TARGET = "__gpu$xla.gpu.ptx"
+"""The name of XLA's custom call that launches a kernel."""
 BLOCK = 64
 """Threads in a block. Small blocks spread a small batch over more of the GPU."""
 PTX_VERSION = "7.0"
@@ -87,10 +89,14 @@ def launch(kernel: Kernel) -> Any:
         f"block_x = {BLOCK}, block_y = 1, block_z = 1, shared_mem_bytes = 0}}"
     )
     leaves, structure = jax.tree.flatten(kernel.results)
-    call = jax.ffi.ffi_call(
-        "__gpu$xla.gpu.ptx", leaves, custom_call_api_version=2, legacy_backend_config=config
-    )
+    call = jax.ffi.ffi_call(TARGET, leaves, custom_call_api_version=2, legacy_backend_config=config)
     return jax.tree.unflatten(structure, call(*kernel.operands))
+
+
+def ptx_in(config: str) -> str:
+    """Returns the PTX that `launch` wrote into a custom call's config."""
+    text = config.partition('kernel_data = "')[2].partition('"')[0]
+    return re.sub(r"\\(..)", lambda found: chr(int(found[1], 16)), text)
 
 
 def has_gpu() -> bool:
