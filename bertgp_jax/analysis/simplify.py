@@ -23,7 +23,7 @@ class Simplifier:
         instances: How many validation instances check a lossy step.
         tolerance: By what share all lossy steps together may worsen the objective there.
         threshold: What the numerical method counts as negligible.
-        races: Whether pruning drops the cuts that fail clearly on the first instances.
+        races: Whether pruning ranks its cuts on the first instances. All check those it makes.
     """
 
     evaluator: Evaluator

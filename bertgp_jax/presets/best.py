@@ -12,11 +12,13 @@ def get_config(scenario: str = "HH") -> ConfigDict:
     config.validation_instances = 1000
     config.trees.max_nodes = 41
     config.simplify.methods, config.simplify.tolerance = ("signs", "pruning"), 0.001
+    config.racing.mode = "auto"
     if scenario == "large":  # its simulations take over a hundred times as long
         config.population_size, config.generations, config.instances = 200, 50, 1
-        config.validation_instances = 4
+        config.validation_instances, config.racing.pieces = 4, 4
     if scenario == "arcs":  # tournaments settle too early there
         config.selection, config.screening.situations = "lexicase", 60
+        config.racing.mode = "off"
         config.rates.update(mutation=0.3, reproduction=0.0)
         config.rates.update(insertion=0.08, point=0.07)
         config.population_size, config.generations, config.validation_instances = 500, 80, 500

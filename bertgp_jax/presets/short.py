@@ -29,6 +29,7 @@ def _for_control(config: ConfigDict, generations: int) -> None:
     """
     config.population_size, config.generations, config.instances = 1000, generations, 24
     config.selection, config.screening.surrogate = "lexicase", "none"
+    config.racing.mode = "off"
     config.trees.max_nodes, config.trees.constant_chance = 25, 0.3
     config.rates.update(mutation=0.2, reproduction=0.0)
     config.rates.update(nudge=0.2, point=0.05, insertion=0.05)

@@ -55,9 +55,11 @@ class Run(RunState):
         """Returns the rules of the last generation's best individual.
 
         With `config.validation_instances`, those choose among the last generation and all
-        champions.
+        champions. After a race, only as many of the last generation compete as it had finalists.
         """
         last, count = [rules for _, rules in self.ranked()], self.setup.config.validation_instances
+        if race := self.setup.recipe.race:
+            last = last[: race.finalists(len(last))]
         return choice.champion(self.evaluator, last + self.champions(), count) if count else last[0]
 
     def choice(self) -> Choice:

@@ -90,10 +90,10 @@ class Evaluator:
     def race(
         self, individuals: Sequence[Rules], count: int, rival: Rules, value: float, limit: float
     ) -> np.ndarray:
-        """`[individuals]` As `validate`, but those that will clearly pass a limit drop out early.
+        """`[individuals]` Estimates what `validate` gives, from a quarter of the instances at most.
 
-        Each is compared with the rival on a sixteenth of the instances, and then on a quarter. One
-        that drops out gets the rival's value plus its mean difference so far, which passes `limit`.
+        An estimate is the rival's value plus the mean difference from the rival. Those that will
+        clearly pass `limit` drop out after a sixteenth. With few instances, all are used.
 
         Args:
             individuals: The rules to measure.
@@ -103,9 +103,11 @@ class Evaluator:
             limit: The highest mean that is of use.
         """
         count = min(count, self.task.sizes.get(self._split, count))
+        if count // 4 < _FEWEST or not np.isfinite(limit):
+            return self.validate(individuals, count)
         left, means = list(dict.fromkeys(individuals)), dict[Rules, float]()
         for some in (count // 16, count // 4):
-            if some < _FEWEST or not left or not np.isfinite(limit):
+            if some < _FEWEST or not left:
                 continue
             self.simulations += some * (len(left) + 1)
             costs = self.task.measure([rival, *left], self._split, some, (self.test_set.objective,))
@@ -114,9 +116,8 @@ class Evaluator:
                 estimates = value + differences.mean(axis=1)
                 errors = differences.std(axis=1, ddof=1) / some**0.5
                 is_out = (estimates - _STANDARD_ERRORS * errors > limit) | (estimates == np.inf)
-            means |= itertools.compress(zip(left, estimates.tolist(), strict=True), is_out)
-            left = [rules for rules in left if rules not in means]
-        means |= zip(left, self.validate(left, count).tolist(), strict=True)
+            means |= zip(left, estimates.tolist(), strict=True)
+            left = [*itertools.compress(left, ~is_out)]
         return np.array([means[rules] for rules in individuals])
 
     def ranks(self, individuals: Sequence[Rules], count: int) -> np.ndarray:
