@@ -5,7 +5,7 @@
 name. Nothing here reads a config or a file.
 
 >>> sorted(SCENARIOS)
-['HH', 'HL', 'LH', 'LL', 'custom', 'large']
+['HH', 'HL', 'LH', 'LL', 'custom', 'large', 'mixed', 'mixed_flow']
 >>> TERMINALS["WIQ"].meaning
 'work in the queue'
 """

@@ -19,7 +19,8 @@ START = "--start=2026-06-01 06:00"
 def test_an_export_becomes_lists_inside_the_shifts(output, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     first = output("schedule", EXPORT, *READING, START, "--save-mapping=m.json", "--out=p.csv")
-    assert first["total_weighted_tardiness"] == min(first["named_rules"].values())
+    tried = first["named_rules"] | first["general_rules"]
+    assert first["total_weighted_tardiness"] == min(tried.values())
     assert first == output("schedule", EXPORT, "--mapping=m.json", START, "--out=p.xlsx")
     assert "start" not in json.loads(Path("m.json").read_text())["mapping"]
     for row in csv.DictReader(Path("p.csv").read_text().splitlines()):

@@ -20,6 +20,7 @@ from bertgp_jax.errors import InputError, counted, warn
 from bertgp_jax.io.files import split_part
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.reports.tables import aligned
+from bertgp_jax.reports.wording import rounded
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.protection import check_output
 
@@ -86,9 +87,7 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         parts[0] += f"\nin {unit}, counted from {clock.start}"
     parts.append(_lateness(plan))
     if plan.named_rules:
-        aim = plan.objective.replace("_", " ")
-        tried = f"Of {len(plan.named_rules)} named pairs, {plan.routing} + {plan.sequencing}"
-        parts.append(f"{tried} has the least {aim}.")
+        parts.append(_choice(plan))
     if plan.dispatched is not None:
         parts.append(plan.origin)
     if arguments.rules:
@@ -105,6 +104,7 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         x: getattr(plan, x)
         for x in ("objective", "named_rules", "dispatched", "steps", "interrupted", "futures")
     }
+    content["general_rules"] = plan.general_rules
     content |= {**plan.objectives, "late_jobs": [late._asdict() for late in plan.late_jobs]}
     return Outcome(content | {"ignored_columns": shop.ignored_columns}, "\n\n".join(parts))
 
@@ -134,6 +134,17 @@ def _warn_of_another_shop(plan: ShopSchedule, run: Path, config: Any) -> None:
                 f"{aim.replace('_', ' ')} of {theirs:,.6g}, against {own:,.6g}; "
                 "leave --rules out to use it"
             )
+
+
+def _choice(plan: ShopSchedule) -> str:
+    """Says how the best hand-made pair and the general pairs did, and which made the plan."""
+    named, aim = plan.named_rules, plan.objective.replace("_", " ")
+    used = f"{plan.routing} + {plan.sequencing}"
+    best = used if used in named else min(named, key=named.__getitem__)
+    text = f"Of {len(named)} hand-made pairs, {best} has the least {aim}, {rounded(named[best])}."
+    if general := ", ".join(f"{name} {rounded(x)}" for name, x in plan.general_rules.items()):
+        text += f"\nThe evolved general pairs: {general}. {used} is used."
+    return text
 
 
 def _lateness(plan: ShopSchedule) -> str:

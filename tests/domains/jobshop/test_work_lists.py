@@ -16,7 +16,7 @@ from bertgp_jax.domains.jobshop.planning.shop_schedule import ShopSchedule
 from bertgp_jax.domains.jobshop.planning.work_lists import WorkLists
 from bertgp_jax.domains.jobshop.planning.workbook import workbook
 from bertgp_jax.domains.jobshop.terminals.language import language_of
-from bertgp_jax.domains.jobshop.terminals.named_rules import NAMED_RULES, RIVALS
+from bertgp_jax.domains.jobshop.terminals.named_rules import FURTHER_RULES, NAMED_RULES
 from bertgp_jax.reports.wording import amount, rounded, shortened
 
 MONDAY = {"start": "2026-06-01 08:00", "shifts": "Mon-Fri 08:00-16:00", "unit": "hours"}
@@ -124,7 +124,9 @@ def test_a_plan_shows_a_formula_with_its_inputs_and_a_name_with_its_key(lists, t
 
 
 def test_every_named_rule_has_a_key_unless_a_plugin_has_taken_its_name():
-    assert {*MEANINGS} == {*NAMED_RULES["routing"], *NAMED_RULES["sequencing"], *RIVALS}
+    assert {*MEANINGS} == {
+        name for rules in (*NAMED_RULES.values(), *FURTHER_RULES.values()) for name in rules
+    }
     config = get_config("gp", {"plugins": (Terminal("MOD", abs, "the mould's age"),)})
     assert keys_of(language_of(config.plugins), ("CT", "MOD"))[1].inputs == {
         "MOD": "the mould's age"

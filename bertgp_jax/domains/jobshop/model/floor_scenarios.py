@@ -39,6 +39,8 @@ class RandomFloor(Settings):
             raise InputError("config.floor.breakdowns takes two times above 0, such as 500,20")
         if scenario.batch or scenario.held_out:
             raise InputError("config.floor needs a scenario whose shops all come from `sample`")
+        if scenario.floor_terminals:
+            raise InputError("config.floor would replace this scenario's own floor")
         example = jax.device_get(scenario.sample(jax.random.key(0, impl="threefry2x32")))
         machines, kinds = example.machine_count, self.families + 1 if self.changeovers else 1
         span = 2 * (

@@ -18,6 +18,7 @@ from bertgp_jax.backend import streams
 from bertgp_jax.backend.indexing import pick
 from bertgp_jax.backend.lanes import ranks
 from bertgp_jax.domains.jobshop.instance import MAX_CELLS, Instance, from_arrays
+from bertgp_jax.domains.jobshop.model import mixed
 from bertgp_jax.errors import InputError
 
 
@@ -36,6 +37,8 @@ class Scenario(NamedTuple):
             where they are not further draws of `sample`.
         sizes: The number of shops of each split, where those are fixed sets.
         floor_terminals: `SET` if it has changeovers, and `TRT` if it has transport.
+        one_shop: Whether all instances have the same machines and kind of jobs, so that one can
+            stand for another's future.
     """
 
     sample: Callable[[Array], Instance]
@@ -48,6 +51,7 @@ class Scenario(NamedTuple):
     held_out: Callable[[str, Array], Instance] | None = None
     sizes: Mapping[str, int] = {}
     floor_terminals: tuple[str, ...] = ()
+    one_shop: bool = True
 
     def training_set(self, key: Array, count: int) -> Instance:
         """Draws the `count` instances of one generation, stacked on a first axis."""
@@ -234,6 +238,25 @@ def custom_shop(
     return Scenario(sample, weighted=weighted, test_instances=held_out)
 
 
+def mixed_shops(due_dates: bool, jobs: int = 200) -> Scenario:
+    """Shops of many kinds, each in the unit of time in which reference rules score about 1.
+
+    Args:
+        due_dates: Whether the objective is the mean weighted tardiness, or else the flowtime.
+        jobs: The number of jobs.
+    """
+    count = _checked_jobs(jobs)
+    return Scenario(
+        lambda key: mixed.draw(key, mixed.kind_of(key), count, due_dates),
+        "mean_weighted_tardiness" if due_dates else "mean_weighted_flowtime",
+        weighted=True,
+        queue_limit=max(count // 2, 100),
+        due_dates=due_dates,
+        floor_terminals=("SET", "TRT"),
+        one_shop=False,
+    )
+
+
 def _distinct(uniform: Array, count: int) -> Array:
     """Different numbers below `count` along the last axis: each picks among those still free."""
     position = jnp.arange(uniform.shape[-1])
@@ -290,5 +313,7 @@ SCENARIOS: Mapping[str, Callable[..., Scenario]] = {
     "LL": functools.partial(work_centres, times=(10, 20), due_factor=(1.0, 3.0)),
     "large": large_shop,
     "custom": custom_shop,
+    "mixed": functools.partial(mixed_shops, True),
+    "mixed_flow": functools.partial(mixed_shops, False),
 }
 """A factory for each built-in scenario; keyword arguments override its settings."""

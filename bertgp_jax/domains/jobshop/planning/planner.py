@@ -25,7 +25,7 @@ from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
 from bertgp_jax.domains.jobshop.terminals.language import ROLES, language_of
-from bertgp_jax.domains.jobshop.terminals.named_rules import named_pairs
+from bertgp_jax.domains.jobshop.terminals.named_rules import general_pairs, named_pairs
 from bertgp_jax.domains.jobshop.training.sources import usual_objective
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.io.progress import progress
@@ -131,13 +131,16 @@ def schedule_shop(
     at, flow = ([*objectives].index(name) for name in (aim, "mean_flowtime"))
     if history:  # even the choice of a named pair must not rest on the book's later orders
         past = past_for(history, shop)
-        texts = texts or _best_named(config, history, aim)
-    pairs = {"": texts} if texts else _named(shop)
+        texts = texts or best_named(config, history, aim)
+    general = general_pairs(dated)
+    pairs: dict[str, Any] = {"": texts} if texts else language.readable(_named(shop) | general)
     rules = [language.read_pair(each, dated) for each in pairs.values()]
     found = dict(zip(pairs, dispatched(language, every, rules, instance), strict=True))
     name = min(found, key=lambda name: (found[name][1][at], found[name][1][flow]))
     facts: dict[str, Any] = dict(zip(ROLES, pairs[name], strict=True))
-    facts["named_rules"] = {k: values[at].item() for k, (_, values) in found.items() if k}
+    tried = {k: values[at].item() for k, (_, values) in found.items() if k}
+    facts["named_rules"] = {k: value for k, value in tried.items() if k not in general}
+    facts["general_rules"] = {k: value for k, value in tried.items() if k in general}
     facts["rule_keys"] = keys_of(language, pairs[name])
     if history:
         rollouts = Rollouts(
@@ -168,7 +171,8 @@ def _feasible(shop: Shop, plan: Schedule) -> tuple[list[Placement], list[int]]:
     return placements, turns
 
 
-def _best_named(config: ConfigDict, shop: Shop, objective: str) -> tuple[str, str]:
+def best_named(config: ConfigDict, shop: Shop, objective: str) -> tuple[str, str]:
+    """Returns the hand-made or general pair that gives a shop the least value of an objective."""
     best = schedule_shop(checked(config, {"objective": objective}), shop, None)
     return best.routing, best.sequencing
 

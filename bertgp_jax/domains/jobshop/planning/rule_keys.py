@@ -32,6 +32,10 @@ MEANINGS: Mapping[str, str] = {
     "2PT+WINQ+NPT": "the operation with the least sum of twice its time, the work queued at its "
     "next step, and that step's time",
     "SL/RO": "the job with the least slack for each operation left",
+    "GENERAL": "the choice of an evolved rule for any shop, which weighs times, queues, "
+    "changeovers, due dates and weights",
+    "GENERAL_FLOW": "the choice of an evolved rule for any shop, which weighs times, queues, "
+    "changeovers and weights, but no due dates",
 }
 """What each named rule chooses."""
 

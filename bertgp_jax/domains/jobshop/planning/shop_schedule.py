@@ -25,7 +25,8 @@ class ShopSchedule:
 
     Attributes:
         objective: The objective by which rules were chosen, and the plan improved.
-        named_rules: That objective's value under each named pair that was tried.
+        named_rules: That objective's value under each hand-made pair that was tried.
+        general_rules: Its value under each general pair that was tried.
         dispatched: Its value under the rules alone, if a search of `steps` steps then improved the
             plan, or if the plan was made with rollouts on `futures` futures.
         rule_keys: The two rules as people read them.
@@ -40,6 +41,7 @@ class ShopSchedule:
     sequencing: str = ""
     objective: str = ""
     named_rules: dict[str, float] = dataclasses.field(default_factory=dict, repr=False)
+    general_rules: dict[str, float] = dataclasses.field(default_factory=dict, repr=False)
     dispatched: float | None = None
     steps: int = 0
     interrupted: bool = False

@@ -15,6 +15,7 @@ from bertgp_jax.backend.batching import capacity, rows
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.instance import MAX_TIME, Job, host_instance
 from bertgp_jax.domains.jobshop.model.floor import Period, Site, merged
+from bertgp_jax.domains.jobshop.planning.planner import best_named
 from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_history
 from bertgp_jax.domains.jobshop.rollouts.replay import ROOM, Progress, Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
@@ -83,7 +84,8 @@ class Dispatcher:
 
     Args:
         routing: The routing rule's name or text.
-        sequencing: The sequencing rule's name or text.
+        sequencing: The sequencing rule's. If neither is given, the hand-made or general pair that
+            is best on the history is used.
         history: A file of past orders. It gives the machines, any changeovers and transport, and
             the futures.
         rollouts: The number of futures on which each candidate is tried.
@@ -91,12 +93,16 @@ class Dispatcher:
             weights, as in training.
         config: A config, of which only the plug-ins, the seed and the `files` options are used.
         options: How to read the file, such as `unit="hours"`.
+
+    Attributes:
+        routing: The routing rule in use.
+        sequencing: The sequencing rule in use.
     """
 
     def __init__(
         self,
-        routing: str,
-        sequencing: str,
+        routing: str | None = None,
+        sequencing: str | None = None,
         *,
         history: str | Path,
         rollouts: int = 128,
@@ -104,6 +110,8 @@ class Dispatcher:
         config: ConfigDict | None = None,
         **options: Any,
     ) -> None:
+        if (routing is None) != (sequencing is None):
+            raise InputError("give both a routing and a sequencing rule, or neither")
         config = checked(config, {f"files.{key}": value for key, value in options.items()})
         self._shop = shop = read_history(history, Options.among(config.files))
         self.machines, self._seed, dated = tuple(shop.machines), config.seed, shop.has_due_dates
@@ -111,6 +119,9 @@ class Dispatcher:
         name = objective or config.objective or usual
         (aim,) = looked_up("objective for this shop:", [name], objectives_of(config.plugins, dated))
         language = language_of(config.plugins, shop.site.terminals)
+        if routing is None or sequencing is None:
+            routing, sequencing = best_named(config, shop, name)
+        self.routing, self.sequencing = routing, sequencing
         rules = language.read_pair((routing, sequencing), dated)
         own = Rollouts(language, rules, aim, rollouts, in_threads=config.batching == "threads")
         self._replayer = Replayer(own, past_for(shop, shop), len(self.machines))

@@ -16,6 +16,7 @@ from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop.model.scenarios import Scenario
 from bertgp_jax.domains.jobshop.rollouts.job_table import JobTable, table_of
+from bertgp_jax.errors import InputError
 
 HORIZON = 12
 """The number of jobs in one future."""
@@ -58,6 +59,8 @@ def past_of(tables: Sequence[JobTable]) -> Past | None:
 
 def scenario_past(scenario: Scenario) -> Past | None:
     """Samples a scenario's past from training shops, and so from no validation or test shop."""
+    if not scenario.one_shop:
+        raise InputError("rollouts need one shop's past, and this scenario draws many shops")
     key = jax.random.key(0, impl="threefry2x32")
     with runtime.float64():
         count = -(-_DRAWN // len(jax.eval_shape(scenario.sample, key).release))

@@ -1,5 +1,6 @@
 """What a shop's rules are written in, with a user's own terminals and functions."""
 
+import contextlib
 import dataclasses
 import functools
 import re
@@ -18,7 +19,7 @@ from bertgp_jax.domains.jobshop.terminals.due_dates import needs_due_dates
 from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED, IDLE
 from bertgp_jax.domains.jobshop.terminals.floor import FLOOR
 from bertgp_jax.domains.jobshop.terminals.look_ahead import LOOK_AHEAD
-from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, NAMED_RULES, RIVALS
+from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, FURTHER_RULES, NAMED_RULES
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Expression, Rules
@@ -131,12 +132,11 @@ class Language:
         # The named rule EA has the value of the terminal EA, and needs only the usual ten.
         if self.by_name.get(name) in (None, EXTENDED["EA"]):
             text = own.get(name.upper(), text)
-        if role == "sequencing":
-            own, text = {**own, **RIVALS}, self._rival(text)
+        own, text = {**own, **FURTHER_RULES[role]}, self._spelled_out(FURTHER_RULES[role], text)
         try:
             rule = parsing.read(self.primitives, text, ALIASES)
         except InputError as error:
-            is_named = any(name.upper() in rules for rules in (*NAMED_RULES.values(), RIVALS))
+            is_named = any(name.upper() in {*NAMED_RULES[x], *FURTHER_RULES[x]} for x in ROLES)
             hint = f"; {name} is not a {role} rule" if is_named else ""
             hint += f"; the named rules are {', '.join(own)}"
             raise InputError(f"{role} rule: {error}{hint if name.isalnum() else ''}") from None
@@ -144,18 +144,27 @@ class Language:
             raise InputError(f"{role} rule: it reads {dated[0]}, but the shop has no due dates")
         return rule
 
-    def _rival(self, text: str) -> str:
-        """The formula of the rule in `RIVALS` that the text names, or else the text."""
-        if (name := text.upper().replace(" ", "")) not in RIVALS:
+    def _spelled_out(self, rules: Mapping[str, str], text: str) -> str:
+        """The formula of the one of these rules that the text names, or else the text."""
+        if (name := text.upper().replace(" ", "")) not in rules:
             return text
         built_in = (*BUILT_IN.values(), *RULE_FUNCTIONS.values())
         parts: tuple[Any, ...] = (*self.terminals, *self.functions)
         taken = {part.name.upper() for part in parts if part not in built_in}
         if taken & {*re.findall(r"\w+", name)}:
             return text
-        if words := sorted(taken & {*re.findall(r"\w+", RIVALS[name].upper())}):
+        if words := sorted(taken & {*re.findall(r"\w+", rules[name].upper())}):
             raise InputError(f"{name} needs the built-in {words[0]}, but a plug-in has that name")
-        return RIVALS[name]
+        return rules[name]
+
+    def readable(self, pairs: Mapping[str, list[str]]) -> dict[str, list[str]]:
+        """These named pairs, but for any that need a word which a plug-in has taken."""
+        found = {}
+        for label, texts in pairs.items():
+            with contextlib.suppress(InputError):
+                self.read_pair(texts)
+                found[label] = texts
+        return found
 
     def read_pair(self, texts: Sequence[str], due_dates: bool = True) -> Rules:
         """Reads a routing and a sequencing rule."""

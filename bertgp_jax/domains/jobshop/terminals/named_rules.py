@@ -1,6 +1,7 @@
-"""The hand-made rules that papers compare with, and the two terminals that only they need.
+"""The rules that have names, and the two terminals that only they need.
 
-Each is written so that the lowest score wins. docs/method.md gives their sources.
+Each is written so that the lowest score wins. docs/method.md gives the sources of the hand-made
+ones, and docs/general.md explains the general pairs.
 """
 
 from collections.abc import Mapping
@@ -66,11 +67,34 @@ RIVALS: Mapping[str, str] = {
     "2PT+WINQ+NPT": "2 * PT + WINQ + NPT",
     "SL/RO": "if(SLACK, SLACK / (NOR + 1), SLACK * (NOR + 1))",
 }
-"""Further sequencing rules. A plug-in may have taken their words, and then keeps them."""
+"""Further hand-made sequencing rules."""
+
+GENERAL_RULES: Mapping[str, Mapping[str, str]] = {
+    "routing": {
+        "GENERAL": "EA + PT + 0.5 * DRAG + BLK + 3 * SET",
+        "GENERAL_FLOW": "EA + PT + 0.5 * DRAG + BLK + 3 * SET",
+    },
+    "sequencing": {
+        "GENERAL": "(PT + 3 * SET) * (WIQ + 4 * SPARE) / W",
+        "GENERAL_FLOW": "(PT + 3 * SET) / W",
+    },
+}
+"""Evolved on shops of many kinds, for the weighted tardiness and for the weighted flowtime."""
+FURTHER_RULES: Mapping[str, Mapping[str, str]] = {
+    "routing": GENERAL_RULES["routing"],
+    "sequencing": {**RIVALS, **GENERAL_RULES["sequencing"]},
+}
+"""Each role's named rules beyond the paper's. A plug-in that has one of their words keeps it."""
+
+
+def general_pairs(due_dates: bool) -> dict[str, list[str]]:
+    """The general pairs that a shop can run, by name. `named_pairs` has the hand-made ones."""
+    names = ["GENERAL", "GENERAL_FLOW"] if due_dates else ["GENERAL_FLOW"]
+    return {name: [name, name] for name in names}
 
 
 def named_pairs(due_dates: bool, weighted: bool, changeovers: bool) -> dict[str, list[str]]:
-    """The pairs of named rules that suit a shop with these features, by a label for each."""
+    """The pairs of hand-made rules that suit a shop with these features, by a label for each."""
     rules = ["SPT", "FIFO", "MWKR"]
     if due_dates:
         rules += ["EDD", "MS", "CR", "MOD", "ATC", "COVERT"]
