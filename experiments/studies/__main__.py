@@ -29,6 +29,7 @@ STUDIES = {
     "ablation": "the effect of each extended terminal",
     "explainable": "the methods for readable rules",
     "brandimarte": "evolved rules on Brandimarte's instances",
+    "general": "one pair of rules for any shop",
     "improve": "the planner's local search beside CP-SAT",
     "arcs": "arc routing",
     "control": "control policies, tested in Gymnasium",

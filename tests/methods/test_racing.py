@@ -145,8 +145,9 @@ def test_hopeless_rules_leave_the_validation_early():
     task = types.SimpleNamespace(sizes={}, measure=measure)
     judge, names = evaluator.Evaluator(evaluator.TestSet(task, "cost", 1)), [*costs][1:]
     values = judge.race(names, 400, "rival", rival.mean(), rival.mean() + 0.5) - rival.mean()
-    assert values == pytest.approx([0, 0, 9 + noise[1, :25].mean(), 6.75, np.inf])
-    assert [dict(measured)[name] for name in names] == [400, 400, 25, 100, 25]
+    early = noise[1, :100].mean() - noise[1].mean()
+    assert values == pytest.approx([0, early, 9 + noise[1, :25].mean(), 6.75, np.inf])
+    assert [dict(measured)[name] for name in names] == [100, 100, 25, 100, 25]
     assert judge.simulations == sum(count for _, count in measured)
 
 

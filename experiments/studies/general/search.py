@@ -95,7 +95,7 @@ def evolve(
         seeds: The first pairs.
         terminals: The terminals that may be brought into each role's rule.
         children: How many children are bred.
-        checkpoint: A file from which an interrupted search resumes, to the same result.
+        checkpoint: A file from which an interrupted search resumes. Its name seeds the draws.
     """
     bred = 0
     if checkpoint.exists():
@@ -103,7 +103,7 @@ def evolve(
         seeds = [*map(LANGUAGE.read_pair, texts)]
     survivors = _fittest({pair: losses(pair, range(blocks)) for pair in seeds})
     for number in range(bred, children):
-        rng = random.Random(number)
+        rng = random.Random(f"{checkpoint.stem} {number}")
         parent, donor = rng.choices([*survivors], k=2)
         child = child_of(rng, parent, donor, terminals)
         if child not in survivors:
