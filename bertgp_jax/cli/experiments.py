@@ -45,10 +45,13 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         lines.append(_front_text(result, arguments.workdir, config.complexity))
     scores = {"evolved": result.test_objective, **result.named_rules}
     table = [[name, result_text(scores[name])] for name in sorted(scores, key=scores.__getitem__)]
+    remarks = task.remarks(rules)
+    if result.verdict:
+        remarks.append(str(result.verdict.get("text", "")))
     lines += [
         f"\nMean over {task.test_set(config)}",
         aligned([["rules", result.objective], *table]),
-        *(remarks := task.remarks(rules)),
+        *remarks,
         f"\n{result.simulations:,} simulations in {result.seconds:.1f} s, of which "
         f"{result.compile_seconds:.1f} s compiling; see {arguments.workdir}",
     ]

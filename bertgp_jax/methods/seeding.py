@@ -42,7 +42,7 @@ def _read(entry: Any, recipe: Recipe) -> Rules:
     texts = read_rules(entry, roles) if isinstance(entry, str) else entry
     if not isinstance(texts, tuple | list) or [*map(type, texts)] != [str] * len(roles):
         raise InputError(f"config.initial_rules takes paths and tuples of rules, not {entry!r:.80}")
-    rules = recipe.task.read(texts)
+    rules = recipe.task.as_start(recipe.task.read(texts))
     _check_primitives(rules, texts, recipe)
     for role, rule in zip(roles, rules, strict=True):
         if not genome.holds(rule):

@@ -15,6 +15,8 @@ def get_config(scenario: str = "HH") -> ConfigDict:
     config.generations = min(config.generations, 80)
     config.trees.max_nodes, config.trees.initial_depth = 13, (2, 4)
     config.simplify.tolerance = 0.01
+    if scenario == "history":  # the named pairs, which that search starts from, must fit
+        config.trees.max_nodes = 21
     if scenario == "arcs":
         config.trees.max_nodes, config.simplify.methods = 25, ("signs", "pruning")
     if scenario in CONTROL_GENERATIONS:

@@ -39,6 +39,7 @@ def finish(run: Run) -> Result:
         front=rows,
         objectives=list(config.objectives),
         hypervolume=front.volume(run, chosen, rows, named_rules),
+        verdict=task.verdict(chosen.rules),
     )
     if run.path:
         _write_files(run.path, run, result)

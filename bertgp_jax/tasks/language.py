@@ -38,6 +38,10 @@ class RuleLanguage:
                 rules.append(parsing.read(self.all_primitives, text))
         return tuple(rules)
 
+    def as_start(self, rules: Rules) -> Rules:
+        """Given rules as a search starts from them. A task may replace inputs that never vary."""
+        return rules
+
     def write(self, rules: Rules) -> dict[str, str]:
         """The rules' s-expressions by role. `read` parses them."""
         return dict(zip(self.roles, map(str, rules), strict=True))

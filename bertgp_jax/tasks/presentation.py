@@ -44,6 +44,10 @@ class Presentation(RuleLanguage):
         """Sentences on how tested rules do, beyond the objective."""
         return []
 
+    def verdict(self, rules: Rules) -> dict[str, Any] | None:
+        """A judgement of tested rules for result.json, if the task has one. `text` is printed."""
+        return None
+
     def behaviours(self, evaluator: Any, individuals: Sequence[Rules]) -> np.ndarray:
         """`[individuals, n]` Rows that are close for rules that act alike, for the map of a run.
 

@@ -30,6 +30,7 @@ STUDIES = {
     "explainable": "the methods for readable rules",
     "brandimarte": "evolved rules on Brandimarte's instances",
     "general": "one pair of rules for any shop",
+    "history": "training on a history of orders, and its verdict",
     "improve": "the planner's local search beside CP-SAT",
     "arcs": "arc routing",
     "control": "control policies, tested in Gymnasium",

@@ -32,9 +32,11 @@ def get_config(
         name: A preset or a file with a `get_config`; the text after a colon is its argument.
         overrides: New values by dotted key, such as `{"encoder.width": 64}`. A `scenario` among
             them is also the argument of a `get_config(scenario)`, whose budget may depend on it.
+            With `files.history`, the preset `short` gets the scenario `history`.
     """
     overrides = overrides or {}
-    config = load(str(name), scenario=as_type("scenario", overrides.get("scenario", ""), str))
+    usual = "history" if name == "short" and overrides.get("files.history") else ""
+    config = load(str(name), scenario=as_type("scenario", overrides.get("scenario", usual), str))
     if not isinstance(config, ConfigDict):
         raise InputError(f"{name}: it must define get_config(), returning a ConfigDict")
     return with_overrides(config, overrides)

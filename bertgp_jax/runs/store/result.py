@@ -55,6 +55,7 @@ class Result(WithRules):
         front: The rows of front.csv, from a Pareto search.
         objectives: The objectives of a search on several. Each is a column of the front.
         hypervolume: The hypervolume of the front.
+        verdict: On a history, how the rules did on the held-out weeks; see docs/training.md.
     """
 
     scenario: str
@@ -77,6 +78,7 @@ class Result(WithRules):
     front: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)
     objectives: list[str] = dataclasses.field(default_factory=list)
     hypervolume: float | None = None
+    verdict: dict[str, Any] | None = None
 
     @property
     def nodes(self) -> int:

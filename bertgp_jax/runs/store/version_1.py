@@ -12,6 +12,8 @@ _READER = {"reader": "1"}
 _OF_SHOPS = {"weigh": "never", "elapsed": "working-time", "downtime_to": "start-of-day"}
 _UNLESS_MAPPED = {"due": "start-of-day", "zero_time": "queue"}
 """The defaults that apply only without a mapping file, which then had its own values for them."""
+_SHORT_ON_A_HISTORY = 13, 21
+"""The `trees.max_nodes` of the preset `short` on a history, then and now."""
 
 
 def migrated(config: dict[str, Any]) -> dict[str, Any]:
@@ -40,4 +42,8 @@ def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[
     if stored["files.reader"] != "1" or paths(stored) != paths(config):
         return {}
     earlier = {f"files.{key}": x for key, x in (_READER | _OF_SHOPS | _UNLESS_MAPPED).items()}
-    return {key: x for key, x in earlier.items() if config[key] is None and stored[key] == x}
+    kept = {key: x for key, x in earlier.items() if config[key] is None and stored[key] == x}
+    sizes = stored["trees.max_nodes"], config["trees.max_nodes"]
+    if config["scenario"] == "history" and sizes == _SHORT_ON_A_HISTORY:
+        kept["trees.max_nodes"] = sizes[0]
+    return kept

@@ -125,7 +125,7 @@ def _raced(
     losses: LossFn, child: Rules, order: Sequence[int], parents: np.ndarray, to_beat: float
 ) -> np.ndarray | None:
     """Returns a child's losses on all blocks, or None if it falls behind or is as its parent."""
-    own, met = np.empty_like(parents), 0
+    own, met = np.zeros_like(parents), 0
     while met < len(order):
         more = order[met : max(2 * met, 1)]
         own[more], met = losses(child, more), met + len(more)

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from bertgp_jax.domains.jobshop.formats import layouts
+from bertgp_jax.domains.jobshop.formats import layouts, logs
 from bertgp_jax.domains.jobshop.formats.assembly import assembled
 from bertgp_jax.domains.jobshop.formats.calendar import Clock
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, Columns, mapping
@@ -40,7 +40,10 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
         InputError: With the file, the line and the cause.
     """
     mapped, joined, table = mapping(options.columns), "routings" in given, given["orders"]
-    orders = routings = _tidy_columns(table, mapped, None if joined else "job", options)
+    if not joined and logs.is_log(table.header, mapped):
+        orders = routings = logs.as_orders(table, mapped, options)
+    else:
+        orders = routings = _tidy_columns(table, mapped, None if joined else "job", options)
     if joined:
         key = "product" if "product" in Columns(given["routings"], mapped) else "job"
         routings = _tidy_columns(given["routings"], mapped, key, options)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from bertgp_jax.domains.jobshop.formats.columns import DURATIONS, NAMES, mapping, matches
 from bertgp_jax.domains.jobshop.formats.floor_tables import by_pairs, is_square, roles_in
+from bertgp_jax.domains.jobshop.formats.logs import is_log
 from bertgp_jax.domains.jobshop.formats.mappings import FLOOR_TABLES, NONE, TABLES
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.errors import InputError, flag
@@ -36,7 +37,10 @@ MAX_PROBLEMS = 20
 def orders_score(options: Options, joined: bool) -> ScoreFn:
     """Returns the score that finds an orders header. With `joined`, routings are another table."""
     own = {"job", "product", "quantity", "release", "due", "weight", "priority"}
-    return _score(options, own if joined else set(NAMES) - {"start", "end"})
+    if joined:
+        return _score(options, own)
+    usual, mapped = _score(options, set(NAMES) - {"start", "end"}), mapping(options.columns)
+    return lambda header: max(usual(header), 2 if is_log(header, mapped) else 0)
 
 
 def named_tables(options: Options, workbook: Path | None = None) -> dict[str, Table]:

@@ -12,10 +12,11 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.domains.jobshop.formats.reading import read_shop, read_shops
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
-from bertgp_jax.domains.jobshop.model import given
+from bertgp_jax.domains.jobshop.model import given, history
 from bertgp_jax.domains.jobshop.model.checks import check_instance
 from bertgp_jax.domains.jobshop.model.floor_scenarios import RandomFloor
 from bertgp_jax.domains.jobshop.model.scenarios import SCENARIOS, NamedScenario, Scenario
+from bertgp_jax.domains.jobshop.training.weeks import weeks_of
 from bertgp_jax.errors import InputError, questions, warn
 from bertgp_jax.runs.config.plugins import of_kind
 
@@ -73,8 +74,11 @@ def load_scenario(config: ConfigDict) -> Source:
 
     if kind == HISTORY:
         (shop,) = every
-        resampled = functools.partial(given.history, shop.jobs, site=shop.site)
-        scenario = _made(config.shop, kind, resampled, files.history)
+        if is_replayed(config):
+            make = functools.partial(history.by_weeks, shop.jobs, weeks_of(shop).numbers, shop.site)
+        else:
+            make = functools.partial(history.in_three_periods, shop.jobs, shop.site)
+        scenario = _made(config.shop, kind, make, files.history)
     else:
         sets = _held_apart(sets)
         jobs = {split: [shop.jobs for shop in shops] for split, shops in sets.items()}
@@ -99,10 +103,25 @@ def usual_objective(shops: Sequence[Shop], weigh: str | None, is_history: bool =
     return "mean_flowtime" if is_history else "makespan"
 
 
-def check_precision(sets: Sets) -> None:
+def is_replayed(config: ConfigDict) -> bool:
+    """Whether the config has a history, and its test replays the last weeks of that.
+
+    A run of the first release keeps its three resampled periods, and its terminals.
+    """
+    return bool(config.files.history) and config.files.reader != "1"
+
+
+def training_orders(shop: Shop, config: ConfigDict) -> given.Jobs:
+    """The jobs of a training shop that training sees. Of a history, those are the earlier ones."""
+    if is_replayed(config):
+        return shop.jobs[: history.first_held_out(weeks_of(shop).numbers)]
+    return shop.jobs[history.periods(shop.jobs)["train"]] if config.files.history else shop.jobs
+
+
+def check_precision(sets: Sets, config: ConfigDict) -> None:
     """Refuses training shops whose times are too large for float32."""
     for split, shop in ((name, shop) for name in ("train", HISTORY) for shop in sets.get(name, ())):
-        jobs = given.periods(shop.jobs)["train"] if split == HISTORY else shop.jobs
+        jobs = training_orders(shop, config)
         try:
             given.check_precision(jobs, shop.job_names, resampled=split == HISTORY)
         except InputError as error:

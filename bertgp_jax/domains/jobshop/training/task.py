@@ -15,6 +15,7 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop.export import export
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.model.floor_scenarios import RandomFloor
+from bertgp_jax.domains.jobshop.model.history import RESAMPLES
 from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES, Objective
 from bertgp_jax.domains.jobshop.model.scenarios import SCENARIOS, NamedScenario
 from bertgp_jax.domains.jobshop.rollouts.evaluation import rolled_out
@@ -36,9 +37,10 @@ from bertgp_jax.domains.jobshop.terminals.language import (
     language_of,
 )
 from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, named_pairs
-from bertgp_jax.domains.jobshop.training import explanation, sources
+from bertgp_jax.domains.jobshop.training import explanation, sources, starts, verdict
 from bertgp_jax.domains.jobshop.training.settings import ShopFiles
-from bertgp_jax.errors import InputError
+from bertgp_jax.domains.jobshop.training.weeks import weeks_of
+from bertgp_jax.errors import InputError, counted
 from bertgp_jax.evolution.types import Genomes
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.genomes.primitives import Primitives
@@ -128,9 +130,14 @@ class JobShop(Simulation):
         if refused := [name for name in asked if name in undefined]:
             raise InputError(f"{refused[0]} needs due dates, and the shop has none")
         self.objectives, self.baselines = tuple(self._objectives), self._named(asked[0])
-        own = {"objective": objective, "trees.terminals": self._terminals_of(config.trees)}
+        is_replayed = sources.is_replayed(config)
+        extended = is_replayed if config.trees.extended is None else config.trees.extended
+        terminals = self._terminals_of(config.trees, extended)
+        own = {"objective": objective, "trees.terminals": terminals}
         if sources.HISTORY in self.shops:
-            own["validation_instances"] = scenario.test_instances
+            own["validation_instances"] = RESAMPLES
+        if is_replayed:
+            own |= starts.vocabulary_for(self, terminals, extended, config.plugins)
         derived = super().load(config, {**own, **defaults})
         # Some extended terminals cost the square of a queue's length, so a single unstable rival
         # for the champion would take far longer than the whole evolution.
@@ -141,7 +148,7 @@ class JobShop(Simulation):
             self._reference = self.read([config.screening[f"reference_{role}"] for role in ROLES])
         except InputError as error:
             raise InputError(f"config.screening.reference_{error}") from None
-        return derived | of_files
+        return derived | of_files | {"trees.extended": extended}
 
     @property
     def test_key(self) -> str:
@@ -150,10 +157,13 @@ class JobShop(Simulation):
 
     def check_training(self) -> None:
         super().check_training()
-        sources.check_precision(self.shops)
+        sources.check_precision(self.shops, self.config)
 
     def read(self, texts: Sequence[str]) -> Rules:
         return self.language.read_pair(self.one_each(texts, ROLES), self.scenario.due_dates)
+
+    def as_start(self, rules: Rules) -> Rules:
+        return starts.restated(rules, self.scenario, self.vocabulary.primitives.terminals)
 
     def sample(self, key: Array) -> Instance:
         return self.scenario.sample(key)
@@ -238,29 +248,9 @@ class JobShop(Simulation):
             changes["shop.counted"] = max(self.counted * fewer // jobs, 1)
         return changes
 
-    def remarks(self, rules: Rules) -> list[str]:
-        """Says whether rules for a history beat a named pair, by twice the standard error.
-
-        That pair is the best on the validation weeks, so the test chooses nothing.
-        """
-        if sources.HISTORY not in self.shops:
-            return []
-        named, config = [*map(self.read, self.baselines.values())], self.config
-        aim, count = (config.objective,), config.validation_instances or self.test_instances
-        best = int(self.measure(named, "validation", count, aim)[..., 0].mean(axis=1).argmin())
-        own, theirs = self.measure([rules, named[best]], "test", config.test_instances, aim)[..., 0]
-        name, gains = [*self.baselines][best], theirs - own
-        if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
-            share = gains.mean() / (abs(theirs.mean()) or 1)
-            return [
-                f"On the held-out weeks they beat {name} by {share:.0%}; it was the best named "
-                "pair on the validation weeks."
-            ]
-        routing, sequencing = self.baselines[name]
-        return [
-            f"On the held-out weeks they do not beat {name}, so we recommend that pair: "
-            f"--routing={routing} --sequencing={sequencing}"
-        ]
+    def verdict(self, rules: Rules) -> dict[str, Any] | None:
+        """How the rules did on a history's held-out weeks, beside the best hand-made pair."""
+        return verdict.verdict_on(self, rules) if sources.is_replayed(self.config) else None
 
     def instance_names(self, split: str) -> list[str]:
         """The names of a split's shops; none if they are generated."""
@@ -268,6 +258,9 @@ class JobShop(Simulation):
 
     def test_set(self, config: ConfigDict) -> str:
         given = {sources.FILES: "test shops", sources.HISTORY: "resamples of the latest orders"}
+        if sources.is_replayed(config):
+            name = weeks_of(self.shops[sources.HISTORY][0]).name
+            return counted(config.test_instances, f"held-out {name}")
         what = given.get(config.scenario, f"test shops of {config.scenario}")
         return f"{config.test_instances:,} {what}"
 
@@ -299,11 +292,11 @@ class JobShop(Simulation):
 
         return record
 
-    def _terminals_of(self, trees: ConfigDict) -> tuple[str, ...]:
+    def _terminals_of(self, trees: ConfigDict, extended: bool) -> tuple[str, ...]:
         """The terminals of evolved rules: those of `config.trees`, or else the defaults."""
         language, scenario = self.language, self.scenario
         if trees.terminals is None:
-            return default_terminals(language, scenario, trees.look_ahead, trees.extended)
+            return default_terminals(language, scenario, trees.look_ahead, extended)
         chosen = [name for name in language.by_name if name in trees.terminals]
         if dated := language.needing_due_dates(chosen, scenario.due_dates):
             raise InputError(
