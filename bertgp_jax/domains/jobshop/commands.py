@@ -3,6 +3,7 @@
 import datetime as dt
 import tempfile
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from bertgp_jax.cli.rules import config_of, given_rules, has_rules, inputs_of
 from bertgp_jax.domains.jobshop.formats.mappings import load_mapping, mapping_text
 from bertgp_jax.domains.jobshop.formats.shop import Options
 from bertgp_jax.domains.jobshop.planning import planner as planning
+from bertgp_jax.domains.jobshop.planning.changes import Changes
 from bertgp_jax.domains.jobshop.planning.gantt import check_gantt_path
 from bertgp_jax.domains.jobshop.planning.shop_schedule import ShopSchedule, check_schedule_path
 from bertgp_jax.domains.jobshop.terminals.language import ROLES
@@ -24,7 +26,7 @@ from bertgp_jax.reports.wording import rounded
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.protection import check_output
 
-_LATE_SHOWN = 20
+_SHOWN = 20
 _COMPARED = 20_000
 """A run's rules are compared with the named ones on a book of up to this many operations."""
 
@@ -40,6 +42,12 @@ def add_to(commands: Commands) -> None:
     plans.add_argument("--steps", type=int, metavar="N", help=about)
     about = "replay the orders as they come, and try each decision on N futures from --history"
     plans.add_argument("--rollouts", type=int, default=0, metavar="N", help=about)
+    about = "start from this earlier --out file, and move work only where that pays"
+    plans.add_argument("--previous", metavar="PLAN", help=about)
+    about = "keep what --previous starts within this time, such as 8h"
+    plans.add_argument("--freeze", metavar="TIME", help=about)
+    about = "by how much a move from --previous must lower the objective"
+    plans.add_argument("--move-cost", type=float, metavar="COST", help=about)
     about = "save the options for reading the shop as JSON, for --mapping"
     plans.add_argument("--save-mapping", metavar="FILE", help=about)
     commands.add_keys(plans, "what is wanted", ["objective"])
@@ -66,12 +74,14 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
             check_output(
                 out,
                 arguments.file,
+                arguments.previous,
                 *(x for x in inputs if check != _check_mapping or x != config.files.mapping),
             )
     if "files.history" in overrides and not arguments.rollouts:
         raise InputError("--history is for --rollouts=N; to evolve rules on it, use `bertgp run`")
-    budget = {name: getattr(arguments, name) for name in ("improve", "steps", "rollouts")}
-    plan = planning.schedule(arguments.file, *texts, config=config, **budget)
+    names = "improve", "steps", "rollouts", "previous", "freeze", "move_cost"
+    search = {name: getattr(arguments, name) for name in names}
+    plan = planning.schedule(arguments.file, *texts, config=config, **search)
     try:
         plan.save(arguments.out, arguments.gantt)
     except OSError as error:  # openpyxl writes a workbook's sheets to temporary files first
@@ -86,7 +96,9 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         unit = f"working {clock.unit}" if shop.counts_working_time else clock.unit
         parts[0] += f"\nin {unit}, counted from {clock.start}"
     parts.append(_lateness(plan))
-    if plan.named_rules:
+    if plan.changes:
+        parts += _changes(plan.changes)
+    elif plan.named_rules:
         parts.append(_choice(plan))
     if plan.dispatched is not None:
         parts.append(plan.origin)
@@ -106,6 +118,8 @@ def schedule(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
     }
     content["general_rules"] = plan.general_rules
     content |= {**plan.objectives, "late_jobs": [late._asdict() for late in plan.late_jobs]}
+    if plan.changes:
+        content |= plan.changes._asdict() | {"moved": [x._asdict() for x in plan.changes.moved]}
     return Outcome(content | {"ignored_columns": shop.ignored_columns}, "\n\n".join(parts))
 
 
@@ -148,16 +162,36 @@ def _choice(plan: ShopSchedule) -> str:
 
 
 def _lateness(plan: ShopSchedule) -> str:
-    def shown(time: float | dt.date) -> str:
-        if isinstance(time, dt.datetime):
-            return f"{time:%Y-%m-%d %H:%M}"
-        return str(time) if isinstance(time, dt.date) else f"{time:,.3f}"
-
-    late = plan.late_jobs
-    if not late:
+    if not plan.late_jobs:
         return "No job is late" if plan.shop.has_due_dates else "No due dates, so no tardiness"
-    rows = [[job.job, *map(shown, job[1:])] for job in late[:_LATE_SHOWN]]
-    text = aligned([["late job", "due", "end", "late by"], *rows])
-    if len(late) > len(rows):
-        text += f"\nand {len(late) - len(rows):,} more; --json or an .xlsx schedule lists all"
+    return _listed(["late job", "due", "end", "late by"], plan.late_jobs)
+
+
+def _changes(changes: Changes) -> list[str]:
+    header = ["moved job", "operation", "from", "at", "to", "at"]
+    jobs = {
+        "Became late": changes.became_late or ["none"],
+        "No longer late": changes.no_longer_late,
+        "New": changes.new_jobs,
+        "No longer in the book": changes.dropped_jobs,
+    }
+    lines = [
+        f"{what}: {', '.join(names[:_SHOWN])}{', ...' if names[_SHOWN:] else ''}"
+        for what, names in jobs.items()
+        if names
+    ]
+    return [*([_listed(header, changes.moved)] if changes.moved else []), "\n".join(lines)]
+
+
+def _listed(header: list[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Formats a table's first rows, and says how many more there are."""
+
+    def shown(cell: str | float | dt.date) -> str:
+        if isinstance(cell, dt.datetime):
+            return f"{cell:%Y-%m-%d %H:%M}"
+        return str(cell) if isinstance(cell, str | dt.date) else f"{cell:,.3f}"
+
+    text = aligned([header, *([*map(shown, row)] for row in rows[:_SHOWN])])
+    if len(rows) > _SHOWN:
+        text += f"\nand {len(rows) - _SHOWN:,} more; --json or an .xlsx schedule lists all"
     return text

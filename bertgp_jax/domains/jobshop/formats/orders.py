@@ -119,6 +119,7 @@ def orders_shop(name: str, options: Options, given: Tables) -> Shop:
             warn(f"{columns.table.source}: ignored the columns {', '.join(columns.unused())}")
     return dataclasses.replace(
         shop,
+        held_jobs=frozenset(progress.held),
         ignored_columns=tuple(column for columns in tables for column in columns.unused()),
         parts=[
             (products.get(x, ""), counts.get(x, "")) for x in shop.job_names if products or counts

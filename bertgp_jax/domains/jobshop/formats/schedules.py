@@ -3,7 +3,7 @@
 import datetime as dt
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bertgp_jax.domains.jobshop.formats.shop import Shop
 from bertgp_jax.domains.jobshop.planning.feasibility import Placement
@@ -53,7 +53,7 @@ def named(shop: Shop, placements: Sequence[Placement]) -> list[ScheduledOperatio
 
 def due_of(shop: Shop, job: int) -> Time | dt.date:
     """Returns a job's due date as it was given: a day, if it was given without a time."""
-    due = _from_clock(shop, _due_on_clock(shop, job))
+    due = _from_clock(shop, due_on_clock(shop, job))
     if shop.clock and isinstance(due, dt.datetime) and due in shop.clock.due_days:
         return due.date() - dt.timedelta(1)
     return due
@@ -66,13 +66,21 @@ def late_jobs(shop: Shop, placements: Sequence[Placement]) -> list[LateJob]:
     late = []
     for j, count in enumerate(itertools.accumulate(len(job.operations) for job in shop.jobs)):
         end = shop.site.completion(count - 1, *placements[count - 1][1:])
-        if end > (due := _due_on_clock(shop, j)):
+        if end > (due := due_on_clock(shop, j)):
             dates = due_of(shop, j), _from_clock(shop, end)
             late.append(LateJob(shop.job_names[j], *dates, end - due))
     return sorted(late, key=lambda job: -job.tardiness)
 
 
-def _due_on_clock(shop: Shop, job: int) -> float:
+def on_clock(shop: Shop, time: Any) -> float:
+    """Converts a date, or an undated shop's time, to a time as objectives count it."""
+    if shop.clock and shop.site.pauses:
+        return shop.clock.seconds(time) / UNITS[shop.clock.unit]
+    return shop.clock.time(time) if shop.clock else time
+
+
+def due_on_clock(shop: Shop, job: int) -> float:
+    """Returns a job's due date as objectives count it."""
     due, pauses = shop.jobs[job].due, shop.site.pauses
     return pauses.on_clock(due, is_end=True) + pauses.into[job][1] if pauses else due
 

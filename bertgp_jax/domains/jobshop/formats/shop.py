@@ -43,6 +43,7 @@ class Shop:
         families: The families' numbers in `site`, by their normalised names.
         family_names: The families' names by number, as the file spells them. Family 0 is none.
         downtime: Each machine's holidays and repairs, also those that working time leaves out.
+        held_jobs: The jobs of which an operation is on hold, and so is missing with the later ones.
     """
 
     name: str
@@ -60,6 +61,7 @@ class Shop:
     families: Mapping[str, int] = dataclasses.field(default_factory=dict)
     family_names: Sequence[str] = ("",)
     downtime: Mapping[int, Sequence[Downtime]] = dataclasses.field(default_factory=dict)
+    held_jobs: frozenset[str] = frozenset()
 
     @property
     def counts_working_time(self) -> bool:

@@ -3,6 +3,7 @@
 A plan is an order of all operations, each named by its job, and a choice of machine for each.
 Decoding starts every operation as early as that allows, so every plan is feasible. Most moves take
 an operation from the critical path of a costly job, since no other move can help at once.
+Where there is a previous plan, an operation may also wait for its previous start.
 
 Axes: `N` operations, `J` jobs, `M` machines.
 """
@@ -19,10 +20,14 @@ from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.model import floor_clock
 from bertgp_jax.domains.jobshop.model.floor import Floor
 from bertgp_jax.domains.jobshop.model.objectives import FinishedJob, Objective
+from bertgp_jax.domains.jobshop.planning import stability
+from bertgp_jax.domains.jobshop.planning.stability import Anchor
 from bertgp_jax.domains.jobshop.terminals.floor import changeover
 
 CRITICAL, REROUTE, WHOLE_JOB = 0.6, 0.35, 0.1
 """The chances that a move takes a critical operation, reroutes it, or shifts its whole job."""
+WAIT = 0.25
+"""With a previous plan, the chance that a move only changes whether an operation waits."""
 WORK, FLOW = 0.3, 0.1
 """The weights of mean machine work and mean completion, which break an objective's plateaus."""
 
@@ -32,6 +37,7 @@ class Plan(NamedTuple):
 
     order: Array  # [N] jobs; a job's kth entry is its kth operation
     choice: Array  # [N] a column of the candidates; beyond them, whichever would end first
+    waits: Any = None  # [N] with an anchor, whether it waits for its previous start
 
 
 class Decoded(NamedTuple):
@@ -62,10 +68,11 @@ class Stage(NamedTuple):
     steps: Any
     temperature: Any
     slope: Any  # the objective's rise for a unit of delay
-    fixed: Any  # how many leading entries are under way, and so cannot move
+    fixed: Any  # how many leading entries are under way or frozen, and so cannot move
+    anchor: Anchor | None = None
 
 
-def decode(instance: Instance, plan: Plan) -> Decoded:
+def decode(instance: Instance, plan: Plan, anchor: Anchor | None = None) -> Decoded:
     """Times a plan, starting each operation as early as its order and machine allow."""
     floor, count, machines = instance.floor, len(plan.order), instance.machine_count
     pauses = floor_clock.pauses_of(instance)
@@ -97,6 +104,9 @@ def decode(instance: Instance, plan: Plan) -> Decoded:
                     floor, machine, (last < count) * take(floor.family, last), operation
                 )
             start = jnp.maximum(arrival, take(free, machine))
+            if anchor is not None:
+                later = stability.earliest_start(anchor, operation, machine, start)
+                start = jnp.where(take(plan.waits, operation), later, start)
             end = start + time
             if floor is not None and floor.closures.shape[1] > 1:
                 number, start, end = _paused(floor, machine, take(closure, machine), start, time)
@@ -150,22 +160,29 @@ def job_costs(objective: Objective, jobs: FinishedJob, completion: Array) -> Arr
     return jax.vmap(objective.cost)(jobs._replace(completion=completion)).astype(float)
 
 
+def moves_of(instance: Instance, anchor: Anchor, done: Decoded) -> tuple[Array, Array]:
+    """Returns `stability.moves` for a decoded plan."""
+    return stability.moves(anchor, done.machine, done.start, done.position, instance.machine_count)
+
+
 def anneal(objective: Objective, chain: Chain, stage: Stage) -> Chain:
     """Advances a chain by `stage.steps` Metropolis steps at the stage's temperature."""
-    instance, jobs = stage.instance, jobs_on_clock(stage.instance)
+    instance, jobs, anchor = stage.instance, jobs_on_clock(stage.instance), stage.anchor
 
     def judged(plan: Plan) -> tuple[Array, Array, tuple[Array, ...]]:
         """Returns the plan's energy and cost, and what a move needs to know of it."""
-        done = decode(instance, plan)
+        done = decode(instance, plan, anchor)
         costs = job_costs(objective, jobs, done.completion)
         cost = getattr(costs, objective.reduce)()
         matters = costs == cost if objective.reduce == "max" else costs > 0
+        if anchor is not None:
+            cost += stability.price_of(anchor, moves_of(instance, anchor, done))
         slope = WORK * done.work / instance.machine_count + FLOW * done.completion.mean()
         return cost + stage.slope * slope, cost, (done.position, done.blocker, matters)
 
     def step(_: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
         (plan, best, least, seed), energy, known = carry
-        seed, draws = _uniforms(seed, 8)
+        seed, draws = _uniforms(seed, 8 if anchor is None else 9)
         trial = _moved(stage, plan, draws, *known)
         own, cost, found = judged(trial)
         is_taken = own < energy - stage.temperature * jnp.log(draws[7])
@@ -211,7 +228,15 @@ def _moved(
         return jnp.where(place == target, job, order)
 
     order = lax.fori_loop(index(0), others + 1, move, plan.order)
-    return Plan(order, jnp.where(place == operation.astype(jnp.int32), column, plan.choice))
+    is_chosen = (place == operation.astype(jnp.int32)) & (at >= low)
+    trial = Plan(order, jnp.where(is_chosen, column, plan.choice))
+    if stage.anchor is None:
+        return trial
+    # An operation that is moved to gain time gains none while it or its successors wait.
+    is_loose = (instance.job == job) & (place >= first) & (position >= stage.fixed)
+    hurried, waits = plan.waits & ~is_loose, take(plan.waits, operation)
+    toggled = jnp.where(waits, hurried, plan.waits | jnp.where(whole, is_loose, is_chosen))
+    return _either(draws[8] < WAIT, plan._replace(waits=toggled), trial._replace(waits=hurried))
 
 
 def _draw_operation(

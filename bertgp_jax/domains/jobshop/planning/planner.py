@@ -10,14 +10,17 @@ from ml_collections import ConfigDict
 
 from bertgp_jax.backend import fast_path, runtime
 from bertgp_jax.domains.jobshop.formats.mappings import TABLES
+from bertgp_jax.domains.jobshop.formats.previous_plan import read_previous
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.domains.jobshop.formats.working_time import MAX_YEARS
 from bertgp_jax.domains.jobshop.instance import host_instance
 from bertgp_jax.domains.jobshop.model.schedule import Schedule
+from bertgp_jax.domains.jobshop.planning.changes import changes_from
 from bertgp_jax.domains.jobshop.planning.dispatching import dispatched
 from bertgp_jax.domains.jobshop.planning.feasibility import Placement, violations
-from bertgp_jax.domains.jobshop.planning.improvement import Budget, improved
+from bertgp_jax.domains.jobshop.planning.improvement import Annealer, Budget
+from bertgp_jax.domains.jobshop.planning.replanning import Terms, frozen_until, replanned
 from bertgp_jax.domains.jobshop.planning.rule_keys import keys_of
 from bertgp_jax.domains.jobshop.planning.shop_schedule import ShopSchedule
 from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_with_history
@@ -44,6 +47,9 @@ def schedule(
     improve: float | None = None,
     steps: int | None = None,
     rollouts: int = 0,
+    previous: str | Path | None = None,
+    freeze: str | float | None = None,
+    move_cost: float | None = None,
     **options: Any,
 ) -> ShopSchedule:
     """Schedules the shop in a file with two rules, in float64.
@@ -59,6 +65,9 @@ def schedule(
         steps: The search's budget in steps for each core, which makes it repeatable.
         rollouts: Replay the orders as they are released, and try each decision on this many
             futures. They are drawn from the past orders in the file `history`.
+        previous: An earlier plan's file to start from. Work moves only where that pays.
+        freeze: Keep what that plan starts within this time, such as `"8h"`.
+        move_cost: By how much a move must lower the objective to pay.
         options: How to read the file, such as `unit="hours"`: the keys of `config.files`.
     """
     config = checked(config, {f"files.{key}": value for key, value in options.items()})
@@ -72,6 +81,10 @@ def schedule(
             "--rollouts needs past orders as --history, and knows no order before its release; "
             "--improve and --steps know the whole book, so give those alone"
         )
+    if previous is None and (freeze is not None or move_cost is not None):
+        raise InputError("--freeze and --move-cost need the plan to keep, as --previous=PLAN")
+    if previous is not None and (rollouts or not 0 <= (move_cost or 0) <= 1e15):
+        raise InputError("--previous takes a --move-cost of 0 to 10¹⁵, and no --rollouts")
     texts = None if routing is None or sequencing is None else (routing, sequencing)
     if texts:
         language_of(config.plugins).read_pair(texts)  # a bad rule fails before a long read
@@ -80,10 +93,12 @@ def schedule(
         shop, history = read_with_history(path, config.files.history, reading)
     else:
         shop = read_shop(path, reading)
-    budget = Budget(improve, steps, config.seed)
-    plan = schedule_shop(config, shop, texts, budget, history, rollouts)
+    budget, terms = Budget(improve, steps, config.seed), None
+    if previous is not None:
+        terms = Terms(read_previous(previous, shop, reading), frozen_until(shop, freeze), move_cost)
+    plan = schedule_shop(config, shop, texts, budget, history, rollouts, terms)
     return dataclasses.replace(
-        plan, inputs=(path, *files_of(config), *(vars(reading)[x] for x in TABLES))
+        plan, inputs=(path, previous, *files_of(config), *(vars(reading)[x] for x in TABLES))
     )
 
 
@@ -94,6 +109,7 @@ def schedule_shop(
     budget: Budget | None = None,
     history: Shop | None = None,
     futures: int = 0,
+    terms: Terms | None = None,
 ) -> ShopSchedule:
     """Schedules a shop that has been read, and checks the schedule.
 
@@ -104,6 +120,7 @@ def schedule_shop(
         budget: The limits of a search for a better plan, if one is wanted.
         history: Past orders. With them, each decision is made by rollouts.
         futures: How many futures the rollouts try.
+        terms: The previous plan, if the new one is to stay near it.
     """
     language, dated = language_of(config.plugins, shop.site.terminals), shop.has_due_dates
     objectives = objectives_of(config.plugins, dated)
@@ -151,13 +168,20 @@ def schedule_shop(
             replayed = replayer.replay(instance, config.seed, lambda jobs: advance(jobs, ""))
         facts |= {"dispatched": found[name][1][at].item(), "futures": futures}
         return checked_plan(*replayed[:2], **facts)
-    if not budget or not (budget.seconds or budget.steps):
+    budget = budget or Budget()
+    if not (terms or budget.seconds or budget.steps):
         return checked_plan(*found[name], **facts)
     with runtime.float64():
-        better = improved(instance, found[name][0], every, objectives[aim], budget)
+        annealer = Annealer(instance, every, objectives[aim])
+        if terms:
+            better = replanned(annealer, shop, terms, found[name][0], budget)
+        else:
+            better = annealer.improve(annealer.encode(found[name][0]), budget)
     facts |= {"dispatched": found[name][1][at].item(), "steps": better.steps}
-    best = better[:2] if better.values[at] < facts["dispatched"] else found[name]
-    return checked_plan(*best, **facts, interrupted=better.interrupted)
+    best = better[:2] if terms or better.values[at] < facts["dispatched"] else found[name]
+    plan = checked_plan(*best, **facts, interrupted=better.interrupted)
+    changes = changes_from(terms.previous, shop, plan.placements) if terms else None
+    return dataclasses.replace(plan, changes=changes)
 
 
 def _feasible(shop: Shop, plan: Schedule) -> tuple[list[Placement], list[int]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from bertgp_jax.domains.jobshop.formats import schedules
 from bertgp_jax.domains.jobshop.formats.shop import Shop
+from bertgp_jax.domains.jobshop.planning.changes import Changes
 from bertgp_jax.domains.jobshop.planning.feasibility import Placement
 from bertgp_jax.domains.jobshop.planning.gantt import gantt_file
 from bertgp_jax.domains.jobshop.planning.rule_keys import RuleKey
@@ -30,6 +31,7 @@ class ShopSchedule:
         dispatched: Its value under the rules alone, if a search of `steps` steps then improved the
             plan, or if the plan was made with rollouts on `futures` futures.
         rule_keys: The two rules as people read them.
+        changes: How it differs from the previous plan, if it started from one.
     """
 
     objectives: dict[str, float]
@@ -47,6 +49,7 @@ class ShopSchedule:
     interrupted: bool = False
     futures: int = 0
     rule_keys: tuple[RuleKey, ...] = dataclasses.field(default=(), repr=False)
+    changes: Changes | None = dataclasses.field(default=None, repr=False)
 
     @functools.cached_property
     def operations(self) -> list[schedules.ScheduledOperation]:
@@ -67,6 +70,10 @@ class ShopSchedule:
             return f"{text}."
         before, after = rounded(self.dispatched), rounded(self.objectives[self.objective])
         aim = self.objective.replace("_", " ")
+        if self.changes:
+            moved = f"{len(self.changes.moved):,} of {amount(len(self.placements), 'operations')}"
+            afresh = f"Planned afresh by {routing} and {sequencing}, it would be {before}."
+            return f"From the previous plan, {moved} moved, for a {aim} of {after}. {afresh}"
         if self.futures:
             rollouts = f"with rollouts on {amount(self.futures, 'futures')}, which took the {aim}"
             return f"{text}, {rollouts} from {before} to {after}."
@@ -87,7 +94,7 @@ class ShopSchedule:
         if path:
             check_schedule_path(out := Path(path))
             if out.suffix.lower() == ".xlsx":
-                files[out] = workbook(self.operations, lists(), self.objectives)
+                files[out] = workbook(self.operations, lists(), self.objectives, self.changes)
             elif out.suffix.lower() == ".html":
                 files[out] = gantt_file(out, lists(), self.origin, self.rule_keys)
             else:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bertgp_jax.domains.jobshop.formats.schedules import ScheduledOperation
+from bertgp_jax.domains.jobshop.planning.changes import Changes, MovedOperation
 from bertgp_jax.domains.jobshop.planning.work_lists import (
     MAX_LISTED,
     MAX_MACHINES,
@@ -25,7 +26,10 @@ _TITLE = 26
 
 
 def workbook(
-    operations: Sequence[ScheduledOperation], lists: WorkLists, objectives: Mapping[str, float]
+    operations: Sequence[ScheduledOperation],
+    lists: WorkLists,
+    objectives: Mapping[str, float],
+    changes: Changes | None = None,
 ) -> bytes:
     """Returns a plan's xlsx file. A very large plan has no load and no machine sheets."""
     if len(operations) >= SHEET_ROWS:
@@ -35,6 +39,8 @@ def workbook(
         "late jobs": [[name.replace("_", " ") for name in LateOrder._fields], *lists.late],
         "objectives": [("objective", "value"), *objectives.items()],
     }
+    if changes:
+        sheets["moved"] = [[x.replace("_", " ") for x in MovedOperation._fields], *changes.moved]
     machines, headers = lists.shop.machines, {}
     if len(machines) <= MAX_MACHINES and len(operations) <= MAX_LISTED:
         loads = (each for machine in range(len(machines)) for each in lists.loads(machine))
