@@ -1,8 +1,9 @@
 """The extended terminals, and rollouts; see docs/foresight.md.
 
 The parts `best`, `short` and `large` evolve rules with the extended terminals, which were chosen
-on other seeds and on validation instances. The other two measure what rollouts add to the rules
-that `best` evolves without and with those terminals.
+on other seeds and on validation instances. The parts with `racing` let `best` race, as it does by
+default. The other two measure what rollouts add to the rules that `best` evolves without and with
+those terminals.
 """
 
 import time
@@ -33,6 +34,7 @@ FUTURES, TINY_FUTURES = 128, 2
 FIRST_SEED = 100
 EXTENDED = {"trees.extended": True}
 TIGHT = {"shop.due_factor": (1.5, 1.5), "objective": "mean_weighted_tardiness"}
+RACING = {"racing.mode": "auto"}
 BASES = {"ten terminals": Method("best"), "extended": Method("best", EXTENDED)}
 """The methods that evolve the rules which the rollouts build on."""
 
@@ -48,6 +50,10 @@ SWEEPS = {
         {"best": Method("best", TIGHT), "best, extended": Method("best", TIGHT | EXTENDED)},
         ["large"],
         3,
+    ),
+    "racing": sweep_of({"racing": Method("best", EXTENDED)}, ["HH"], range(200, 210), RACING),
+    "large racing": sweep_of(
+        {"racing": Method("best", TIGHT | EXTENDED)}, ["large"], range(200, 203), RACING
     ),
 }
 PARTS = [*SWEEPS, *BASES]
@@ -114,7 +120,8 @@ def table(options: Options) -> str:
     results, shown = options.results, []
     for reference, runs in (
         ("best", results.runs(FILE, "best") + results.runs(beyond.FILE, "best")),
-        ("best", results.runs(FILE, "large")),
+        ("best, extended", results.runs(FILE, "best", "racing")),
+        ("best, extended", results.runs(FILE, "large", "large racing")),
         ("short, extended", results.runs(FILE, "short", "teaching")),
     ):
         summary = comparison.summarise(runs, reference)

@@ -20,7 +20,7 @@ from bertgp_jax.domains.jobshop.model import given
 from bertgp_jax.domains.jobshop.model.objectives import FinishedJob, Objective
 from bertgp_jax.domains.jobshop.simulation.population import measure
 from bertgp_jax.domains.jobshop.terminals.language import language_of
-from bertgp_jax.domains.jobshop.terminals.named_rules import named_pairs
+from bertgp_jax.domains.jobshop.terminals.named_rules import general_pairs, named_pairs
 from bertgp_jax.domains.jobshop.training.verdict import BETTER, UNCLEAR, compare
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.io.files import csv_text
@@ -76,13 +76,10 @@ def outcomes(own: np.ndarray, rival: np.ndarray, weeks: int) -> Iterator[str]:
     is_better, tested = own.sum() < rival.sum(), slice(LEAD_IN, LEAD_IN + weeks)
     for a, b in zip(own[:, tested], rival[:, tested], strict=True):
         found = compare(a, b).outcome
-        yield (
-            "unclear"
-            if found == UNCLEAR
-            else "right"
-            if (found == BETTER) == is_better
-            else "wrong"
-        )
+        if found == UNCLEAR:
+            yield "unclear"
+        else:
+            yield "right" if (found == BETTER) == is_better else "wrong"
 
 
 def verdict_rates(costs: np.ndarray, rival: int) -> dict[str, Any]:
@@ -106,9 +103,10 @@ def run(part: str, options: Options) -> None:
     config = options.config("short", {"files.history": str(history)})
     result = bertgp_jax.run(config, options.workdir / part)
     pairs = {"trained": [*result.rules.values()], **named_pairs(True, True, False)}
+    pairs["GENERAL"] = general_pairs(True)["GENERAL"]
     costs = weekly_costs(shop, [*pairs.values()], range(3 if options.tiny else FRESH))
     totals = dict(zip(pairs, costs.sum(axis=2), strict=True))
-    hand_made = [x for x in pairs if x != "trained" and not x.startswith("GENERAL")]
+    hand_made = [x for x in pairs if x not in ("trained", "GENERAL")]
     best = min(hand_made, key=lambda name: totals[name].sum())
     ratios = {name: own.sum() / totals[best].sum() for name, own in totals.items()}
     rest = (totals["trained"] - ratios["trained"] * totals[best]) / totals[best].mean()
@@ -116,7 +114,7 @@ def run(part: str, options: Options) -> None:
     row = {"part": part, "best": best, "ratio": round(ratios["trained"], 4)}
     row |= {"error": round(rest.std(ddof=1) / len(rest) ** 0.5, 4), "nodes": result.nodes}
     row |= {
-        "general": round(ratios.get("GENERAL", np.nan), 4),
+        "general": round(ratios["GENERAL"], 4),
         "verdict": result.verdict["outcome"],
     }
     row |= result.rules | verdict_rates(costs, [*pairs].index(best))

@@ -44,9 +44,13 @@ def sweep_of(
     seeds: int | Sequence[int],
     settings: Mapping[str, Any] | None = None,
 ) -> Sweep:
-    """Returns a sweep that tests only each run's final rules, and so has no curves."""
+    """Returns a sweep that tests only each run's final rules, and so has no curves.
+
+    Unless `settings` say otherwise it does not race, so its methods meet equally many instances.
+    """
+    own = {"racing.mode": "off", **(settings or {})}
     return Sweep(
-        methods=methods, scenarios=scenarios, seeds=seeds, settings=settings or {}, curve_every=0
+        methods=methods, scenarios=scenarios, seeds=seeds, settings=own, curve_every=0
     )
 
 

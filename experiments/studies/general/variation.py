@@ -7,7 +7,25 @@ from bertgp_jax.genomes.expression import Expression, Rules, nodes
 from bertgp_jax.jobshop import TERMINALS
 
 MOST_NODES = 30
-CONSTANTS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 7.0, 10.0, 15.0, 20.0)
+CONSTANTS = (
+    0.1,
+    0.15,
+    0.2,
+    0.3,
+    0.4,
+    0.5,
+    0.7,
+    1.0,
+    1.5,
+    2.0,
+    3.0,
+    4.0,
+    5.0,
+    7.0,
+    10.0,
+    15.0,
+    20.0,
+)
 FUNCTIONS = ("+", "+", "+", "-", "*", "*", "/", "/", "max", "min")
 
 Path = tuple[int, ...]

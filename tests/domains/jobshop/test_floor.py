@@ -13,7 +13,7 @@ from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.domains.jobshop.instance import Job, host_instance
-from bertgp_jax.domains.jobshop.model import given
+from bertgp_jax.domains.jobshop.model import given, history
 from bertgp_jax.domains.jobshop.model.floor import Site
 from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
 from bertgp_jax.domains.jobshop.model.pauses import Pause, Pauses
@@ -86,7 +86,7 @@ def test_resamples_and_padded_sets_keep_each_jobs_place_in_a_night():
     short = Site(pauses=Pauses(nights[:9], site.pauses.into[:3]))
     padded = given.fixed_sets(sets, dict.fromkeys(sets, (short, Site())))
     with runtime.float64():
-        resample = given.history(jobs, 3, site).held_out("test", np.arange(1))
+        resample = history.in_three_periods(jobs, site, 3).held_out("test", np.arange(1))
         shops = [rows(resample, 0), *(padded.held_out("test", k) for k in range(2))]
         found = [jax.device_get(annealing.jobs_on_clock(shop)) for shop in shops]
     assert (found[0].due - found[0].release).tolist() == [18, 18, 18]

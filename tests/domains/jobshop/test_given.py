@@ -4,8 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from bertgp_jax import InputError, Objective, Terminal
-from bertgp_jax.backend.batching import rows
+from bertgp_jax import Objective, Terminal
 from bertgp_jax.domains.jobshop.instance import Job
 from bertgp_jax.domains.jobshop.model import given
 from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES
@@ -39,34 +38,6 @@ def test_training_keeps_its_precision_at_far_off_times():
     jobs = [Job([[(0, 1)]], 1.7e9 + t, 1.7e9 + t + 5) for t in (0, 1)]
     instance = given.fixed_sets({"train": [jobs], "test": [jobs]}).sample(KEY)
     assert (instance.release.tolist(), instance.due.tolist()) == ([0, 1], [5, 6])
-
-
-def test_each_split_of_a_history_resamples_its_own_period():
-    # An order's number is its time, its gap, and its allowance less 1.
-    release = np.cumsum(np.arange(50)).tolist()
-    orders = [Job([[(0, n)]] * (1 + n % 3), t, t + n + 1) for n, t in enumerate(release)]
-    scenario = given.history(orders, jobs=25)
-    batches = {split: scenario.held_out(split, np.arange(8)) for split in ("validation", "test")}
-    batches["train"] = jax.vmap(scenario.sample)(jax.random.split(KEY, 8))
-    for split, period in (
-        ("train", range(30)),
-        ("validation", range(30, 40)),
-        ("test", range(40, 50)),
-    ):
-        seen, batch = set(), jax.device_get(batches[split])
-        for jobs in (reference.jobs_of(rows(batch, i)) for i in range(8)):
-            numbers = [int(job.operations[0][0][1]) for job in jobs]
-            seen.update(numbers)
-            assert set(np.diff(numbers[:10]) % len(period)) == {1}
-            for n, job, before in zip(numbers[1:], jobs[1:], jobs, strict=False):
-                assert (job.operations, job.due - job.release) == (orders[n].operations, n + 1)
-                assert job.release - before.release == (n or 15)
-        assert seen == set(period)
-
-
-def test_a_history_needs_three_periods():
-    with pytest.raises(InputError, match="0 training, 0 validation and 40 test orders"):
-        given.history([Job([[(0, 1)]])] * 40)
 
 
 def test_a_custom_shop_has_its_sizes_and_its_load():

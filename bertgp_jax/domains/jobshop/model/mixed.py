@@ -171,7 +171,9 @@ def _routes(key: Array, kind: Kind, jobs: int) -> tuple[Array, Array]:
     ends = sizes.cumsum()
     centres = jnp.maximum(jnp.minimum(kind.centres, (ends <= MACHINES).sum()), 1)
     has_centres = kind.centres > 0
-    longest = jnp.where(has_centres & ~kind.revisits, jnp.minimum(centres, kind.longest), kind.longest)
+    longest = jnp.where(
+        has_centres & ~kind.revisits, jnp.minimum(centres, kind.longest), kind.longest
+    )
     is_step = step < up_to(longest, length**0.7, kind.is_equally_long)[:, None]
 
     visits = jnp.where(step < centres, order, 2).argsort(axis=1)

@@ -26,11 +26,13 @@ def dispatched(
     objectives: Sequence[measures.Objective],
     pairs: Sequence[Rules],
     instance: Instance,
+    longest_queue: int | None = None,
 ) -> Iterator[tuple[Schedule, np.ndarray]]:
     """Simulates each pair of rules, and yields its schedule and the objectives' values.
 
     The schedule has a row for each operation, in the jobs' order. If a queue overflows, the pair is
-    simulated again with more room.
+    simulated again with more room. A pair that lets a queue pass `longest_queue` is given up, and
+    its values are infinite.
     """
     trees = Trees.for_rules(language.for_rules(pairs).primitives, pairs)
     names = [objective.name for objective in objectives]
@@ -51,12 +53,12 @@ def dispatched(
 
     def one(rules: Rules) -> tuple[Schedule, np.ndarray]:
         most = max(MAX_CELLS // instance.machine_count, 1)
-        for capacity in (max(most // 50, 1), most):
+        for capacity in [min(longest_queue, most)] if longest_queue else [max(most // 50, 1), most]:
             with runtime.float64():
                 given = trees.encode([rules]), jax.device_put(instance)
                 plan, values, overflow = jax.device_get(program(capacity)(*given))
-            if not overflow:
-                return plan, values
+            if not overflow or longest_queue:
+                return plan, np.where(overflow, np.inf, values)
         raise InputError(f"machines × the longest queue may be at most {MAX_CELLS:,}")
 
     return map(one, pairs)

@@ -1,7 +1,8 @@
 """Schedules one shop with given rules or the best named pair, and can improve on their plan."""
 
 import dataclasses
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from bertgp_jax.domains.jobshop.formats.previous_plan import read_previous
 from bertgp_jax.domains.jobshop.formats.reading import read_shop
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
 from bertgp_jax.domains.jobshop.formats.working_time import MAX_YEARS
-from bertgp_jax.domains.jobshop.instance import host_instance
+from bertgp_jax.domains.jobshop.instance import Instance, host_instance
+from bertgp_jax.domains.jobshop.model.objectives import Objective
 from bertgp_jax.domains.jobshop.model.schedule import Schedule
 from bertgp_jax.domains.jobshop.planning.changes import changes_from
 from bertgp_jax.domains.jobshop.planning.dispatching import dispatched
@@ -27,14 +29,19 @@ from bertgp_jax.domains.jobshop.rollouts.past_orders import past_for, read_with_
 from bertgp_jax.domains.jobshop.rollouts.replay import Replayer
 from bertgp_jax.domains.jobshop.rollouts.trials import Rollouts
 from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
-from bertgp_jax.domains.jobshop.terminals.language import ROLES, language_of
+from bertgp_jax.domains.jobshop.terminals.language import ROLES, Language, language_of
 from bertgp_jax.domains.jobshop.terminals.named_rules import general_pairs, named_pairs
 from bertgp_jax.domains.jobshop.training.sources import usual_objective
 from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.io.progress import progress
 from bertgp_jax.runs.config.loading import checked
 from bertgp_jax.runs.store.protection import files_of
 from bertgp_jax.tasks import relative
+
+_COMPARISONS = 10**9
+"""The most operations × the squared longest queue at which a general pair is tried. Its terminals
+compare each queued operation with every other."""
 
 
 def schedule(
@@ -151,8 +158,8 @@ def schedule_shop(
         texts = texts or best_named(config, history, aim)
     general = general_pairs(dated)
     pairs: dict[str, Any] = {"": texts} if texts else language.readable(_named(shop) | general)
-    rules = [language.read_pair(each, dated) for each in pairs.values()]
-    found = dict(zip(pairs, dispatched(language, every, rules, instance), strict=True))
+    rules = {name: language.read_pair(each, dated) for name, each in pairs.items()}
+    found = _tried(language, every, rules, instance, general)
     name = min(found, key=lambda name: (found[name][1][at], found[name][1][flow]))
     facts: dict[str, Any] = dict(zip(ROLES, pairs[name], strict=True))
     tried = {k: values[at].item() for k, (_, values) in found.items() if k}
@@ -161,7 +168,7 @@ def schedule_shop(
     facts["rule_keys"] = keys_of(language, pairs[name])
     if history:
         rollouts = Rollouts(
-            language, rules[0], objectives[aim], futures, in_threads=config.batching == "threads"
+            language, rules[name], objectives[aim], futures, in_threads=config.batching == "threads"
         )
         with progress("rollouts", 0, len(shop.jobs), "order", show=True) as advance:
             replayer = Replayer(rollouts, past, len(shop.machines), every)
@@ -182,6 +189,26 @@ def schedule_shop(
     plan = checked_plan(*best, **facts, interrupted=better.interrupted)
     changes = changes_from(terms.previous, shop, plan.placements) if terms else None
     return dataclasses.replace(plan, changes=changes)
+
+
+def _tried(
+    language: Language,
+    objectives: Sequence[Objective],
+    pairs: Mapping[str, Rules],
+    instance: Instance,
+    general: Collection[str],
+) -> dict[str, tuple[Schedule, np.ndarray]]:
+    """Runs the pairs on a shop, but for those of `general` whose queues would take too long."""
+
+    def run(names: list[str], longest: int | None = None) -> dict[str, Any]:
+        found = dispatched(language, objectives, [pairs[x] for x in names], instance, longest)
+        return dict(zip(names, found, strict=True))
+
+    longest, costly = math.isqrt(_COMPARISONS // len(instance.job)), [*filter(pairs.get, general)]
+    if len(instance.release) <= longest or not costly:
+        return run([*pairs])
+    finished = {k: x for k, x in run(costly, longest).items() if np.isfinite(x[1]).any()}
+    return run([name for name in pairs if name not in general]) | finished
 
 
 def _feasible(shop: Shop, plan: Schedule) -> tuple[list[Placement], list[int]]:

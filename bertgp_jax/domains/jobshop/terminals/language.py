@@ -19,7 +19,11 @@ from bertgp_jax.domains.jobshop.terminals.due_dates import needs_due_dates
 from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED, IDLE
 from bertgp_jax.domains.jobshop.terminals.floor import FLOOR
 from bertgp_jax.domains.jobshop.terminals.look_ahead import LOOK_AHEAD
-from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, FURTHER_RULES, NAMED_RULES
+from bertgp_jax.domains.jobshop.terminals.named_rules import (
+    FOR_NAMED_RULES,
+    FURTHER_RULES,
+    NAMED_RULES,
+)
 from bertgp_jax.errors import InputError
 from bertgp_jax.genomes import parsing
 from bertgp_jax.genomes.expression import Expression, Rules

@@ -24,7 +24,7 @@ class OwnShop(SearchMethod):
         if HISTORY not in task.shops:
             return recipe
         if "parsing" in recipe.offers and recipe.evaluated is None:
-            pairs = (task.as_start(task.read(texts)) for texts in task.baselines.values())
+            pairs = (task.as_start(task.read(texts)) for texts in task.starting_pairs.values())
             named = [rules for rules in pairs if all(map(recipe.genome.holds, rules))]
             room = max(recipe.config.population_size // 2 - len(recipe.given), 0)
             recipe = recipe.replace(given=(*recipe.given, *named[:room]))
@@ -34,7 +34,7 @@ class OwnShop(SearchMethod):
 def _no_worse_than_named(run: Run, chosen: Choice) -> Choice:
     """Takes the best named pair instead, if that does better in validation."""
     task = run.setup.task
-    rivals = [chosen.rules, *map(task.read, task.baselines.values())]
+    rivals = [chosen.rules, *map(task.read, task.starting_pairs.values())]
     best = int(np.argmin(run.evaluator.validate(rivals, run.setup.trial_instances)))
     return Choice(rivals[best]) if best else chosen
 

@@ -36,13 +36,13 @@ def vocabulary_for(
     """Gives the default `trees.terminals` and `trees.functions` that hold the task's named pairs.
 
     Args:
-        task: A job-shop task with its scenario, language and baselines.
+        task: A job-shop task with its scenario, language and starting pairs.
         terminals: The usual terminals.
         extended: Whether to make room also for pairs that read extended terminals.
         plugins: The config's plug-ins, whose functions stay among the defaults.
     """
     heads: set[Any] = set()
-    for texts in task.baselines.values():
+    for texts in task.starting_pairs.values():
         rules = restated(task.read(texts), task.scenario, terminals)
         own = {node.head for rule in rules for node, _ in rule.nodes()}
         if extended or own.isdisjoint(EXTENDED):

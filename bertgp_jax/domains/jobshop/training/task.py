@@ -36,7 +36,11 @@ from bertgp_jax.domains.jobshop.terminals.language import (
     default_terminals,
     language_of,
 )
-from bertgp_jax.domains.jobshop.terminals.named_rules import FOR_NAMED_RULES, named_pairs
+from bertgp_jax.domains.jobshop.terminals.named_rules import (
+    FOR_NAMED_RULES,
+    general_pairs,
+    named_pairs,
+)
 from bertgp_jax.domains.jobshop.training import explanation, sources, starts, verdict
 from bertgp_jax.domains.jobshop.training.settings import ShopFiles
 from bertgp_jax.domains.jobshop.training.weeks import weeks_of
@@ -63,6 +67,8 @@ class JobShop(Simulation):
         scenario: Draws the shops.
         shops: The shops that were read from files, by split or under `history`.
         language: Every terminal and function that a rule may have.
+        starting_pairs: The named pairs that a search on a history starts from, and must not lose
+            to: the general ones, and then the hand-made `baselines`.
     """
 
     name, group, roles, units, offers = "jobshop", "shop", ROLES, UNITS, ("decisions",)
@@ -131,6 +137,8 @@ class JobShop(Simulation):
             raise InputError(f"{refused[0]} needs due dates, and the shop has none")
         self.objectives, self.baselines = tuple(self._objectives), self._named(asked[0])
         is_replayed = sources.is_replayed(config)
+        general = general_pairs(scenario.due_dates) if is_replayed else {}
+        self.starting_pairs = self.language.readable(general) | self.baselines
         extended = is_replayed if config.trees.extended is None else config.trees.extended
         terminals = self._terminals_of(config.trees, extended)
         own = {"objective": objective, "trees.terminals": terminals}
@@ -216,7 +224,7 @@ class JobShop(Simulation):
 
         So one program tests them all. It skips the costly terminals that a rule does not read.
         """
-        usual = {*self.vocabulary.primitives.terminals, *self._read_by_baselines}
+        usual = {*self.vocabulary.primitives.terminals, *self._read_by_named_rules}
         return self.language.for_rules(individuals, usual).primitives
 
     def draw_situations(self, key: Array) -> list[Situations]:
@@ -275,8 +283,8 @@ class JobShop(Simulation):
         return explanation.page_values(self, rules)
 
     @functools.cached_property
-    def _read_by_baselines(self) -> set[str]:
-        pairs = map(self.read, self.baselines.values())
+    def _read_by_named_rules(self) -> set[str]:
+        pairs = map(self.read, self.starting_pairs.values())
         return {name for rules in pairs for rule in rules for name in rule.terminals}
 
     def _make_recorder(self, language: Language, split: str, depth: int) -> Any:
@@ -312,12 +320,4 @@ class JobShop(Simulation):
         if dated and not self.shops:  # a generated test set is large, so weak pairs are left out
             weak = ["MS", "FIFO"] if objective == "makespan" else ["MS", "FIFO", "MWKR"]
             pairs = {k: x for k, x in pairs.items() if x[0] != "CT" or x[1] not in weak}
-        return {name: texts for name, texts in pairs.items() if self._can_read(texts)}
-
-    def _can_read(self, texts: Sequence[str]) -> bool:
-        """Whether named rules can be read. A plug-in may have taken a word that they need."""
-        try:
-            self.read(texts)
-        except InputError:
-            return False
-        return True
+        return self.language.readable(pairs)

@@ -49,8 +49,10 @@ def compare(own: np.ndarray, rival: np.ndarray) -> Comparison:
         return Comparison(UNCLEAR, mean, math.inf)
     spread = differences - mean
     squares = float(spread @ spread)
-    # Few weeks understate their correlation, by about 1 / count.
-    correlation = np.clip(spread[1:] @ spread[:-1] / (squares or 1) + 1 / count, 0, 0.9)
+    # Few weeks understate their correlation by about 1 / count, and tell it only roughly. So that
+    # bias and one standard error are added.
+    seen = spread[1:] @ spread[:-1] / (squares or 1)
+    correlation = np.clip(seen + 1 / count + count**-0.5, 0, 0.9)
     variance = squares / (count - 1) / count * (1 + correlation) / (1 - correlation)
     margin = float(scipy.special.stdtrit(count - 1, (1 + CONFIDENCE) / 2) * math.sqrt(variance))
     outcome = UNCLEAR if abs(mean) <= margin else BETTER if mean < 0 else WORSE
@@ -60,8 +62,8 @@ def compare(own: np.ndarray, rival: np.ndarray) -> Comparison:
 def verdict_on(task: Any, rules: Rules) -> dict[str, Any]:
     """Compares rules with the hand-made pair that is best in validation, for result.json."""
     config, aim = task.config, (task.config.objective,)
-    named = {name: task.read(texts) for name, texts in task.baselines.items()}
-    hand_made = [name for name in named if not name.startswith("GENERAL")]
+    named = {name: task.read(texts) for name, texts in task.starting_pairs.items()}
+    hand_made = [*task.baselines]
     count = config.validation_instances or RESAMPLES
     validated = task.measure([named[x] for x in hand_made], "validation", count, aim)
     rival = hand_made[int(validated[..., 0].mean(axis=1).argmin())]
@@ -75,10 +77,11 @@ def verdict_on(task: Any, rules: Rules) -> dict[str, Any]:
     rows = zip(cut + firsts, sizes.tolist(), own.tolist(), theirs.tolist(), strict=False)
     scale = abs(float(theirs.mean()))
     is_bounded = scale > 0 and math.isfinite(margin)
+    known = (x for x in (rival, *named) if rules in (named[x], task.as_start(named[x])))
     found = {
-        "recommended": next((x for x in (rival, *named) if named[x] == rules), "evolved"),
+        "recommended": next(known, "evolved"),
         "rival": rival,
-        "outcome": SAME if rules == named[rival] else outcome,
+        "outcome": SAME if rules in (named[rival], task.as_start(named[rival])) else outcome,
         "change": difference / scale if scale else None,
         "margin": margin / scale if is_bounded else None,
         "weeks": [
