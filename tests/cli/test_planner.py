@@ -65,6 +65,6 @@ def test_a_short_training_falls_back_on_a_named_pair_and_a_strange_book_is_notic
     flags = [f"--history={EXPORT.with_name('history.csv')}", *READING, *floor]
     flags += [f"--config.{key}={value}" for key, value in small.items()]
     result = output("run", "--config=gp", f"--workdir={tmp_path}", *flags)
-    assert result["routing"].endswith(" SET)") and "do not beat CT + " in result["remarks"][0]
+    assert "SET" in result["routing"] and "which no evolved rules beat" in result["remarks"][0]
     assert main(["schedule", str(EXAMPLES / "orders.csv"), f"--rules={tmp_path}"]) == 0
     assert "this book is unlike what" in capsys.readouterr().err

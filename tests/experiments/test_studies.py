@@ -10,6 +10,7 @@ import pytest
 
 import bertgp_jax
 import experiments
+from bertgp_jax.domains.jobshop.terminals.named_rules import GENERAL_RULES
 from bertgp_jax.runs.config.setup import resolve
 from bertgp_jax.runs.engine import problem_of
 from bertgp_jax.sweeps import driver, jobs
@@ -176,6 +177,31 @@ def test_the_studies_of_the_usual_shop(tiny, monkeypatch):
     assert [x["method"] for x in rows[::2]] == methods
     assert all(x["problem"] == "HH" and math.isfinite(float(x["test_objective"])) for x in rows)
     assert all(f"| {method} " in text for method in methods)
+
+
+@pytest.mark.slow
+def test_general(tiny):
+    (row,), text = tiny("general", "general_pairs.csv", "--only", "GENERAL_FLOW")
+    assert int(row["nodes"]) <= 30 and float(row["validation_loss"]) < 1.1
+    (row,), text = tiny("general", "general.csv", "--only", "test")
+    assert float(row["ratio"]) < 1 and "| HH " in text
+
+
+def test_the_general_pairs_are_those_that_the_study_evolved():
+    shipped = {
+        name: [GENERAL_RULES[role][name] for role in ("routing", "sequencing")]
+        for name in GENERAL_RULES["routing"]
+    }
+    rows = Results(PUBLISHED).rows("general_pairs.csv")
+    assert {row["pair"]: [row["routing"], row["sequencing"]] for row in rows} == shipped
+
+
+@pytest.mark.slow
+def test_history(tiny, monkeypatch):
+    monkeypatch.setitem(TINY, "screening.surrogate", "none")  # it compiles sooner
+    monkeypatch.setitem(TINY, "validation_instances", 4)
+    (row,), text = tiny("history", "history.csv", "--only", "shared-oven")
+    assert 0 < float(row["ratio"]) < 2 and "| geometric mean " in text
 
 
 @pytest.mark.slow

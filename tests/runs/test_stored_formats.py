@@ -48,8 +48,9 @@ def test_a_version_1_run_opens_tests_the_same_and_resumes(sweep):
 
 
 @pytest.mark.filterwarnings("ignore:.*began with another")
-def test_a_tables_run_with_a_version_2_checkpoint_opens_and_resumes(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(SAMPLES / "table_run_v2", tmp_path / "sample"))
+@pytest.mark.parametrize("checkpoint", [2, 3])
+def test_a_tables_run_opens_and_resumes(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / f"table_run_v{checkpoint}", tmp_path / "sample"))
     stored = Result.load("run")
     assert bertgp_jax.load_model("run").predict([[1, 0], [9, 0]]).tolist() == ["small", "large"]
     settings = {"files.train": "data.csv", "table.target": "kind", "generations": 3}
