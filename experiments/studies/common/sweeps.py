@@ -49,9 +49,7 @@ def sweep_of(
     Unless `settings` say otherwise it does not race, so its methods meet equally many instances.
     """
     own = {"racing.mode": "off", **(settings or {})}
-    return Sweep(
-        methods=methods, scenarios=scenarios, seeds=seeds, settings=own, curve_every=0
-    )
+    return Sweep(methods=methods, scenarios=scenarios, seeds=seeds, settings=own, curve_every=0)
 
 
 def shrunk(sweep: Sweep) -> Sweep:

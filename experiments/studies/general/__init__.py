@@ -24,7 +24,7 @@ from experiments.studies.general.evolution import AIMS, evolved
 FILE, PAIRS = "general.csv", "general_pairs.csv"
 PARTS = (*AIMS, "test")
 EXAMPLES = Path(__file__).parents[3] / "examples"
-HISTORIES = 40
+HISTORIES = 24
 _WEIGHTED = {"objective": "mean_weighted_tardiness"}
 _FLOW = {"objective": "mean_flowtime"}
 

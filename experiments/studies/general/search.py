@@ -17,7 +17,7 @@ from bertgp_jax.backend.programs import Program
 from bertgp_jax.domains.jobshop.simulation.least_times import with_least_times
 from bertgp_jax.domains.jobshop.simulation.population import measure
 from bertgp_jax.domains.jobshop.terminals.language import language_of
-from bertgp_jax.genomes.expression import Rules, infix
+from bertgp_jax.genomes.expression import Rules, infix, nodes
 from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.io.outputs import write_atomically
 from bertgp_jax.jobshop import OBJECTIVES, Scenario
@@ -28,6 +28,8 @@ BLOCK = 8
 SURVIVORS = 6
 DOUBT = 0.5
 """A child races on while it is less than this many standard errors behind the last survivor."""
+PARSIMONY = 0.0002
+"""The price of a node, in the units of the mean loss. It frees room for better terms."""
 LANGUAGE = language_of(floor=("SET", "TRT"))
 
 LossFn = Callable[[Rules, Sequence[int]], np.ndarray]
@@ -108,8 +110,10 @@ def evolve(
         child = child_of(rng, parent, donor, terminals)
         if child not in survivors:
             order = rng.sample(range(blocks), blocks)
-            last = [*survivors.values()][-1].mean()
-            if (own := _raced(losses, child, order, survivors[parent], last)) is not None:
+            last = max(_priced(*entry) for entry in survivors.items()) - PARSIMONY * nodes(child)
+            is_shorter = nodes(child) < nodes(parent)
+            own = _raced(losses, child, order, survivors[parent], last, is_shorter)
+            if own is not None:
                 survivors = _fittest(survivors | {child: own})
         if (number + 1) % 50 == 0 or number + 1 == children:
             texts = [[*map(infix, pair)] for pair in survivors]
@@ -117,14 +121,26 @@ def evolve(
     return [*survivors]
 
 
+def _priced(pair: Rules, losses: np.ndarray) -> float:
+    return losses.mean() + PARSIMONY * nodes(pair)
+
+
 def _fittest(found: dict[Rules, np.ndarray]) -> dict[Rules, np.ndarray]:
-    return {x: found[x] for x in sorted(found, key=lambda x: found[x].mean())[:SURVIVORS]}
+    return {x: found[x] for x in sorted(found, key=lambda x: _priced(x, found[x]))[:SURVIVORS]}
 
 
 def _raced(
-    losses: LossFn, child: Rules, order: Sequence[int], parents: np.ndarray, to_beat: float
+    losses: LossFn,
+    child: Rules,
+    order: Sequence[int],
+    parents: np.ndarray,
+    to_beat: float,
+    is_shorter: bool,
 ) -> np.ndarray | None:
-    """Returns a child's losses on all blocks, or None if it falls behind or is as its parent."""
+    """Returns a child's losses on all blocks, or None if it falls behind.
+
+    A child that acts as its parent does is dropped too, unless it is shorter.
+    """
     own, met = np.zeros_like(parents), 0
     while met < len(order):
         more = order[met : max(2 * met, 1)]
@@ -132,6 +148,6 @@ def _raced(
         changes = (own - parents)[order[:met]]
         error = changes.std() / changes.size**0.5
         is_behind = parents.mean() + changes.mean() - DOUBT * error > to_beat
-        if is_behind or (met > 1 and np.mean(changes == 0) > 0.9):
+        if is_behind or (met > 1 and not is_shorter and np.mean(changes == 0) > 0.9):
             return None
     return own

@@ -85,7 +85,11 @@ def _edited(
         return Expression(rng.choice(CONSTANTS) if rng.random() < 0.15 else rng.choice(terminals))
 
     def term() -> Expression:
-        return leaf() if rng.random() < 0.7 else Expression(rng.choice(FUNCTIONS), (leaf(), leaf()))
+        if (draw := rng.random()) < 0.55:
+            return leaf()
+        if draw < 0.75:
+            return Expression("*", (Expression(rng.choice(CONSTANTS)), leaf()))
+        return Expression(rng.choice(FUNCTIONS), (leaf(), leaf()))
 
     path, node = rng.choice([*_subtrees(rule)])
     edit = rng.choice(("insert", "insert", "change", "change", "remove", "regrow", "copy"))

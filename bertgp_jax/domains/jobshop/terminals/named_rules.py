@@ -71,12 +71,12 @@ RIVALS: Mapping[str, str] = {
 
 GENERAL_RULES: Mapping[str, Mapping[str, str]] = {
     "routing": {
-        "GENERAL": "EA + PT + 0.5 * DRAG + BLK + 3 * SET",
-        "GENERAL_FLOW": "EA + PT + 0.5 * DRAG + BLK + 3 * SET",
+        "GENERAL": "EA + PT + SET + LATE + IHARM + BLK + (EXC + LATE)",
+        "GENERAL_FLOW": "BLK + (1.5 * EA + PT + DRAG + BLK) + 5 * SET + TRT",
     },
     "sequencing": {
-        "GENERAL": "(PT + 3 * SET) * (WIQ + 4 * SPARE) / W",
-        "GENERAL_FLOW": "(PT + 3 * SET) / W",
+        "GENERAL": "(PT + 7 * SET) * (APT + SPARE) * (WIQ + SPARE) / W",
+        "GENERAL_FLOW": "(PT + (5 * SET + LRW / 4)) / W",
     },
 }
 """Evolved on shops of many kinds, for the weighted tardiness and for the weighted flowtime."""
