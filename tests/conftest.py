@@ -26,6 +26,11 @@ import bertgp_jax  # noqa: E402, F401 (it sets XLA up from those variables)
 gc.set_threshold(100_000)  # as the command does: tracing makes many objects
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A workbook's bytes hold the time of day, but all workers must name a test alike."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Outside reference values, which are not part of the repository."""

@@ -143,7 +143,7 @@ def test_zones(text, utc, read):
         (f"{HEADER}\nA,1,M,1\n,2,M,1\n,1,N,1", "line 4: job is missing"),
         (book([[*HEADER.split(","), "due"], ["A", 1, "M", 1, "=D2*9"]]), "cell E2 .* and save it"),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=lambda value: value[-30:] if isinstance(value, str) else None,
 )
 def test_what_is_only_partly_understood_is_refused(content, message, read):
     with pytest.raises(InputError, match=message):
