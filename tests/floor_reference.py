@@ -79,6 +79,10 @@ def simulate(jobs, machines, site, routing, sequencing):
         inputs |= {"WIQ": sum(dict(steps[x][1])[m] for x, _ in queues[m])}
         inputs |= {"SET": site.changeover(m, latest.get(m), k)}
         inputs |= {"TRT": site.transport.get((origin, m), 0)}
+        job = jobs[steps[k][0]]
+        left = [step for j, step in steps[k:] if j == steps[k][0]]
+        work = sum(sum(time for _, time in step) / len(step) for step in left)
+        inputs |= {"W": job.weight, "WKR": work, "SLACK": job.due - now - work}
 
         def takes(x):
             return dict(steps[x][1])[m] + site.changeover(m, latest.get(m), x)

@@ -55,8 +55,8 @@ def gp(
 
     >>> import bertgp_jax as bertgp
     >>> search = gp(bertgp.outside_problem(["time", "due"]), population_size=20, max_nodes=31)
-    >>> jax.eval_shape(search.init, jax.random.key(0)).population.fitness.shape
-    (20,)
+    >>> jax.eval_shape(search.init, jax.random.key(0)).population.objectives.shape
+    (20, 1)
     """
     elites = min(10, population_size // 5) if elites is None else elites
     if not 0 <= elites < population_size:

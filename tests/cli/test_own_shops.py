@@ -154,7 +154,7 @@ def test_training_on_a_history_starts_from_the_given_pair(output):
         ("run --train shops/4.fjs", "nothing to test on"),
         ("run --test shops", "nothing to train on"),
         ("run --history dated.csv --unit=h", "dated.csv: split by release time"),
-        ("run --routing=W --sequencing=SPT", "initial routing rule has W"),
+        ("run --routing=BLK --sequencing=SPT", "initial routing rule has BLK"),
         ("run --config=gp:custom --config.shop.candidates=1,11", "candidates must be whole"),
         ("schedule dated.csv --rules=r --unit=weeks", "unknown unit 'weeks'"),
         ("schedule dated.csv --rules=r --columns=tme=x", "did you mean 'time'"),

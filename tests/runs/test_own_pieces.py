@@ -13,6 +13,7 @@ import pytest
 import bertgp_jax as bertgp
 from bertgp_jax import InputError, InputWarning, Method, Result, Sweep
 from bertgp_jax.cli.main import main
+from bertgp_jax.runs.config.setup import resolve
 from tests.own import EXAMPLES, SMALL, packing
 
 FLAGS = [f"--config={EXAMPLES / 'own_task.py'}", *(f"--config.{k}={x}" for k, x in SMALL.items())]
@@ -180,12 +181,7 @@ def test_a_piece_that_nothing_uses_is_warned_of():
 
 
 def test_a_run_begun_with_an_own_algorithm_does_not_resume_without_it(stock, tmp_path):
-    """With the first release's way to pass one."""
-    from bertgp_jax.runs.build import build_algorithm
-
-    from bertgp_jax.runs.config.setup import resolve
-
-    own = build_algorithm(resolve(packing()))
+    own = bertgp.algorithm_of(resolve(packing()).recipe)
     begun = bertgp.run(packing(generations=1), tmp_path, algorithm=own, progress=False)
     assert begun.methods == ["own algorithm"]
     with pytest.raises(InputError, match="began with an `algorithm` of your own"):

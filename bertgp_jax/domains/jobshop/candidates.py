@@ -141,7 +141,10 @@ def _reduced(
 
     shape = jax.eval_shape(add, index(0), (jnp.zeros(()), jnp.zeros(())))[0].shape
     start = jnp.full(shape, neutral, float), jnp.zeros(shape)
-    total, seen = lax.fori_loop(index(0), jnp.minimum(index(count.max()), width), add, start)
+    if width > 1:
+        total, seen = lax.fori_loop(index(0), jnp.minimum(index(count.max()), width), add, start)
+    else:  # as in the tiny shop, where `count.max()` would look like comparing the candidates
+        total, seen = add(index(0), start)
     if reduce == "sum" and isinstance(empty, float) and empty == 0:
         return total  # so XLA drops the count
     return jnp.where(seen > 0, total / seen if reduce == "mean" else total, empty)

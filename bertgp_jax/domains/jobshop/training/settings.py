@@ -63,8 +63,8 @@ class ShopTerminals(Settings):
 
     name = "trees"
     look_ahead: bool = setting(False, "whether the default terminals include the look-ahead ones")
-    extended: bool | None = setting(
-        None, "whether the default terminals see the other jobs; by default only on a history"
+    extended: bool = setting(
+        False, "whether the default terminals see the other jobs; on a history they always do"
     )
 
 

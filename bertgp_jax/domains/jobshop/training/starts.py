@@ -5,7 +5,6 @@ from typing import Any
 
 from bertgp_jax.analysis.algebra import simplified
 from bertgp_jax.domains.jobshop.model.scenarios import Scenario
-from bertgp_jax.domains.jobshop.terminals.extended import EXTENDED
 from bertgp_jax.domains.jobshop.terminals.floor import FLOOR
 from bertgp_jax.genomes.expression import Expression, Rules
 from bertgp_jax.genomes.primitives import ARITHMETIC, Function
@@ -31,22 +30,19 @@ def restated(rules: Rules, scenario: Scenario, offered: Collection[str] = ()) ->
 
 
 def vocabulary_for(
-    task: Any, terminals: Sequence[str], extended: bool, plugins: Sequence[Any]
+    task: Any, terminals: Sequence[str], plugins: Sequence[Any]
 ) -> dict[str, tuple[str, ...]]:
     """Gives the default `trees.terminals` and `trees.functions` that hold the task's named pairs.
 
     Args:
         task: A job-shop task with its scenario, language and starting pairs.
         terminals: The usual terminals.
-        extended: Whether to make room also for pairs that read extended terminals.
         plugins: The config's plug-ins, whose functions stay among the defaults.
     """
     heads: set[Any] = set()
     for texts in task.starting_pairs.values():
         rules = restated(task.read(texts), task.scenario, terminals)
-        own = {node.head for rule in rules for node, _ in rule.nodes()}
-        if extended or own.isdisjoint(EXTENDED):
-            heads |= own
+        heads |= {node.head for rule in rules for node, _ in rule.nodes()}
     usual = [each.name for each in (*ARITHMETIC, *plugins) if isinstance(each, Function)]
     further = [each.name for each in task.language.functions if each.name in heads]
     return {

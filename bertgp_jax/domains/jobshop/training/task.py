@@ -139,13 +139,12 @@ class JobShop(Simulation):
         is_replayed = sources.is_replayed(config)
         general = general_pairs(scenario.due_dates) if is_replayed else {}
         self.starting_pairs = self.language.readable(general) | self.baselines
-        extended = is_replayed if config.trees.extended is None else config.trees.extended
-        terminals = self._terminals_of(config.trees, extended)
+        terminals = self._terminals_of(config.trees, config.trees.extended or is_replayed)
         own = {"objective": objective, "trees.terminals": terminals}
         if sources.HISTORY in self.shops:
             own["validation_instances"] = RESAMPLES
         if is_replayed:
-            own |= starts.vocabulary_for(self, terminals, extended, config.plugins)
+            own |= starts.vocabulary_for(self, terminals, config.plugins)
         derived = super().load(config, {**own, **defaults})
         # Some extended terminals cost the square of a queue's length, so a single unstable rival
         # for the champion would take far longer than the whole evolution.
@@ -156,7 +155,7 @@ class JobShop(Simulation):
             self._reference = self.read([config.screening[f"reference_{role}"] for role in ROLES])
         except InputError as error:
             raise InputError(f"config.screening.reference_{error}") from None
-        return derived | of_files | {"trees.extended": extended}
+        return derived | of_files
 
     @property
     def test_key(self) -> str:
