@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import statistics
 
 from bertgp_jax.domains.jobshop.model.floor import Site
 from bertgp_jax.domains.jobshop.model.pauses import Pause, Pauses
@@ -81,7 +82,7 @@ def simulate(jobs, machines, site, routing, sequencing):
         inputs |= {"TRT": site.transport.get((origin, m), 0)}
         job = jobs[steps[k][0]]
         left = [step for j, step in steps[k:] if j == steps[k][0]]
-        work = sum(sum(time for _, time in step) / len(step) for step in left)
+        work = sum(statistics.median(time for _, time in step) for step in left)
         inputs |= {"W": job.weight, "WKR": work, "SLACK": job.due - now - work}
 
         def takes(x):
@@ -97,7 +98,7 @@ def simulate(jobs, machines, site, routing, sequencing):
 
     def route(k, origin=None):
         m = min((m for m, _ in steps[k][1]), key=lambda m: score(routing, k, m, now, origin))
-        delay = 0 if origin is None else site.move(k - 1) + site.transport[origin, m]
+        delay = 0 if origin is None else site.move(k - 1) + site.transport.get((origin, m), 0)
         if delay:
             travelling.append((arrival(site, *plan[k - 1][1:], delay), k, m))
         else:

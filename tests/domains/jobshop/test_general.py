@@ -143,7 +143,7 @@ def test_they_schedule_as_in_plain_python_in_any_unit_of_time_and_weight():
         ]
         found = dispatched(LANGUAGE, aim, pairs, host_instance(scaled))
         for pair, (plan, _) in zip(pairs, found, strict=True):
-            texts = (re.sub("SET|TRT", "0", str(rule)) for rule in pair)
+            texts = (re.sub("SET|TRT", "0", str(x)).replace("APT", "(/ WIQ NIQ)") for x in pair)
             theirs = reference.simulate(jobs, 3, *texts)
             ours = np.transpose(plan[:3]) * [1, 64, 64]
             assert ours.tolist() == [[*theirs[k]] for k in sorted(theirs)]
