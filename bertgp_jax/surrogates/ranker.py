@@ -131,7 +131,7 @@ class Ranker:
         """Returns the attention that each node receives in a layer, `[P, T, L]`; 0 at padding."""
         sequences = jax.vmap(to_sequence)(genomes)
 
-        def chosen(layers: Array) -> Array:
+        def chosen(layers: Any) -> Array:
             if not -len(layers) <= layer < len(layers):
                 raise InputError(f"the encoder has {len(layers)} layers, and so no layer {layer}")
             return layers[layer]

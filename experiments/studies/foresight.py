@@ -53,7 +53,7 @@ SWEEPS = {
     ),
     "racing": sweep_of({"racing": Method("best", EXTENDED)}, ["HH"], range(200, 210), RACING),
     "large racing": sweep_of(
-        {"racing": Method("best", TIGHT | EXTENDED)}, ["large"], range(200, 203), RACING
+        {"racing": Method("best", TIGHT | EXTENDED)}, ["large"], range(200, 204), RACING
     ),
 }
 PARTS = [*SWEEPS, *BASES]

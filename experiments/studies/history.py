@@ -66,7 +66,7 @@ def weekly_costs(shop: str, pairs: Sequence[Sequence[str]], seeds: Sequence[Any]
     trees = Trees.for_rules(language.for_rules(rules).primitives, rules)
     with runtime.float64():
         scenario = given.fixed_sets({"train": [], "test": shops})
-        instances = scenario.held_out_set("test", np.arange(len(shops)))
+        instances = scenario.held_out_set("test", jax.numpy.arange(len(shops)))
         simulate = jax.jit(lambda *given: measure(language, weeks, trees, *given))
         return np.asarray(simulate(trees.encode(rules), instances))
 
@@ -84,7 +84,7 @@ def outcomes(own: np.ndarray, rival: np.ndarray, weeks: int) -> Iterator[str]:
 
 def verdict_rates(costs: np.ndarray, rival: int) -> dict[str, Any]:
     """Counts the verdicts on the weekly `costs` of pairs, of which the first is the trained one."""
-    totals, figures = costs.sum(axis=(1, 2)), {}
+    totals, figures = costs.sum(axis=(1, 2)), dict[str, float]()
     couples = [*itertools.combinations(range(len(costs)), 2)]
     close = [(a, b) for a, b in couples if abs(totals[a] / totals[b] - 1) < CLOSE]
     for weeks in TESTED:

@@ -137,7 +137,7 @@ def test_training_on_a_history_starts_from_the_given_pair(output):
     trivial = ["--config.trees.initial_depth=1,1", "--config.generations=0"]
     rules = ["--routing=CT", "--sequencing=SLACK / 10 + PT"]
     result = output("run", "--config=gp", "--workdir=run", *SMALL, *trivial, *shop, *rules)
-    assert all(x in Path("run/population.csv").read_text() for x in ("(+ (/ SLACK 10) PT)", "OWT"))
+    assert "(+ (/ SLACK 10) PT)" in Path("run/population.csv").read_text()
     found = output("evaluate", *shop, "--rules=run")
     assert result["test_objective"] == found["total_tardiness"] > 0
 

@@ -45,5 +45,5 @@ def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[
     kept = {key: x for key, x in earlier.items() if config[key] is None and stored[key] == x}
     sizes = stored["trees.max_nodes"], config["trees.max_nodes"]
     if config["scenario"] == "history" and sizes == _SHORT_ON_A_HISTORY:
-        kept["trees.max_nodes"] = sizes[0]
+        return {**kept, "trees.max_nodes": sizes[0]}
     return kept

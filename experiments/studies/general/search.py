@@ -8,6 +8,7 @@ import json
 import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -51,7 +52,9 @@ class Shops:
         trees = Trees.with_room(LANGUAGE.only(sorted(read)).primitives, 2, 16)
         aim, limit = [OBJECTIVES[scenario.objective]], scenario.queue_limit
         self._encode = trees.encode
-        self._costs = Program(lambda *given: measure(LANGUAGE, aim, trees, *given, limit)[0, :, 0])
+        self._costs = Program(
+            lambda pair, shops: measure(LANGUAGE, aim, trees, pair, shops, limit)[0, :, 0]
+        )
         self._draw = Program(
             lambda words: jax.lax.map(
                 lambda key: with_least_times(scenario.sample(key)),
@@ -66,7 +69,7 @@ class Shops:
         margin added to both. Its mean lies between the plain mean, which the worst shops rule,
         and the geometric one, which forgives them.
         """
-        numbers = np.arange(blocks * BLOCK)
+        numbers: Any = np.arange(blocks * BLOCK)
         if split == "train":
             words = np.stack([np.ones_like(numbers), numbers], axis=1).astype(np.uint32)
         else:

@@ -113,7 +113,7 @@ def test_mixed_has_no_rollouts_and_keeps_its_own_floor(capsys):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("scenario", "name", "rival", "share"),
-    [("mixed", "GENERAL", "WCOVERT", 0.8), ("mixed_flow", "GENERAL_FLOW", "WSPT", 0.95)],
+    [("mixed", "GENERAL", "WCOVERT", 0.8), ("mixed_flow", "GENERAL_FLOW", "WSPT", 0.98)],
 )
 def test_a_general_pair_beats_the_reference(scenario, name, rival, share):
     config = bertgp_jax.get_config(f"gp:{scenario}")

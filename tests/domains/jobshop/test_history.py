@@ -120,7 +120,7 @@ def test_the_held_out_weeks_choose_nothing_and_are_reported_as_they_happened(tmp
     options = {"routings": BOOK["files.routings"], "unit": "hours"}
     plan = bertgp_jax.schedule(BOOK["files.history"], *bertgp_jax.read_rules(tmp_path), **options)
     held_out = {*plan.shop.job_names[-sum(week["orders"] for week in found["weeks"]) :]}
-    lateness = sum(late.late_by for late in plan.late_jobs if late.job in held_out)
+    lateness = sum(late.tardiness for late in plan.late_jobs if late.job in held_out)
     assert sum(week["rules"] for week in found["weeks"]) == pytest.approx(lateness, rel=1e-4)
 
 

@@ -66,7 +66,7 @@ def _rows(table: tables.Table, shop: Shop, options: Options) -> list[Row]:
         raise table.error(table.header_line, cause)
     rows = [(line, [row[found[role][0]] for role in _COLUMNS]) for line, row in table.rows]
     time = _time_reader(table, [(line, x) for line, row in rows for x in row[3:]], shop, options)
-    return [Row(line, *map(cells.identifier, x[:3]), time(x[3]), time(x[4])) for line, x in rows]
+    return [Row._make([line, *map(cells.identifier, x[:3]), *map(time, x[3:])]) for line, x in rows]
 
 
 def _time_reader(
@@ -92,6 +92,7 @@ def _matched(rows: Sequence[Row], shop: Shop, source: str) -> PreviousPlan:
 
     job_of, machine_of = _finder(shop.job_names), _finder(shop.machines)
     by_job: dict[int | None, list[Row]] = {}
+    row: Row | None
     for row in rows:
         by_job.setdefault(job_of(row.job), []).append(row)
         if seconds_or_time(shop, row.end) < seconds_or_time(shop, row.start):

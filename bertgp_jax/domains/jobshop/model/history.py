@@ -163,7 +163,7 @@ def _resampler(
         arrival, facts, machines, times = (jnp.asarray(table)[at] for table in tables())
         # A running sum, because a parallel one could round a later release below an earlier.
         _, released = jax.lax.scan(
-            lambda a, b: (a + b, a + b), jnp.zeros(()), (factor * arrival).at[0].set(0)
+            lambda a, b: (a + b, a + b), jnp.zeros(()), (arrival * factor).at[0].set(0)
         )
         shop = from_arrays(
             release=released,
@@ -195,7 +195,7 @@ def _floor_of(site: Site, orders: Jobs, period: slice, count: int) -> Floor:
     closures = {machine: own.tolist() for machine, own in shifted.items() if len(own)}
     pauses = site.pauses and site.pauses.since(begins, period)
     own = dataclasses.replace(site, closures=closures, pauses=pauses)
-    floor = own.arrays(sizes.sum(), machines)
+    floor = own.arrays(int(sizes.sum()), machines)
     at = (sizes.cumsum() - sizes)[period, None] + np.arange(steps)
     family, move = (x.take(at, mode="clip") if x.size else x for x in (floor.family, floor.move))
     return floor._replace(family=family, move=move)

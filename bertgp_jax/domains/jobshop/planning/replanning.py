@@ -72,10 +72,10 @@ def replanned(
     is_fixed = annealer.under_way | _frozen(shop, terms, starts, ends)
     place = np.where(machines < 0, instance.machine_count, machines).astype(np.uint32)
     anchor = stability.Anchor(
-        place, starts, is_tied, *np.float64([terms.previous.tolerance, 0, count])
+        place, starts, is_tied, *map(np.float64, (terms.previous.tolerance, 0, count))
     )
 
-    def plan(times: np.ndarray, machines: np.ndarray, waits: bool) -> Plan:
+    def plan(times: Any, machines: np.ndarray, waits: bool) -> Plan:
         """Encodes a plan that starts with the fixed operations, and takes the rest by `times`."""
         times = np.where(annealer.under_way, -np.inf, np.where(is_fixed, starts, times))
         jobs = np.split(times, instance.first_operation[1:])
