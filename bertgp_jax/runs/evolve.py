@@ -42,7 +42,7 @@ def evolve(runs: Sequence[RunState], stage: str | None = None) -> None:
                 _step(runs)
             for run in runs:
                 run.sample_for_map()
-            runs[0].prepare_test()
+            runs[0].while_idle()
             advance(count, f"best {min(run.history[-1]['best'] for run in runs):.4g}")
             due = time.perf_counter() - saved >= config.checkpoint_seconds
             if due or done + count == total or len(_unfinished(runs)) < len(runs):
@@ -61,9 +61,6 @@ def _key(run: RunState) -> jax.Array:
 
 
 def _begin(runs: Sequence[RunState]) -> None:
-    if start_compiling := runs[0].engine.start_compiling:
-        start_compiling(_key(runs[0]), runs[0].setup.task.data)
-        runs[0].prepare_test()
     for run in runs:
         run.advance(run.engine.init(_key(run), run.setup.task.data))
         run.record({})

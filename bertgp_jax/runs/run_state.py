@@ -42,7 +42,7 @@ class RunState:
         selected_terminals: The terminals that feature selection kept.
         untimed: Seconds at the start that the time limit does not count.
         notes_champions: Whether the history has each generation's best rules, which takes time.
-        test_to_prepare: Whether `prepare_test` is still to start compiling the test.
+        test_to_prepare: Whether `while_idle` is still to start compiling the test.
         callback: Receives each new row of the history.
     """
 
@@ -119,9 +119,9 @@ class RunState:
             self.evaluator.simulations, roles = 0, self.setup.task.roles
             self._trail = trail.read(self.path / folder.TRAIL, roles, len(self.history))
 
-    def prepare_test(self) -> None:
-        """Compiles the test and imports the plots beside the search, so that no core is idle."""
-        if self.test_to_prepare and not self.setup.config.time_limit:
+    def while_idle(self) -> None:
+        """Starts compiling the test and importing the plots, once the search has compiled."""
+        if self.test_to_prepare and len(self.history) > 1 and not self.setup.config.time_limit:
             self.test_to_prepare = False
             self.evaluator.test_set.baselines  # noqa: B018 (it starts their thread)
             if self.path:
