@@ -135,9 +135,10 @@ def test_training_on_a_history_starts_from_the_given_pair(output):
     shop = [f"--history={book / 'orders.csv'}", f"--routings={book / 'routings.csv'}"]
     shop += ["--unit=hours", "--config.test_instances=6", "--config.validation_instances=0"]
     trivial = ["--config.trees.initial_depth=1,1", "--config.generations=0"]
+    trivial += ["--config.population_size=12"]  # room for FIFO, which follows the general pairs
     rules = ["--routing=CT", "--sequencing=SLACK / 10 + PT"]
     result = output("run", "--config=gp", "--workdir=run", *SMALL, *trivial, *shop, *rules)
-    assert "(+ (/ SLACK 10) PT)" in Path("run/population.csv").read_text()
+    assert all(x in Path("run/population.csv").read_text() for x in ("(+ (/ SLACK 10) PT)", "OWT"))
     found = output("evaluate", *shop, "--rules=run")
     assert result["test_objective"] == found["total_tardiness"] > 0
 

@@ -204,7 +204,8 @@ def _tried(
         found = dispatched(language, objectives, [pairs[x] for x in names], instance, longest)
         return dict(zip(names, found, strict=True))
 
-    longest, costly = math.isqrt(_COMPARISONS // len(instance.job)), [*filter(pairs.get, general)]
+    longest = math.isqrt(_COMPARISONS // len(instance.job))
+    costly = [name for name in pairs if name in general]
     if len(instance.release) <= longest or not costly:
         return run([*pairs])
     finished = {k: x for k, x in run(costly, longest).items() if np.isfinite(x[1]).any()}
