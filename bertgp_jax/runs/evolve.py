@@ -7,12 +7,14 @@ import jax
 import numpy as np
 
 from bertgp_jax.backend.batching import rows
-from bertgp_jax.backend.clock import compiling
+from bertgp_jax.backend.programs import Program
 from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.io.progress import LINES, progress
 from bertgp_jax.runs.many_seeds import CHUNK
 from bertgp_jax.runs.run_state import RunState
 from bertgp_jax.runs.store.trail import next_stop
+
+_generation_key = Program(generation_key, "a generation's key")
 
 
 def evolve(runs: Sequence[RunState], stage: str | None = None) -> None:
@@ -56,8 +58,7 @@ def _unfinished(runs: Sequence[RunState]) -> Sequence[RunState]:
 
 
 def _key(run: RunState) -> jax.Array:
-    with compiling():  # the first call compiles
-        return generation_key(np.uint32(run.setup.config.seed), len(run.history))
+    return _generation_key(np.uint32(run.setup.config.seed), len(run.history))
 
 
 def _begin(runs: Sequence[RunState]) -> None:
