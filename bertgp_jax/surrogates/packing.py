@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
+from bertgp_jax.backend.indexing import put, take
 from bertgp_jax.genomes.primitives import PAD
 from bertgp_jax.surrogates.sequences import Sequence
 
@@ -25,7 +26,7 @@ ROW_LENGTH = 512
 """The tokens of a row, unless one sequence can be longer."""
 ROW_MEMBERS = 64
 """The most sequences in a row."""
-TILE = 32
+TILE = 8
 """How many tokens of a row take their attention together."""
 
 
@@ -102,29 +103,40 @@ Spans = tuple[Array, Array]
 """Where each token's sequence starts in the row, and its length."""
 
 
-def _over_pairs(step: Callable[..., T], start: T, spans: Spans, own: Any, partners: Any) -> T:
-    """Folds `step(total, real, own, partner)` over the tokens of each token's own sequence.
+def _over_pairs(
+    step: Callable[..., tuple[Any, Any]], totals: tuple[Any, Any], spans: Spans, *sides: Any
+) -> tuple[Any, Any]:
+    """Visits each pair of a query and a key that belong to one sequence.
 
-    All arrays have the tokens first. `real` is false where a token has no partner left. A tile
-    takes as many steps as its first sequence has tokens, for that is its longest.
+    A tile of queries meets one key at a time, through all the sequences that the tile touches.
+
+    Args:
+        step: `step(total, real, queries, key)` gives the tile's new totals, and `[TILE, ...]` terms
+            whose sum is added to the key's totals. `real` is false for another sequence's queries.
+        totals: The first totals of the queries, and of the keys. All arrays have the tokens first.
+        spans: Those of the row.
+        sides: What `step` reads of the queries, and of the keys.
     """
 
-    def do_tile(number: Array, totals: T) -> T:
+    def do_tile(number: Array, totals: tuple[Any, Any]) -> tuple[Any, Any]:
         def cut(x: Array) -> Array:
             return lax.dynamic_slice_in_dim(x, number * TILE, TILE)
 
-        (firsts, lengths), mine, begun = jax.tree.map(cut, (spans, own, totals))
+        (firsts, lengths), queries, begun = jax.tree.map(cut, (spans, sides[0], totals[0]))
+        ends = jnp.where(lengths > 0, firsts + lengths, 0)
 
-        def visit(j: Array, total: T) -> T:
-            theirs = jax.tree.map(lambda x: x.take(firsts + j, axis=0, mode="clip"), partners)
-            return step(total, (j < lengths)[:, None, None], mine, theirs)
+        def visit(j: Array, both: tuple[Any, Any]) -> tuple[Any, Any]:
+            def add(whole: Array, terms: Array) -> Array:
+                return put(whole, functools.reduce(jnp.add, terms, take(whole, j)), j)
 
-        def put(whole: Array, part: Array) -> Array:
-            return lax.dynamic_update_slice_in_dim(whole, part, number * TILE, 0)
+            key = jax.tree.map(lambda x: take(x, j)[None], sides[1])
+            total, terms = step(both[0], ((firsts <= j) & (j < ends))[:, None, None], queries, key)
+            return total, jax.tree.map(add, both[1], terms)
 
-        return jax.tree.map(put, totals, lax.fori_loop(0, lengths[0], visit, begun))
+        done, of_keys = lax.fori_loop(firsts[0], ends.max(), visit, (begun, totals[1]))
+        return jax.tree.map(lambda x, part: put(x, part, number * TILE), totals[0], done), of_keys
 
-    return lax.fori_loop(0, (spans[1][::TILE] > 0).sum(), do_tile, start)
+    return lax.fori_loop(0, (spans[1][::TILE] > 0).sum(), do_tile, totals)
 
 
 def _dot(first: Array, second: Array) -> Array:
@@ -141,17 +153,17 @@ def _weight(real: Array, query: Array, key: Array, shift: Array) -> Array:
 def _forward(spans: Spans, query: Array, key: Array, value: Array) -> tuple[Array, Array]:
     """The mixed values, and the logarithm of each softmax's denominator."""
 
-    def highest(top: Array, real: Array, query: Array, key: Array) -> Array:
-        return jnp.where(real, jnp.maximum(top, _dot(query, key)), top)
+    def highest(top: Array, real: Array, query: Array, key: Array) -> tuple[Array, None]:
+        return jnp.where(real, jnp.maximum(top, _dot(query, key)), top), None
 
-    def add(sums: Any, real: Array, own: Any, partner: Any) -> Any:
-        (query, top), (key, value) = own, partner
+    def add(sums: Any, real: Array, asking: Any, asked: Any) -> tuple[Any, None]:
+        (query, top), (key, value) = asking, asked
         weight = _weight(real, query, key, top)
-        return sums[0] + weight, sums[1] + weight * value
+        return (sums[0] + weight, sums[1] + weight * value), None
 
-    top = _over_pairs(highest, _dot(query, key), spans, query, key)
+    top, _ = _over_pairs(highest, (_dot(query, key), None), spans, query, key)
     zeros = jnp.zeros_like(top), jnp.zeros_like(value)
-    total, mixed = _over_pairs(add, zeros, spans, (query, top), (key, value))
+    (total, mixed), _ = _over_pairs(add, (zeros, None), spans, (query, top), (key, value))
     total = jnp.where(total == 0, 1, total)  # at padding
     return mixed / total, top + jnp.log(total)
 
@@ -161,30 +173,28 @@ def _backward(kept: Any, cotangent: Array) -> tuple[Array, Array, Array]:
     """The cotangents of the query, the key and the value. It computes the weights again."""
     spans, query, key, value, mixed, log_total = kept
 
-    def pair(real: Array, asking: Any, asked: Any) -> tuple[Array, Array]:
+    def add(total: Array, real: Array, asking: Any, asked: Any) -> tuple[Array, Any]:
         (query, cotangent, log_total, mean), (key, value) = asking, asked
-        weight = _weight(real, query, key, log_total)
-        return weight, weight * (_dot(cotangent, value) - mean)  # the logit's cotangent
+        # Without the barriers, XLA would compute these again for each of the three results.
+        weight = lax.optimization_barrier(_weight(real, query, key, log_total))
+        of_logit = lax.optimization_barrier(weight * (_dot(cotangent, value) - mean))
+        return total + of_logit * key, (of_logit * query, weight * cotangent)
 
-    def add(sums: Any, real: Array, own: Any, partner: Any) -> Any:
-        (query, cotangent, *_), (key, _) = partner
-        _, outgoing = pair(real, own[0], partner[1])
-        weight, incoming = pair(real, partner[0], own[1])
-        return sums[0] + outgoing * key, sums[1] + incoming * query, sums[2] + weight * cotangent
-
-    both = (query, cotangent, log_total, _dot(cotangent, mixed)), (key, value)
+    sides = (query, cotangent, log_total, _dot(cotangent, mixed)), (key, value)
     zeros = jnp.zeros_like(query)
-    return _over_pairs(add, (zeros, zeros, zeros), spans, both, both)
+    of_query, (of_key, of_value) = _over_pairs(add, (zeros, (zeros, zeros)), spans, *sides)
+    return of_query, of_key, of_value
 
 
 @sequential_vmap
 def _received(spans: Spans, query: Array, key: Array, log_total: Array) -> Array:
-    def add(total: Array, real: Array, own: Any, partner: Any) -> Array:
-        (slot, key), (other, query, log_total) = own, partner
-        return total + _weight(real & (slot != other), query, key, log_total)
+    def add(nothing: None, real: Array, asking: Any, asked: Any) -> tuple[None, Array]:
+        (slot, query, log_total), (other, key) = asking, asked
+        return None, _weight(real & (slot != other), query, key, log_total)
 
     slots, zeros = jnp.arange(len(key))[:, None, None], jnp.zeros_like(log_total)
-    return _over_pairs(add, zeros, spans, (slots, key), (slots, query, log_total)).sum(axis=(1, 2))
+    sides = (slots, query, log_total), (slots, key)
+    return _over_pairs(add, (None, zeros), spans, *sides)[1].sum(axis=(1, 2))
 
 
 @jax.custom_vjp
