@@ -20,6 +20,7 @@ from experiments.studies.common.options import Options
 
 STUDIES = {
     "paper": "the paper's Table 1, and the controls that it lacks",
+    "gain": "what attention gains over KNN-GP, on 200 seeds",
     "attention": "whether attention marks the nodes that matter",
     "encoder": "the encoder's accuracy at other sizes and settings",
     "beyond": "the preset `best`, and what a transformer adds to a tuned search",
