@@ -1,8 +1,9 @@
 """The dynamic flexible job shop as a library: its scenarios, simulator and terminals.
 
 `problem` makes a scenario ready for a search, `simulate` runs two rules on one instance, and
-`evaluate` measures them on a scenario's test set. `TERMINALS` holds every built-in terminal by
-name. Nothing here reads a config or a file.
+`evaluate` measures them on a scenario's test set. `environment` pauses the same simulator at each
+decision, for any other policy. `TERMINALS` holds every built-in terminal by name. Nothing here
+needs a config or writes a file.
 
 >>> sorted(SCENARIOS)
 ['HH', 'HL', 'LH', 'LL', 'custom', 'large', 'mixed', 'mixed_flow']
@@ -10,18 +11,28 @@ name. Nothing here reads a config or a file.
 'work in the queue'
 """
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
+from bertgp_jax.algorithms.search import instances_key
 from bertgp_jax.backend import runtime, streams
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.domains.jobshop.candidates import Candidates
+from bertgp_jax.domains.jobshop.environment.episodes import (
+    Policy,
+    ShopEnvironment,
+    Step,
+    measure_policy,
+)
+from bertgp_jax.domains.jobshop.environment.observations import Observation, ShopView
 from bertgp_jax.domains.jobshop.instance import Instance, Job, from_jobs
 from bertgp_jax.domains.jobshop.model import objectives as measures
 from bertgp_jax.domains.jobshop.model.objectives import OBJECTIVES, Objective
@@ -43,6 +54,7 @@ from bertgp_jax.domains.jobshop.terminals.language import (
     language_of,
 )
 from bertgp_jax.errors import InputError, looked_up
+from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.types import Genomes, Problem
 from bertgp_jax.genomes.maths import RULE_FUNCTIONS
 from bertgp_jax.genomes.primitives import ARITHMETIC, Function, Primitives
@@ -58,13 +70,19 @@ __all__ = [
     "Instance",
     "Job",
     "Objective",
+    "Observation",
     "Outcome",
     "Scenario",
     "Schedule",
+    "ShopEnvironment",
+    "ShopView",
+    "Step",
     "Terminal",
+    "environment",
     "evaluate",
     "from_jobs",
     "get_scenario",
+    "instances",
     "problem",
     "simulate",
 ]
@@ -142,12 +160,9 @@ def problem(
     looked_up("batching", [batching], dict.fromkeys(("auto", "map", "vmap", "threads")))
     language = _language([*(terminals or ()), *functions], shop.floor_terminals)
     aims = _objectives([objective or shop.objective], shop.due_dates)
-    names = default_terminals(language, shop) if terminals is None else _names(terminals)
-    evolved = looked_up("terminal", names, language.by_name)
-    if dated := language.needing_due_dates(names, shop.due_dates):
-        raise InputError(f"terminals has {dated[0]}, but the shop has no due dates")
+    names = _terminal_names(language, shop, terminals)
     chosen = looked_up("function", _names(functions), {f.name: f for f in language.functions})
-    dimensions = [terminal.dimension for terminal in evolved]
+    dimensions = [language.by_name[name].dimension for name in names]
     reference_rules = language.read_pair(reference, shop.due_dates)
 
     def for_genome(genome: Representation) -> Problem:
@@ -208,9 +223,80 @@ def simulate(
     return run(instance)
 
 
-def evaluate(
-    rules: Sequence[str],
+def environment(
+    scenario: str | Path | Scenario = "HH",
+    *,
+    objective: str | Objective | None = None,
+    terminals: Sequence[str | Terminal] | None = None,
+    capacity: int | None = None,
+    whole_shop: bool = False,
+    **settings: Any,
+) -> ShopEnvironment:
+    """Makes a shop that pauses at each routing and sequencing decision.
+
+    Args:
+        scenario: A name in `SCENARIOS`, your own `Scenario`, or the file of one shop.
+        objective: The rewards sum to minus this; by default the scenario's objective.
+        terminals: The columns of `features`, as for `problem`.
+        capacity: The most operations of a queue that one observation shows. A longer queue takes
+            several steps. By default it is 16 for a generated shop, and all the jobs for files.
+        whole_shop: Whether an observation also has the queues and the released jobs.
+        settings: For `get_scenario`; or how to read the file, as for `schedule`.
+
+    >>> env = environment("HH", jobs=20)
+    >>> state, step = jax.eval_shape(env.reset, jax.random.key(0))
+    >>> step.observation.features.shape, env.terminals[:3]
+    ((16, 10), ('NIQ', 'WIQ', 'MWT'))
+    """
+    if isinstance(scenario, Path) or (isinstance(scenario, str) and _is_file(scenario)):
+        from bertgp_jax.domains.jobshop.environment.files import scenario_of_file  # slow to import
+
+        shop = scenario_of_file(scenario, **settings)
+    else:
+        shop = get_scenario(scenario, **settings)
+    if capacity is not None and (type(capacity) is not int or capacity < 2):
+        raise InputError(f"capacity must be a whole number of 2 or more, not {capacity!r}")
+    language = _language(terminals or (), shop.floor_terminals)
+    shown = language.only(_terminal_names(language, shop, terminals))
+    aims = _objectives([objective or shop.objective], shop.due_dates)
+    return ShopEnvironment(shop, shown, aims, capacity, whole_shop)
+
+
+def instances(
     scenario: str | Scenario = "HH",
+    split: str = "test",
+    count: int | None = None,
+    *,
+    seed: int = 0,
+    generation: int = 0,
+    **settings: Any,
+) -> Instance:
+    """Gives a scenario's instances as NumPy arrays, stacked on a first axis.
+
+    Args:
+        scenario: A name in `SCENARIOS`, or your own `Scenario`.
+        split: `test` or `validation`, in float64; or `train`, for those of a run's generation.
+        count: How many; by default the whole held-out set, or a generation's two.
+        seed: The run's seed, for `train`.
+        generation: The run's generation, for `train`.
+        settings: For `get_scenario`.
+
+    >>> instances("HH", "validation", 3, jobs=10).due.shape
+    (3, 10)
+    """
+    shop = get_scenario(scenario, **settings)
+    looked_up("split", [split], dict.fromkeys(("train", *streams.SPLITS)))
+    if split == "train":
+        draw = functools.partial(shop.training_set, count=_count(shop, split, count, usual=2))
+        return jax.device_get(jax.jit(draw)(instances_key(generation_key(seed, generation))))
+    with runtime.float64():
+        numbers = np.arange(_count(shop, split, count, shop.test_instances))
+        return jax.device_get(jax.jit(functools.partial(shop.held_out_set, split))(numbers))
+
+
+def evaluate(
+    rules: Sequence[str] | Policy,
+    scenario: str | Scenario | ShopEnvironment = "HH",
     *,
     objective: str | Objective | None = None,
     instances: int | None = None,
@@ -218,13 +304,15 @@ def evaluate(
     plugins: Sequence[Terminal | Function] = (),
     **settings: Any,
 ) -> np.ndarray:
-    """Measures two rules on a scenario's held-out instances, in float64.
+    """Measures two rules, or a policy, on a scenario's held-out instances, in float64.
 
     The instances are those of `bertgp evaluate` and of a run's test.
 
     Args:
-        rules: The routing and the sequencing rule, as `search.rules` gives them, or by name.
-        scenario: A name in `SCENARIOS`, or your own `Scenario`.
+        rules: The routing and the sequencing rule, as `search.rules` gives them, or by name. Or a
+            policy: a JAX function that gives an `Observation` its action.
+        scenario: A name in `SCENARIOS`, or your own `Scenario`. Or an `environment`, whose
+            observations the policy then gets, and whose objective is the default.
         objective: What is measured; by default the scenario's objective.
         instances: How many of the first instances to use; by default the whole set.
         split: `test` or `validation`.
@@ -237,14 +325,17 @@ def evaluate(
     >>> evaluate(("CT", "SPT"), "HH", instances=3, jobs=10).shape
     (3,)
     """
+    env = None
+    if isinstance(scenario, ShopEnvironment):
+        env, scenario, objective = scenario, scenario.scenario, objective or scenario.objectives[0]
     shop = get_scenario(scenario, **settings)
     looked_up("split", [split], dict.fromkeys(streams.SPLITS))
-    count = shop.test_instances if instances is None else instances
-    count = min(count, shop.sizes.get(split, count))
-    if count < 1:
-        raise InputError(f"there must be at least one {split} instance")
-    language = _language(plugins, shop.floor_terminals)
+    count = _count(shop, split, instances, shop.test_instances)
     aims = _objectives([objective or shop.objective], shop.due_dates)
+    if callable(rules):
+        env = dataclasses.replace(env or environment(shop), objectives=aims)
+        return measure_policy(env, rules, split, count)[:, 0]
+    language = _language(plugins, shop.floor_terminals)
     pair = language.read_pair(rules, shop.due_dates)
     trees = Trees.for_rules(language.for_rules([pair]).primitives, [pair])
 
@@ -254,6 +345,32 @@ def evaluate(
 
     with runtime.float64(), runtime.compiling_for(runtime.host_devices()[0], one_thread=True):
         return np.asarray(jax.jit(functools.partial(jax.lax.map, cost))(np.arange(count)))
+
+
+def _count(shop: Scenario, split: str, asked: int | None, usual: int) -> int:
+    """How many of a split's instances to take. A fixed set caps the count."""
+    count = shop.sizes.get(split, usual) if split == "validation" else usual
+    count = count if asked is None else asked
+    count = min(count, shop.sizes.get(split, count))
+    if count < 1:
+        raise InputError(f"there must be at least one {split} instance")
+    return count
+
+
+def _is_file(name: str) -> bool:
+    """Whether a name that is no scenario's is meant as a file's, and is not just misspelt."""
+    return name not in SCENARIOS and (not name.isidentifier() or Path(name).is_file())
+
+
+def _terminal_names(
+    language: Language, shop: Scenario, terminals: Sequence[str | Terminal] | None
+) -> tuple[str, ...]:
+    """The checked names of these terminals, or the scenario's default ones."""
+    names = default_terminals(language, shop) if terminals is None else _names(terminals)
+    looked_up("terminal", names, language.by_name)
+    if dated := language.needing_due_dates(names, shop.due_dates):
+        raise InputError(f"terminals has {dated[0]}, but the shop has no due dates")
+    return names
 
 
 def _names(parts: Sequence[Any]) -> tuple[str, ...]:

@@ -242,5 +242,10 @@ def _keys(key: Array) -> _Keys:
     return _Keys(*jax.random.split(key, 3))
 
 
+def instances_key(key: Array) -> Array:
+    """The key with which a generation of this key draws its instances."""
+    return _keys(key).instances
+
+
 def _without_nan(objectives: Array) -> Array:
     return jnp.where(jnp.isnan(objectives), jnp.inf, objectives)

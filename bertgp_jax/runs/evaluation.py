@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import shlex
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bertgp_jax.errors import InputError, unknown
 from bertgp_jax.genomes.expression import Rules
 from bertgp_jax.runs.config.keys import MAX_INSTANCES
 from bertgp_jax.runs.config.setup import Setup, resolve
-from bertgp_jax.tasks.abilities import HasNamedInstances, HasRollouts
+from bertgp_jax.tasks.abilities import HasNamedInstances, HasPolicies, HasRollouts
 from bertgp_jax.tasks.task import Task
 
 ROLLED_OUT = 200
@@ -57,7 +58,7 @@ class Evaluation:
 
 def evaluate(
     config: ConfigDict,
-    *rules: str,
+    *rules: str | Callable[[Any], Any],
     instances: int | None = None,
     split: str = "test",
     rollouts: int = 0,
@@ -68,12 +69,14 @@ def evaluate(
     Args:
         config: Names the task, and any plug-ins that the rules use.
         rules: A name or a text for each role, in order or by keyword: routing, then sequencing.
+            Or one policy: a JAX function of a shop's observation, whose terminals are the config's.
         instances: How many of the set's first instances to use; all by default.
         split: `test`, or `validation` for any choice that you make from the result.
         rollouts: Try each decision's candidates on this many futures; 128 are enough.
     """
     config, task, *_ = resolve_unchanged(config)
-    given = read_given(task, rules, by_role)
+    policy = _policy_among(task, rules, alone=not by_role and not rollouts)
+    given = () if policy else read_given(task, tuple(map(str, rules)), by_role)
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
     if not (most := task.sizes.get(split, MAX_INSTANCES)):
@@ -83,7 +86,9 @@ def evaluate(
     if not 1 <= (count := usual if instances is None else instances) <= most:
         raise InputError(f"instances must lie in 1..{most:,}, not {count}")
     fast_path.warn_if_lost()
-    if rollouts:
+    if policy and isinstance(task, HasPolicies):
+        values, gain = task.measure_policy(policy, split, count), None
+    elif rollouts:
         values, gain = with_rollouts(task, config.objective, given, split, count, rollouts)
     else:
         (values,), gain = task.measure([given], split, count, task.objectives), None
@@ -103,6 +108,17 @@ def evaluate(
         shops=list(zip(names, map(by_name, values), strict=False)),
         rollouts=gain,
     )
+
+
+def _policy_among(task: Task, given: tuple[Any, ...], alone: bool) -> Callable[[Any], Any] | None:
+    """The policy that a caller has given in place of rules, if any."""
+    if not any(map(callable, given)):
+        return None
+    if not isinstance(task, HasPolicies):
+        raise InputError(f"the task {task.name} takes only rules; job shops take a policy too")
+    if len(given) > 1 or not alone:
+        raise InputError("a policy takes every decision, so give no rules or rollouts beside it")
+    return given[0]
 
 
 def resolve_unchanged(config: ConfigDict) -> Setup:

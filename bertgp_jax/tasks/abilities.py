@@ -1,5 +1,6 @@
 """What only some tasks can do. A task has an ability if it has that protocol's methods."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -23,6 +24,22 @@ class HasRollouts(Protocol):
 
     def rolled_out(self, rules: Rules, split: str, count: int, futures: int) -> RolledOut:
         """Measures all objectives on a split's first `count` instances, with rollouts."""
+
+
+@runtime_checkable
+class HasPolicies(Protocol):
+    """A task in which a function of an observation can decide, in place of rules."""
+
+    def measure_policy(self, policy: Callable[[Any], Any], split: str, count: int) -> np.ndarray:
+        """`[count, objectives]` All objectives on a split's first `count` instances."""
+
+
+@runtime_checkable
+class HasHandMadeRules(Protocol):
+    """A task that has names for more hand-made rules than its baselines."""
+
+    def is_hand_made(self, texts: Sequence[str]) -> bool:
+        """Whether each role's text is the name of a hand-made rule."""
 
 
 @runtime_checkable

@@ -83,10 +83,15 @@ def _check_padded(shops: Sequence[Jobs]) -> None:
         )
 
 
-def check_precision(jobs: Jobs, names: Sequence[str], resampled: bool = False) -> None:
-    """Refuses training jobs whose times span so much that float32 would lose their operations."""
+def check_precision(
+    jobs: Jobs, names: Sequence[str], resampled: bool = False, shifted: bool = True
+) -> None:
+    """Refuses training jobs whose times span so much that float32 would lose their operations.
+
+    `shifted` says whether far-off times are first moved towards 0, as in `fixed_sets`.
+    """
     times = np.array([time for job in jobs for step in job.operations for _, time in step])
-    release = np.array([job.release for job in _near_zero(jobs)])
+    release = np.array([job.release for job in (_near_zero(jobs) if shifted else jobs)])
     gaps, overdue = np.diff(release, prepend=release[0]), [job.release - job.due for job in jobs]
     # A resample is about as long as 200 orders, and may meet a long gap more than once.
     span = 2 * gaps.max() + 200 * gaps.mean() if resampled else release[-1]

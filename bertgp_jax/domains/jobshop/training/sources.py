@@ -18,6 +18,7 @@ from bertgp_jax.domains.jobshop.model.floor_scenarios import RandomFloor
 from bertgp_jax.domains.jobshop.model.scenarios import SCENARIOS, NamedScenario, Scenario
 from bertgp_jax.domains.jobshop.training.weeks import weeks_of
 from bertgp_jax.errors import InputError, questions, warn
+from bertgp_jax.runs.config.loading import checked
 from bertgp_jax.runs.config.plugins import of_kind
 
 SPLITS = ("train", "validation", "test")
@@ -40,6 +41,18 @@ class Source(NamedTuple):
     scenario: Scenario
     shops: Sets = {}
     derived: dict[str, str] = {}
+
+
+def scenario_of(config: ConfigDict) -> Scenario:
+    """The shops of a config as a `Scenario`, for the functions of `jobshop`.
+
+    So they can take a random floor, sets of files or a history, with the same splits as a run.
+
+    >>> import bertgp_jax as bertgp
+    >>> scenario_of(bertgp.get_config("gp:HH", {"floor.transport": (1, 5)})).floor_terminals
+    ('TRT',)
+    """
+    return load_scenario(checked(config)).scenario
 
 
 def load_scenario(config: ConfigDict) -> Source:

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import jax
+import numpy as np
 from jax import Array
 from ml_collections import ConfigDict
 
 from bertgp_jax.backend import runtime
 from bertgp_jax.backend.batching import rows
 from bertgp_jax.backend.programs import Program
+from bertgp_jax.domains.jobshop.environment.episodes import Policy, ShopEnvironment, measure_policy
 from bertgp_jax.domains.jobshop.export import export
 from bertgp_jax.domains.jobshop.instance import Instance
 from bertgp_jax.domains.jobshop.model.floor_scenarios import RandomFloor
@@ -38,6 +40,8 @@ from bertgp_jax.domains.jobshop.terminals.language import (
 )
 from bertgp_jax.domains.jobshop.terminals.named_rules import (
     FOR_NAMED_RULES,
+    NAMED_RULES,
+    RIVALS,
     general_pairs,
     named_pairs,
 )
@@ -211,12 +215,22 @@ class JobShop(Simulation):
 
     def rolled_out(self, rules: Rules, split: str, count: int, futures: int) -> RolledOut:
         """Measures all objectives on a split's first `count` shops, with rollouts."""
-        names, is_relative = self._plain((self.config.objective, *self.objectives))
+        names, _ = self._plain((self.config.objective, *self.objectives))
         found = rolled_out(self, rules, split, count, futures, [self._objectives[x] for x in names])
-        if is_relative.any():
-            (theirs,) = self.measure([self._relative_to], split, count, names)
-            found.values[:] /= relative.divisors(theirs, is_relative)
-        return found._replace(values=found.values[:, 1:])
+        return found._replace(values=self._made_relative(found.values[:, 1:], split))
+
+    def measure_policy(self, policy: Policy, split: str, count: int) -> np.ndarray:
+        """Measures all objectives of a policy that sees the evolved rules' terminals."""
+        shown = self.language.only(self.vocabulary.primitives.terminals)
+        aims = [self._objectives[name] for name in self._plain(self.objectives)[0]]
+        values = measure_policy(ShopEnvironment(self.scenario, shown, aims), policy, split, count)
+        return self._made_relative(values, split)
+
+    def is_hand_made(self, texts: Sequence[str]) -> bool:
+        """Whether both texts name hand-made rules, and so are no formulas and not `GENERAL`."""
+        routing, sequencing = (text.upper().replace(" ", "") for text in texts)
+        is_named = sequencing in NAMED_RULES["sequencing"] or sequencing in RIVALS
+        return routing in NAMED_RULES["routing"] and is_named
 
     def primitives_for(self, individuals: Sequence[Rules]) -> Primitives:
         """The primitives of the evolved and the named rules, and any more that these rules need.
@@ -285,6 +299,14 @@ class JobShop(Simulation):
     def _read_by_named_rules(self) -> set[str]:
         pairs = map(self.read, self.starting_pairs.values())
         return {name for rules in pairs for rule in rules for name in rule.terminals}
+
+    def _made_relative(self, values: np.ndarray, split: str) -> np.ndarray:
+        """Divides the relative ones of `[instances, objectives]` costs by the reference rules'."""
+        names, is_relative = self._plain(self.objectives)
+        if not is_relative.any():
+            return values
+        (theirs,) = self.measure([self._relative_to], split, len(values), names)
+        return values / relative.divisors(theirs, is_relative)
 
     def _make_recorder(self, language: Language, split: str, depth: int) -> Any:
         trees = Trees.with_room(language.primitives, len(ROLES), depth)
