@@ -25,6 +25,7 @@ from .domains.jobshop.planning.planner import schedule as schedule
 from .domains.jobshop.rollouts.dispatcher import Dispatcher as Dispatcher
 from .domains.jobshop.rollouts.dispatcher import OpenJob as OpenJob
 from .domains.jobshop.terminals.basic import Terminal as Terminal
+from .domains.jobshop.training.sources import scenario_of as scenario_of
 from .domains.tables.explainers.counterfactuals import explain_contrast as explain_contrast
 from .domains.tables.explainers.mimics import explain_globally as explain_globally
 from .domains.tables.explainers.mimics import explain_locally as explain_locally
@@ -65,6 +66,7 @@ from .surrogates.screening import nearest_neighbours as nearest_neighbours
 from .sweeps.driver import sweep as sweep
 from .sweeps.plan import Method as Method
 from .sweeps.plan import Sweep as Sweep
+from .sweeps.recording import record as record
 from .sweeps.report import report as report
 from .sweeps.retest import retest as retest
 from .tasks.rule_problem import RuleProblem as RuleProblem

@@ -98,6 +98,7 @@ def report(arguments: Namespace, overrides: dict[str, Any]) -> Outcome:
         scenarios=[*filter(None, arguments.scenarios.split(","))],
         names=_names(arguments.rename),
         rules=dict(map(_rule, arguments.rule)),
+        metrics=arguments.metric,
         plugins=arguments.plugins,
         figures=not arguments.no_figures,
         width=arguments.width,

@@ -75,8 +75,10 @@ def add_commands(parser: ArgumentParser) -> None:
     report.add_argument("--reference", metavar="METHOD", help=about)
     report.add_argument("--methods", default="", metavar="KEYS", help="axes to compare as methods")
     report.add_argument("--scenarios", default="", metavar="KEYS", help="axes to show as columns")
-    about = "add a row: rules such as 'CT;ATC', or a rule file; LABEL= may come first"
+    about = "add rules such as 'CT;ATC', or a rule file; LABEL= may come first"
     report.add_argument("--rule", metavar="RULES", help=about, **_REPEATED)
+    about = "draw a column of the runs' metrics.csv, such as encoder_loss"
+    report.add_argument("--metric", metavar="NAME", help=about, **_REPEATED)
     report.add_argument("--no-figures", action="store_true", help="write the tables alone")
     about = f"the figures' width (default: {COLUMN})"
     report.add_argument("--width", type=float, default=COLUMN, metavar="INCHES", help=about)

@@ -58,9 +58,9 @@ def summarise(
         if row["method"] != reference and theirs is not None:
             compare: Any = statistics.compare if row["runs"] else statistics.compare_with_value
             tests.append((row, compare(sign * values.get(cell, row["mean"]), sign * theirs)))
-    for (row, test), p in zip(tests, statistics.holm([x.p for _, x in tests]), strict=True):
+    for (row, test), holm in zip(tests, statistics.adjusted([x for _, x in tests]), strict=True):
         row |= {"reference": reference, "mark": test.mark(), "p": test.p, "a12": test.a12}
-        row |= {"holm_p": p, "holm_mark": test.mark(p)}
+        row |= {"holm_p": holm.p, "holm_mark": holm.mark()}
     return summary
 
 
@@ -75,11 +75,14 @@ def _costs(group: Sequence[Row]) -> dict[str, float]:
 
 
 def records(summary: Sequence[Row]) -> dict[str, str]:
-    """The reference's wins, draws and losses against each method, as in `3/1/0`."""
-    marks: dict[str, str] = {}
+    """The reference's wins, draws and losses against each method, as in `3/1/0`.
+
+    A comparison of too few seeds is none of these.
+    """
+    marks: dict[str, list[str]] = {}
     for row in summary:
-        if "mark" in row:
-            marks[row["method"]] = marks.get(row["method"], "") + row["mark"]
+        if row.get("mark", statistics.TOO_FEW) != statistics.TOO_FEW:
+            marks.setdefault(row["method"], []).append(row["mark"])
     return {method: "/".join(str(own.count(x)) for x in "+≈−") for method, own in marks.items()}
 
 

@@ -1,6 +1,7 @@
 """A sweep's figures: curves, box plots, fronts and the use of terminals."""
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from bertgp_jax.reports.grids import Headings
 from bertgp_jax.reports.statistics import half_width
 
 _AGAINST = {"generations": "generation", "simulations": "simulations", "seconds": "seconds"}
+_RULE_NAME = "the best hand-made rule"
 _RULE = {"color": "0.45", "linestyle": (0, (1, 2))}
 _TERMINALS = 24
 """The most terminals that are drawn."""
@@ -27,7 +29,7 @@ class Figures:
         methods: The methods' headings, by label.
         problems: The problems' headings, by label.
         width: The figures' width in inches.
-        rules: The test objective of each problem's best given rule.
+        rules: The test objective of each problem's best hand-made rule.
     """
 
     methods: Headings
@@ -38,9 +40,26 @@ class Figures:
     def curves(self, points: Sequence[Row], column: str) -> list[Picture]:
         """Draws the curves of `test_objective` or `nodes`, from a row per run and generation."""
         is_test = column == "test_objective"
-        cells, name = grouped(points), "curves" if is_test else "sizes"
-        what = _objective(points) if is_test else "nodes"
-        made = []
+        name, what = ("curves", _objective(points)) if is_test else ("sizes", "nodes")
+        return self._curves(name, f"The {what} of each generation's champion", points, column, what)
+
+    def metrics(self, points: Sequence[Row]) -> list[Picture]:
+        """Draws the curves of the methods' own metrics, from rows of `metric` and `value`."""
+        made, names = [], distinct(points, "metric")
+        for metric in names:
+            own = [point for point in points if point["metric"] == metric]
+            is_plain = re.fullmatch(r"[a-z][a-z0-9_]{0,60}", metric)  # and so fit for a file's name
+            name = f"metric_{metric if is_plain else names.index(metric) + 1}"
+            made += self._curves(
+                name, f"The metric {metric}", own, "value", metric.replace("_", " ")
+            )
+        return made
+
+    def _curves(
+        self, name: str, subject: str, points: Sequence[Row], column: str, label: str
+    ) -> list[Picture]:
+        """Draws a column against the generations, the simulations and the seconds."""
+        cells, made = grouped(points), []
         for title, against in _AGAINST.items():
 
             def draw(axes: Any, problem: str, against: str = against) -> None:
@@ -56,34 +75,41 @@ class Figures:
                 axes.xaxis.set_major_formatter(
                     lambda x, _: f"{x / 1000:g}k" if x >= 1e3 else f"{x:g}"
                 )
-                if is_test:
-                    self._draw_best_rule(axes, problem)
+                if name == "curves" and np.isfinite(self.rules.get(problem, np.inf)):
+                    axes.axhline(self.rules[problem], **_RULE)
 
-            caption = f"The {what} of each generation's champion: means, with 95% confidence bands."
-            made += self._pictures(f"{name}_{title}", caption, points, draw, (against, what))
+            caption = f"{subject}: means, with 95% confidence bands."
+            made += self._pictures(f"{name}_{title}", caption, points, draw, (against, label))
         return made
 
     def boxes(self, runs: Sequence[Row]) -> list[Picture]:
-        """Draws box plots of the runs' test objectives."""
+        """Draws box plots of the runs' test objectives, with each method's name beside its box."""
         cells, order = grouped(runs), distinct(runs, "method")
+        names = [panels.wrapped([", ".join(self.methods[x])], self.width / 2.8) for x in order]
 
         def draw(axes: Any, problem: str) -> None:
             for method, own in self._by_method(cells, problem):
                 values = np.array([run["test_objective"] for run in own])
-                values, place = values[np.isfinite(values)], order.index(method) + 1
-                thin = {f"{x}props": {"linewidth": 0.6} for x in ("box", "whisker", "cap")}
-                thin["medianprops"] = {"linewidth": 1.2, "color": "black"}  # type: ignore[dict-item]
-                axes.boxplot(values, positions=[place], widths=0.6, showfliers=False, **thin)
-                x = place + np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
+                values, place = values[np.isfinite(values)], order.index(method)
+                thin: Any = {f"{x}props": {"linewidth": 0.6} for x in ("box", "whisker", "cap")}
+                thin |= {"medianprops": {"linewidth": 1.2, "color": "black"}, "showfliers": False}
+                axes.boxplot(
+                    values, positions=[place], widths=0.6, orientation="horizontal", **thin
+                )
+                y = place + np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
                 look = self._style(method) | {"linestyle": "", "markeredgewidth": 0.5}
-                axes.plot(x, values, markersize=2.2, **look)
-            axes.set_xticks(range(1, len(order) + 1), [*map(str, range(1, len(order) + 1))])
-            axes.set_xlim(0.4, len(order) + 0.6)
-            axes.locator_params("y", nbins=4)
-            self._draw_best_rule(axes, problem)
+                axes.plot(values, y, markersize=2.2, **look)
+            axes.set_yticks(range(len(order)), names)
+            axes.set_ylim(len(order) - 0.4, -0.6)
+            axes.locator_params("x", nbins=4)
+            if np.isfinite(self.rules.get(problem, np.inf)):
+                axes.axvline(self.rules[problem], **_RULE)
 
         caption = f"The {_objective(runs)} of each run, with the median and the quartiles."
-        return self._pictures("boxes", caption, runs, draw, ("method", _objective(runs)))
+        lines = len(names) * max(name.count("\n") + 1.6 for name in names)
+        settings: Any = {"labels": (_objective(runs), ""), "full_height": 0.25 + 0.11 * lines}
+        settings["legend"] = {_RULE_NAME: _RULE} if self.rules else {}
+        return panels.pictures("boxes", caption, self.problems, draw, width=self.width, **settings)
 
     def fronts(
         self, fronts: Mapping[tuple[str, str], np.ndarray], names: Mapping[str, Sequence[str]]
@@ -125,6 +151,7 @@ class Figures:
             axes.set_yticks(np.arange(len(ticks)) + 0.5, ticks)
             axes.invert_yaxis()
             bar = axes.figure.colorbar(mesh, aspect=3 + len(ticks))
+            bar.set_label("mean uses", fontsize=6)
             bar.ax.tick_params(length=2, labelsize=6)
 
         lines = len(ticks) * max(tick.count("\n") + 1 for tick in ticks)
@@ -135,14 +162,9 @@ class Figures:
     def _pictures(
         self, name: str, caption: str, rows: Sequence[Row], draw: Any, labels: tuple[str, str]
     ) -> list[Picture]:
-        legend = {}
-        for number, method in enumerate(distinct(rows, "method"), start=1):
-            text, look = ", ".join(self.methods[method]), self._style(method)
-            if name == "boxes":
-                text, look = f"{number}: {text}", look | {"linestyle": ""}
-            legend[text] = look
-        if self.rules and name.startswith(("curves", "boxes")):
-            legend["the best given rule"] = _RULE
+        legend = {", ".join(self.methods[x]): self._style(x) for x in distinct(rows, "method")}
+        if self.rules and name.startswith("curves"):
+            legend[_RULE_NAME] = _RULE
         shown = {problem: self.problems[problem] for problem in distinct(rows, "problem")}
         settings: Any = {"width": self.width, "labels": labels, "legend": legend}
         return panels.pictures(name, caption, shown, draw, **settings) if shown else []
@@ -154,10 +176,6 @@ class Figures:
 
     def _style(self, method: str) -> dict[str, Any]:
         return panels.style([*self.methods].index(method))
-
-    def _draw_best_rule(self, axes: Any, problem: str) -> None:
-        if np.isfinite(self.rules.get(problem, np.inf)):
-            axes.axhline(self.rules[problem], **_RULE)
 
 
 def _objective(rows: Sequence[Row]) -> str:

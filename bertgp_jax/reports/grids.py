@@ -30,7 +30,7 @@ class Section(NamedTuple):
     @property
     def text(self) -> str:
         """The section's blocks as aligned plain text."""
-        return "\n\n".join(tables.aligned(block.rows) for block in self.blocks)
+        return "\n\n".join(tables.aligned(*block) for block in self.blocks)
 
 
 def blocks(
@@ -45,7 +45,7 @@ def blocks(
     Args:
         corner: The heading of the first column.
         rows: The rows' headings, by label. A row without cells is left out.
-        columns: The columns' headings, by label.
+        columns: The columns' headings, by label. Those that begin alike are put side by side.
         cells: Each cell's text, by the labels of its row and column.
         totals: Further columns by heading, each with its text by row.
     """
@@ -53,7 +53,9 @@ def blocks(
     if not labels:
         return []
     parts = [([corner], [", ".join(rows[row]) for row in labels])]
-    parts += [([*columns[x]], [cells.get((row, x), "-") for row in labels]) for x in columns]
+    parts += [
+        ([*columns[x]], [cells.get((row, x), "-") for row in labels]) for x in _grouped(columns)
+    ]
     parts += [([x], [own.get(row, "") for row in labels]) for x, own in (totals or {}).items()]
     head = max(len(heading) for heading, _ in parts)
     names, *others = [[""] * (head - len(heading)) + heading + body for heading, body in parts]
@@ -76,6 +78,16 @@ def blocks(
         for i in range(head, len(lines), HEIGHT):
             result.append(Block(header + lines[i : i + HEIGHT], len(header)))
     return result
+
+
+def _grouped(columns: Headings) -> list[str]:
+    """The labels, ordered by each line of their headings in turn, as those first appear."""
+    places: dict[tuple[str, ...], int] = {}
+    keys = {
+        label: [places.setdefault(tuple(lines[: k + 1]), len(places)) for k in range(len(lines))]
+        for label, lines in columns.items()
+    }
+    return sorted(columns, key=keys.__getitem__)
 
 
 def means(rows: Mapping[tuple[str, str], Row], sign: int = 1) -> dict[tuple[str, str], str]:

@@ -1,11 +1,12 @@
 """The tables of a sweep's report."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from bertgp_jax.reports import comparison, grids
 from bertgp_jax.reports.comparison import Row, number
 from bertgp_jax.reports.grids import Block, Headings, Section
-from bertgp_jax.reports.statistics import Ranking
+from bertgp_jax.reports.statistics import TOO_FEW, Ranking
 
 _MEASURES = (
     ("hypervolume", -1, "Hypervolume", "Of each run's front on the test set; higher is better."),
@@ -13,6 +14,16 @@ _MEASURES = (
     ("nodes", 1, "Rule sizes", "The nodes of all of a run's rules."),
     ("training_seconds", 1, "Training times", "Seconds to the last generation, without compiling."),
 )
+
+
+_BEST, _ITS_NAME = "\nbest", "\nname"  # labels that no method has
+
+
+class Rules(NamedTuple):
+    """A report's fixed rules: their rows of a summary, and each problem's best hand-made one."""
+
+    rows: Sequence[Row]
+    best: Mapping[str, str]
 
 
 def legend(reference: str) -> str:
@@ -26,33 +37,47 @@ def legend(reference: str) -> str:
 def sections(
     runs: Sequence[Row],
     summary: Sequence[Row],
+    rules: Rules,
     rankings: Mapping[str, Ranking],
     reference: str,
     methods: Headings,
     problems: Headings,
 ) -> list[Section]:
-    """The tables of a sweep's report, beginning with the main table of results."""
+    """The tables of a sweep's report, beginning with the main table and the rules'."""
 
     def by_cell(rows: Sequence[Row]) -> dict[tuple[str, str], Row]:
         return {(row["method"], row["problem"]): row for row in rows}
 
-    def of_means(rows: Sequence[Row], sign: int, ranking: Ranking | None = None) -> list[Block]:
-        totals = {"W/D/L": comparison.records(rows)} if comparison.records(rows) else {}
-        if ranking:
-            totals["rank"] = dict(zip(ran, map(number, ranking.mean_ranks), strict=True))
-        return grids.blocks("method", methods, problems, grids.means(by_cell(rows), sign), totals)
+    def of_means(rows: Sequence[Row], sign: int, corner: str = "method") -> list[Block]:
+        cells = grids.means(by_cell(rows), sign)
+        return grids.blocks(corner, methods, problems, cells, _records(rows))
 
     def of_each(text: str, needs: str) -> list[Block]:
         cells = {cell: text.format(**row) for cell, row in by_cell(summary).items() if needs in row}
         return grids.blocks("method", methods, problems, cells)
 
     ran, name = comparison.distinct(runs, "method"), ", ".join(methods[reference])
+    best = [
+        x | {"method": _BEST}
+        for x in map(dict, rules.rows)
+        if rules.best.get(x["problem"]) == x["method"]
+    ]
+    main = [*(row for row in summary if row["runs"]), *best]
+    cells, totals = grids.means(by_cell(main)), _records(main)
+    cells |= {(_ITS_NAME, x): ", ".join(methods[label]) for x, label in rules.best.items()}
+    if ranking := rankings.get("problems"):
+        totals["rank"] = dict(zip(ran, map(number, ranking.mean_ranks), strict=True))
+    headings = {**methods, _BEST: ["best hand-made rule"], _ITS_NAME: ["its name"]}
     note = legend(name)
-    if len(methods) > 1:
+    if "W/D/L" in totals:
         note += f" W/D/L counts those wins, draws and losses of {name}."
-    if any(not row["runs"] for row in summary):
-        note += " A given rule has one value, and the signed-rank test."
-    made = [Section("Results", note, of_means(summary, 1, rankings.get("problems")))]
+    if best:
+        note += " A rule has one value, and the signed-rank test."
+    if any(row.get("mark") == TOO_FEW for row in main):
+        note += " To reach 0.05, a test needs 4 seeds of each method, or 6 against a rule."
+    made = [Section("Results", note, grids.blocks("method", headings, problems, cells, totals))]
+    note = f"The test objective of each given and each named rule, with its mark against {name}."
+    made.append(Section("Rules", note, of_means(rules.rows, 1, "rule")))
     note = f"A12: the chance that a run of {name} beats a run of the method, or the rule."
     made.append(Section("Effect sizes", note, of_each("{a12:.2f}", "p")))
     note = "p, then p after Holm's adjustment, which spans this whole table."
@@ -65,6 +90,11 @@ def sections(
             made.append(Section(title, note, of_means(rows, sign)))
     note = "The finished runs, and the mean simulations of one."
     return [*made, Section("Budgets", note, of_each("{runs} × {simulations:,.0f}", "simulations"))]
+
+
+def _records(rows: Sequence[Row]) -> dict[str, dict[str, str]]:
+    """The column of wins, draws and losses, if there are any."""
+    return {"W/D/L": records} if (records := comparison.records(rows)) else {}
 
 
 def _ranks(rankings: Mapping[str, Ranking], methods: Headings) -> list[Block]:

@@ -9,6 +9,8 @@ import numpy as np
 LEVEL = 0.05
 EXACT_RUNS, EXACT_BLOCKS = 20, 30
 """The runs of a method, and the blocks, from which the usual approximations replace exact tests."""
+TOO_FEW = "too few seeds"
+"""The mark of a test that no results could have made significant."""
 
 
 class Comparison(NamedTuple):
@@ -17,15 +19,17 @@ class Comparison(NamedTuple):
     Attributes:
         a12: Vargha and Delaney's effect size: the chance that a run of the reference beats a
             run of the method, ties counting half.
+        least_p: The lowest p that this many runs could give.
     """
 
     p: float
     a12: float
+    least_p: float
 
-    def mark(self, p: float | None = None) -> str:
-        """`+` if the reference is significantly better, `−` if worse, else `≈`, as in the paper."""
-        if not (self.p if p is None else p) < LEVEL:
-            return "≈"
+    def mark(self) -> str:
+        """`+` if the reference is significantly better, `−` if worse, else `≈` or `TOO_FEW`."""
+        if not self.p < LEVEL:
+            return "≈" if self.least_p < LEVEL else TOO_FEW
         return "+" if self.a12 > 0.5 else "−"
 
 
@@ -37,7 +41,8 @@ def compare(method: Sequence[float], reference: Sequence[float]) -> Comparison:
     p = 1.0 if math.isnan(test.pvalue) else float(test.pvalue)
     if min(len(method), len(reference)) < EXACT_RUNS:
         p = _exact_p(stats.rankdata([*method, *reference]), len(method))
-    return Comparison(p, float(test.statistic) / (len(method) * len(reference)))
+    orders = math.comb(len(method) + len(reference), len(method))
+    return Comparison(p, float(test.statistic) / (len(method) * len(reference)), 2 / orders)
 
 
 def compare_with_value(value: float, reference: Sequence[float]) -> Comparison:
@@ -46,7 +51,7 @@ def compare_with_value(value: float, reference: Sequence[float]) -> Comparison:
 
     gaps = np.array([0.0 if own == value else value - own for own in reference])
     p = float(stats.wilcoxon(np.nan_to_num(gaps)).pvalue) if np.count_nonzero(gaps) > 1 else 1.0
-    return Comparison(p, float(np.mean(np.sign(gaps) + 1) / 2))
+    return Comparison(p, float(np.mean(np.sign(gaps) + 1) / 2), 2 / 2 ** len(gaps))
 
 
 def _exact_p(ranks: np.ndarray, count: int) -> float:
@@ -68,6 +73,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     raised = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)
     return np.minimum(np.maximum.accumulate(raised), 1)[order.argsort()].tolist()
+
+
+def adjusted(tests: Sequence[Comparison]) -> list[Comparison]:
+    """The tests after Holm's adjustment, which also raises the lowest p that each could give."""
+    p_values, least = holm([x.p for x in tests]), holm([x.least_p for x in tests])
+    return [Comparison(p, x.a12, low) for x, p, low in zip(tests, p_values, least, strict=True)]
 
 
 class Ranking(NamedTuple):

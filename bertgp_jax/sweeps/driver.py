@@ -21,6 +21,7 @@ from bertgp_jax.sweeps.config import get_sweep
 from bertgp_jax.sweeps.jobs import Job, Worker, WorkerDiedError
 from bertgp_jax.sweeps.local import local_workers
 from bertgp_jax.sweeps.plan import Cell, Sweep, cells_of, seeds_of
+from bertgp_jax.sweeps.recorded import is_recorded
 from bertgp_jax.sweeps.resuming import as_begun, finished_seeds
 from bertgp_jax.sweeps.store import Entry
 
@@ -132,7 +133,13 @@ def _stored_state(
         raise InputError(f"{path} is the folder of a single run; choose a new folder")
     with contextlib.ExitStack() as stack:
         if (path / store.MANIFEST).exists():  # cells keep the folders that they were given then
-            known = {each[:2]: each.path.rpartition("/")[0] for each in store.read_manifest(path)}
+            entries = store.read_manifest(path)
+            taken = {each[:2] for each in entries if is_recorded(each)}
+            if both := taken & {cell[:2] for cell in cells}:
+                raise InputError(
+                    f"{path} has recorded runs of {min(both)[0]}; choose another label"
+                )
+            known = {each[:2]: each.path.rpartition("/")[0] for each in entries}
             cells = [cell._replace(folder=known.get(cell[:2], cell.folder)) for cell in cells]
             cells = [as_begun(path, cell) for cell in cells]
             if any(on_change) and not dry_run:  # or one shard might set another's new run aside

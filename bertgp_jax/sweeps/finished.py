@@ -8,7 +8,7 @@ from bertgp_jax.errors import InputError, unknown, warn
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.plugin_code import Code
 from bertgp_jax.runs.store.result import Result
-from bertgp_jax.sweeps import store
+from bertgp_jax.sweeps import recorded, store
 from bertgp_jax.sweeps.axes import Axes, axes_of, filled, label_of, shown
 from bertgp_jax.sweeps.store import Entry
 
@@ -23,6 +23,7 @@ class Finished(NamedTuple):
     method_axes: Axes
     problem_axes: Axes
     code: Code | None = None
+    is_recorded: bool = False  # whether a user's own loop made it
 
     @property
     def method(self) -> str:
@@ -39,28 +40,39 @@ def read_sweep(workdir: Path) -> tuple[list[Finished], list[Entry]]:
     """Returns a sweep's finished runs, of which there must be one, and the unfinished ones."""
     runs, missing = [], []
     for entry in store.read_manifest(workdir):
-        path = workdir / entry.path
+        path, is_recorded = workdir / entry.path, recorded.is_recorded(entry)
         try:
-            result, curve = Result.load(path), store.read_curve(path)
-            record = folder.Record.load(path)
-            config = folder.settings_of(record.config)
-            config["seed"] = None
-            whole = result.completes(config["generations"])
+            run = _read_recorded(entry, path) if is_recorded else _read_run(entry, path)
         except InputError as error:
-            whole = False
-            if (path / folder.RESULT).exists():
+            run = None
+            if (path / (recorded.FILE if is_recorded else folder.RESULT)).exists():
                 warn(str(error))
-        if whole:
-            axes = (
-                axes_of(entry.method, "method", config),
-                axes_of(entry.problem, "scenario", config),
-            )
-            runs.append(Finished(entry.seed, result, curve, config, *axes, record.code))
+        if run:
+            runs.append(run)
         else:
             missing.append(entry)
     if not runs:
         raise InputError(f"{workdir}: none of its {len(missing)} runs has finished yet")
     return _kept_apart(_with_versions(runs)), missing
+
+
+def _read_run(entry: Entry, path: Path) -> Finished | None:
+    result, curve, record = Result.load(path), store.read_curve(path), folder.Record.load(path)
+    config = folder.settings_of(record.config) | {"seed": None}
+    if not result.completes(config["generations"]):
+        return None
+    return Finished(entry.seed, result, curve, config, *_axes(entry, config), record.code)
+
+
+def _read_recorded(entry: Entry, path: Path) -> Finished:
+    run = recorded.load(path)
+    result, config = run.result(entry.seed), folder.settings_of(run.config)
+    curve = {x["generation"]: x["test_objective"] for x in result.history if "test_objective" in x}
+    return Finished(entry.seed, result, curve, config, *_axes(entry, config), run.code, True)
+
+
+def _axes(entry: Entry, config: dict[str, Any]) -> tuple[Axes, Axes]:
+    return axes_of(entry.method, "method", config), axes_of(entry.problem, "scenario", config)
 
 
 def regrouped(

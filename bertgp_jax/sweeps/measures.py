@@ -2,32 +2,42 @@
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from bertgp_jax.errors import looked_up
 from bertgp_jax.reports import indicators
 from bertgp_jax.runs import front
-from bertgp_jax.sweeps.finished import Finished
+from bertgp_jax.sweeps.finished import Finished, problems_of
 
 Rows = list[dict[str, Any]]
-SIZE_POINTS = 25
-"""The approximate number of points in a curve of sizes."""
+POINTS = 25
+"""The approximate number of points in a curve of sizes, or of another metric."""
+_STEPS = ("generation", "seconds", "simulations")
 _TERMINAL = re.compile(r"(?<![^\s)])[A-Za-z_]\w*")
 
 
 def run_rows(runs: Sequence[Finished]) -> Rows:
-    """Returns a row for each run: its test result, cost and rules, and its front's indicators."""
-    costs = ("test_objective", "nodes", "simulations", "seconds", "compile_seconds")
-    rows = [
-        _run_columns(run)
-        | {name: getattr(run.result, name) for name in costs}
-        | run.result.rules
-        | {"made_of": " + ".join(run.result.methods)}
-        | {"training_seconds": run.result.history[-1]["seconds"]}
-        for run in runs
-    ]
+    """Returns a row for each run: its axes, test result, cost and rules, and its indicators."""
+    problems, rows = problems_of(runs), []
+    keys = dict.fromkeys(key for run in runs for key in run.method_axes)
+    for run in runs:
+        result, own = run.result, dict.fromkeys(keys, "") | run.method_axes
+        # `method` is the whole label, so the name that it begins with needs another heading.
+        axes = {"base_method": own.pop("method", ""), **own, **problems[run.problem]}
+        if "method" in axes:
+            axes["base_method"] = axes.pop("method")
+        row = _run_columns(run)
+        row |= {key: value for key, value in axes.items() if key not in row}
+        row["test_objective"] = result.test_objective
+        if result.rules:
+            row["nodes"] = result.nodes
+        row |= {x: getattr(result, x) for x in ("simulations", "seconds", "compile_seconds")}
+        training = result.seconds if run.is_recorded else result.history[-1]["seconds"]
+        made_of = " + ".join(result.methods)
+        rows.append(row | result.rules | {"made_of": made_of, "training_seconds": training})
     rivals: dict[str, list[int]] = {}
     for i, run in enumerate(runs):
         if has_front(run):
@@ -61,24 +71,37 @@ def front_of(run: Finished) -> np.ndarray:
 def curve_rows(runs: Sequence[Finished]) -> Rows:
     """Returns a row for each run and each generation whose champion was tested."""
     return [
-        _point(run, generation) | {"test_objective": value}
+        _point(run, row) | {"test_objective": run.curve[row["generation"]]}
         for run in runs
-        for generation, value in run.curve.items()
-        if 0 <= generation < len(run.result.history)
+        for row in run.result.history
+        if row["generation"] in run.curve
     ]
 
 
 def size_rows(runs: Sequence[Finished]) -> Rows:
-    """Returns rows of the champion's and the mean size, at evenly spaced generations of each
-    run."""
-    rows = []
-    for run in runs:
-        last, every = run.result.generations, -(-run.config["generations"] // SIZE_POINTS)
-        for generation in sorted({*range(0, last, every or 1), last}):
-            row = run.result.history[generation]
-            sizes = {"nodes": row["champion_nodes"], "mean_nodes": row["mean_nodes"]}
-            rows.append(_point(run, generation) | sizes)
-    return rows
+    """Returns rows of the champion's and the mean size, at some generations of each run."""
+    return [
+        _point(run, row) | {"nodes": row["champion_nodes"], "mean_nodes": row.get("mean_nodes", "")}
+        for run in runs
+        for row in _thinned(run)
+        if "champion_nodes" in row
+    ]
+
+
+def metric_rows(runs: Sequence[Finished], names: Sequence[str]) -> Rows:
+    """Returns rows of these columns of the runs' histories, at some generations of each run."""
+    rows = (row for run in runs for row in run.result.history) if names else ()
+    known = {name: None for row in rows for name, x in row.items() if not isinstance(x, str)}
+    for name in (*_STEPS, "test_objective"):
+        known.pop(name, None)
+    looked_up("metric of this sweep", names, known)
+    return [
+        _point(run, row) | {"metric": name, "value": row[name]}
+        for name in names
+        for run in runs
+        for row in _thinned(run)
+        if name in row
+    ]
 
 
 def terminal_rows(runs: Sequence[Finished]) -> Rows:
@@ -102,8 +125,11 @@ def _run_columns(run: Finished) -> dict[str, Any]:
     return cell | {"seed": run.seed, "objective": run.result.objective}
 
 
-def _point(run: Finished, generation: int) -> dict[str, Any]:
-    row = run.result.history[generation]
-    return _run_columns(run) | {
-        name: row[name] for name in ("generation", "seconds", "simulations")
-    }
+def _point(run: Finished, row: Mapping[str, Any]) -> dict[str, Any]:
+    return _run_columns(run) | {name: row[name] for name in _STEPS}
+
+
+def _thinned(run: Finished) -> Rows:
+    """The history at evenly spaced generations, and the last. A recorded curve stays whole."""
+    history, every = run.result.history, -(-run.config["generations"] // POINTS)
+    return history if run.is_recorded else [*history[: -1 : every or 1], history[-1]]

@@ -167,7 +167,7 @@ def _cells(
         taken = (*_OF_TASK, *setup.task.config_keys())
         own = [k for k in axes if k not in taken and not k.startswith(("scenario", "files."))]
         method = {"method": str(label)} | {key: shown(values[key]) for key in own}
-        folder = f"runs/{_folder(method, axes)}/{_folder(problem, axes)}"
+        folder = f"runs/{folder_name(method, axes)}/{folder_name(problem, axes)}"
         overrides = settings | varied | kept | sent
         cells.append(Cell(label_of(method), label_of(problem), name, overrides, folder))
     return cells
@@ -207,7 +207,7 @@ def _check(sweep: Sweep) -> None:
         raise InputError(f"a sweep may have at most {MAX_RUNS:,} runs")
 
 
-def _folder(own: Axes, varied: Container[str]) -> str:
+def folder_name(own: Axes, varied: Container[str]) -> str:
     """Names a folder by the varied values, and adds a digest if that does not spell the label."""
     label = label_of(own)
     parts = (

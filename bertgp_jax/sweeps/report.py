@@ -17,15 +17,15 @@ from bertgp_jax.reports import comparison, documents, panels, sections
 from bertgp_jax.reports.figures import Figures
 from bertgp_jax.reports.grids import Block, Section
 from bertgp_jax.reports.statistics import Ranking
-from bertgp_jax.runs.store.rule_files import read_rules
-from bertgp_jax.sweeps import axes, measures, store
+from bertgp_jax.sweeps import axes, measures, rivals, store
 from bertgp_jax.sweeps.finished import Finished, problems_of, read_sweep, regrouped
 from bertgp_jax.sweeps.plan import Sweep
 from bertgp_jax.sweeps.store import Entry
-from bertgp_jax.sweeps.testing import Tester, parts_of_task
+from bertgp_jax.sweeps.testing import Tester
 
-Given = Mapping[str, Sequence[str] | str | Path]
-_FIGURE = re.compile(r"((curves|sizes)_[a-z]+|boxes|fronts|terminals)(_\d+)?\.(pdf|svg|png)")
+_FIGURE = re.compile(
+    r"((curves|sizes)_[a-z]+|metric_.+|boxes|fronts|terminals)(_\d+)?\.(pdf|svg|png)"
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,8 @@ def report(
     methods: Sequence[str] = (),
     scenarios: Sequence[str] = (),
     names: Mapping[str, str] | None = None,
-    rules: Given | None = None,
+    rules: rivals.Given | None = None,
+    metrics: Sequence[str] = (),
     plugins: Sequence[Sweep | str] = (),
     figures: bool = True,
     width: float = panels.COLUMN,
@@ -68,7 +69,8 @@ def report(
         methods: Axes, as config keys, whose values are to be compared as methods.
         scenarios: Axes whose values are to get columns of their own, as the task's settings do.
         names: New names for axes, values, methods or rules, such as `{"shop.utilisation": "U"}`.
-        rules: Further rows by label: a name or a text for each role, or a rule file.
+        rules: Further rules by label: a name or a text for each role, or a rule file.
+        metrics: Columns of the runs' metrics.csv to draw curves of, such as `encoder_loss`.
         plugins: The sweeps or config files with the runs' own task or scenario, to test `rules`.
         figures: Whether to draw the figures, which takes most of the time.
         width: The figures' width in inches.
@@ -91,15 +93,23 @@ def report(
         raise unknown("method with finished runs", reference, known)
     reference = [*rows][-1] if reference is None else known[reference]
 
-    values = _tested(Tester(path, plugins), as_run, finished, extras.rules, rules)
+    named, own_metrics = rivals.named_rules(finished), measures.metric_rows(finished, metrics)
+    tested = rivals.given_rules(Tester(path, plugins), as_run, finished, extras.rules, rules)
     runs = measures.run_rows(finished)
-    summary = comparison.summarise(runs, reference, rules=values)
+    summary = comparison.summarise(runs, reference, rules={x[:2]: x.value for x in tested})
     for row in summary:
         row["method_name"] = ", ".join(headings[row["method"]])
         row["problem_name"] = ", ".join(problems[row["problem"]])
     _warn_of_zeros(finished)
     rankings = comparison.rankings(runs, summary)
-    parts = sections.sections(runs, summary, rankings, reference, headings, problems)
+    every = [*tested, *(x for x in named if x.label not in headings)]
+    of_rules = comparison.summarise(runs, reference, rules={x[:2]: x.value for x in every})
+    headings |= {x.label: (x.label,) for x in every if x.label not in headings}
+    best = rivals.best_hand_made(every)
+    fixed = sections.Rules(
+        [x for x in of_rules if not x["runs"]], {k: x.label for k, x in best.items()}
+    )
+    parts = sections.sections(runs, summary, fixed, rankings, reference, headings, problems)
     parts += _provenance(runs, missing, headings)
     result = Report(
         folder=path / "report",
@@ -117,10 +127,12 @@ def report(
 
     tidy = {"runs": runs, "summary": summary, "curves": measures.curve_rows(finished)}
     tidy |= {"sizes": measures.size_rows(finished), "terminals": measures.terminal_rows(finished)}
-    best = {x: min(own) for x in columns if (own := [v for k, v in values.items() if k[1] == x])}
-    pictures = (
-        _pictures(Figures(headings, problems, width, best), finished, tidy) if figures else []
-    )
+    tidy["metrics"] = own_metrics
+    tidy["rules"] = [
+        {"rule": x.label, "problem": x.problem, "test_objective": x.value} for x in every
+    ]
+    drawing = Figures(headings, problems, width, {k: x.value for k, x in best.items()})
+    pictures = _pictures(drawing, finished, tidy) if figures else []
     files = documents.files("report", "Sweep report", notes, parts, pictures)
     files |= {f"{name}.csv": csv_text(table) for name, table in tidy.items() if table}
     files["ranks.csv"] = csv_text(
@@ -133,42 +145,9 @@ def report(
         for name in filter(_FIGURE.fullmatch, os.listdir(result.folder) if figures else ()):
             if name not in files:  # of an earlier report with more pages
                 (result.folder / name).unlink()
-    text = "\n\n".join(filter(None, [parts[0].text, parts[0].note, *notes[::-1]]))
+    of_given = parts[1].text if tested else ""
+    text = "\n\n".join(filter(None, [parts[0].text, parts[0].note, of_given, *notes[::-1]]))
     return dataclasses.replace(result, text=text)
-
-
-def _tested(
-    tester: Tester, as_run: list[Finished], finished: list[Finished], stored: Given, asked: Given
-) -> dict[tuple[str, str], float]:
-    """Tests the given rules, and returns their results by their label and the problem's.
-
-    A `stored` rule that cannot be tested leaves a gap, and an `asked` one raises `InputError`.
-    """
-    if not stored and not asked:
-        return {}
-    values: dict[tuple[str, str], float] = {}
-    cells: dict[str, list[Finished]] = {}
-    for run, moved in zip(as_run, finished, strict=True):
-        cells.setdefault(moved.problem, []).append(run)
-    for problem, runs in cells.items():
-        setup, texts = None, {}
-        for label, given in {**stored, **asked}.items():
-            try:
-                if len({run.problem for run in runs}) > 1:
-                    raise InputError("its methods were tested on different scenarios")
-                setup = setup or tester.setup(min(runs, key=lambda x: len(parts_of_task(x))), {})
-                own = (
-                    read_rules(given, setup.task.roles) if isinstance(given, str | Path) else given
-                )
-                setup.task.read(own)
-                texts[label, problem] = own
-            except InputError as error:
-                if label in asked:
-                    raise InputError(f"the rule {label} on {problem}: {error}") from None
-                warn(f"a rule of the sweep is left out: {error}")
-        if setup and texts:
-            values |= dict(zip(texts, tester.means(setup, [*texts.values()]), strict=True))
-    return values
 
 
 def _warn_of_zeros(runs: list[Finished]) -> None:
@@ -189,6 +168,7 @@ def _pictures(
     return [
         *figures.curves(tidy["curves"], "test_objective"),
         *figures.curves(tidy["sizes"], "nodes"),
+        *figures.metrics(tidy["metrics"]),
         *figures.boxes(tidy["runs"]),
         *figures.fronts({cell: np.concatenate(own) for cell, own in fronts.items()}, names),
         *(figures.terminals(tidy["terminals"]) if tidy["terminals"] else ()),

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bertgp_jax.errors import InputError
+from bertgp_jax.errors import InputError, warn
 from bertgp_jax.io import progress as shown_as
 from bertgp_jax.io.files import csv_text
 from bertgp_jax.io.locks import locked
@@ -53,6 +53,10 @@ def retest(
     """
     path, grid, names = Path(workdir), grid or {}, names or {}
     (runs, missing), tester = read_sweep(path), Tester(path, plugins)
+    if policies := dict.fromkeys(run.method for run in runs if not run.result.rules):
+        warn(f"a folder holds no policy's code, so these are left out: {', '.join(policies)}")
+    if not (runs := [run for run in runs if run.result.rules]):
+        raise InputError(f"{path}: none of its runs has rules to test")
     tests = _tests(runs, grid, tester)
     trained, methods = problems_of(runs), {run.method: run.method_axes for run in runs}
     keys = [*dict.fromkeys(key for own, *_ in tests.values() for key in own)]

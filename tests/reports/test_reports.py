@@ -11,8 +11,24 @@ def test_the_rank_sum_test_by_hand():
     worse = statistics.compare([5, 6, 7, 8], [1, 2, 3, 4])
     assert (worse.p, worse.a12, worse.mark()) == (pytest.approx(2 / 70), 1, "+")
     assert statistics.compare([1, 2, 3, 4], [5, 6, 7, 8]).mark() == "−"
-    assert statistics.compare([1, 1], [1, 1]) == (1, 0.5)
-    assert statistics.compare([1, 3, 5], [2, 4, 6]).mark() == "≈"
+    assert statistics.compare([1, 1], [1, 1]) == (1, 0.5, 2 / 6)
+    assert statistics.compare([1, 3, 5, 7], [2, 4, 6, 8]).mark() == "≈"
+
+
+def test_a_test_that_could_not_have_been_significant_says_so():
+    assert statistics.compare([4, 5, 6], [1, 2, 3]).mark() == "too few seeds"
+    assert statistics.compare([4, 5, 6, 7, 8], [1, 2, 3]).mark() == "+"
+    marks = [statistics.compare_with_value(9, range(n)).mark() for n in (5, 6)]
+    assert marks == ["too few seeds", "+"]
+    twice = statistics.adjusted([statistics.compare([5, 6, 7, 8], [1, 2, 3, 4])] * 2)
+    assert [test.mark() for test in twice] == ["too few seeds"] * 2  # 2 × 2 / 70 is above 0.05
+
+
+def test_columns_share_a_heading_that_is_alike():
+    rows = [["", "a&b", "a&b", "c", ""], ["method", "first", "second", "first", "rank"]]
+    assert tables.aligned(rows, 2).splitlines()[0] == "        ---- a&b ----      c"
+    top = r" & \multicolumn{2}{c}{a\&b} & c &  \\ \cmidrule(lr){2-3}"
+    assert tables.latex(rows, 2).splitlines()[2] == top
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -72,8 +72,8 @@ def test_headings_hold_only_what_varies_under_the_users_names(grid):
     names = {"shop.utilisation": "U", "max_tardiness": "Tmax", "elites=2": "two", "plain": "GP"}
     made = bertgp_jax.report(grid, names=names, reference="GP, two", figures=False)
     objectives, loads, first, second, *_ = lines(made.text)
-    assert objectives == ["mean flowtime", "Tmax"]
-    assert loads == ["method", "U=0.8", "U=0.8"]
+    assert [heading.strip("- ") for heading in objectives] == ["mean flowtime"]
+    assert loads == ["method", "U=0.8", "U=0.9"]
     assert first == ["GP, elites=1", *["102.50 (1.87) (+)"] * 2]
     assert second == ["GP, two", *["92.50 (1.87)"] * 2]
     ends = [line[:1] + line[-2:] for line in lines(made.text)]  # the second block has the totals
@@ -82,6 +82,36 @@ def test_headings_hold_only_what_varies_under_the_users_names(grid):
     assert "Throughout: scenario=HH; shop.jobs=12; test_instances=5." in made.text
     assert made.reference == "plain elites=2" and made.summary[0]["nodes"] == 4
     assert made.summary[0]["nodes_sd"] == pytest.approx(np.std([2, 6] * 3, ddof=1))
+
+
+def test_runs_have_a_column_for_each_axis(grid):
+    bertgp_jax.report(grid, figures=False)
+    rows = table(grid / "report/runs.csv")
+    keys = ("base_method", "elites", "scenario", "shop.utilisation", "objective")
+    found = {tuple(row[key] for key in keys) for row in rows}
+    assert found == {
+        *itertools.product(PLAN.methods, "12", ["HH"], ["0.8", "0.9"], GRID["objective"])
+    }
+
+
+def test_the_main_table_names_the_best_hand_made_rule_and_the_others_stand_apart(tmp_path):
+    plan = Sweep(methods={"GP": "gp"}, settings={**PLAN.settings, "shop.jobs": 40})
+    invented(tmp_path, plan, named_rules=lambda place: {"weak": 9000.0, "less weak": 8000.0})
+    assert lines(bertgp_jax.report(tmp_path, figures=False).text)[2:4] == [
+        ["best hand-made rule", "8000.00 (+)", "1/0/0"],
+        ["its name", "less weak"],
+    ]
+    given = {
+        "evolved": ("GENERAL", "GENERAL"),
+        "typed": ("CT", "PT + SLACK"),
+        "old": ("EA", "fifo"),
+    }
+    made = bertgp_jax.report(tmp_path, rules=given, figures=False)
+    values = {row["rule"]: float(row["test_objective"]) for row in table(made.folder / "rules.csv")}
+    assert max(values["evolved"], values["typed"]) < values["old"] < values["less weak"]
+    main_table, rules = (made.folder / "report.md").read_text("utf-8").split("\n## ")[1:3]
+    assert re.search(r"its name +\| +old ", main_table) and "evolved" not in main_table
+    assert all(f"| {label} " in rules for label in (*given, "weak", "less weak"))
 
 
 def test_an_axis_can_change_sides(grid):
@@ -104,6 +134,7 @@ def test_an_axis_can_change_sides(grid):
         (["report", "--rule=CT"], "give a rule for routing and for sequencing"),
         (["report", "--rule=CT;ATV"], "the rule CT + ATV on HH"),
         (["report", "--rule=plain elites=1=CT;SPT"], "both a method and a given rule"),
+        (["report", "--metric=bets"], "did you mean 'best'"),
         (["report", "--width=0"], "2..20 inches"),
         (["retest", "--grid=elites=3"], "changes no test"),
         (["retest", "--grid=shop.utilization=1"], "did you mean 'shop.utilisation'"),
@@ -179,11 +210,17 @@ def test_fronts_get_their_hypervolume_and_igd(tmp_path):
 
 @pytest.mark.slow
 def test_figures_have_a_columns_width_and_the_latex_compiles(grid, tmp_path):
-    folder = bertgp_jax.report(shutil.copytree(grid, tmp_path / "sweep")).folder
+    folder = bertgp_jax.report(shutil.copytree(grid, tmp_path / "sweep"), metrics=["median"]).folder
     axes = ("generations", "simulations", "seconds")
-    names = {"boxes", "terminals", *(f"{x}_{y}" for x in ("curves", "sizes") for y in axes)}
+    names = {
+        "boxes",
+        "terminals",
+        *(f"{x}_{y}" for x in ("curves", "sizes", "metric_median") for y in axes),
+    }
     for name in names:
         assert 'width="244.8pt"' in (folder / f"{name}.svg").read_text("utf-8")
+    assert "<!-- plain, elites=2 -->" in (folder / "boxes.svg").read_text("utf-8")
+    assert "<!-- mean uses -->" in (folder / "terminals.svg").read_text("utf-8")
     uses = [[*row.values()][2:] for row in table(folder / "terminals.csv")[:3]]
     assert uses == [
         ["routing", "PT", "1", "1"],

@@ -113,6 +113,7 @@ def _policy_map(task: Any, rules: Rules) -> bytes:
             bar = figure.colorbar(mesh)
             if part is None:
                 bar.set_ticks(range(colours), labels=labels if len(labels) == colours else None)
+                bar.set_label("action")
             else:
                 bar.set_label(labels[part] if part < len(labels) else f"action {part}")
     return plots.png(figure)
