@@ -40,12 +40,12 @@ def measure(
     name: str, *arguments: str, one_core: bool = False, cpu: bool = True, **variables: str
 ) -> Numbers:
     """Calls a function of `experiments.benchmarks` in a process of its own."""
-    environment = os.environ | variables | ({"JAX_PLATFORMS": "cpu"} if cpu else {})
+    inherited = os.environ | variables | ({"JAX_PLATFORMS": "cpu"} if cpu else {})
     pinned = one_core and hasattr(os, "sched_setaffinity")
     began = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-m", "experiments.benchmark", "--call", name, *arguments],
-        env=environment | ({"JAX_NUM_CPU_DEVICES": "1"} if one_core else {}),
+        env=inherited | ({"JAX_NUM_CPU_DEVICES": "1"} if one_core else {}),
         preexec_fn=(lambda: os.sched_setaffinity(0, machine.affinity()[:1])) if pinned else None,
         stdout=subprocess.PIPE,
         check=True,
@@ -80,6 +80,16 @@ def simulator() -> Rows:
     yield share(work, m["ours"], m["numba"], "Numba")
     if m["timed_pair"]:
         yield speed_up("the same", m["ours"], GPJSS_SECONDS, "GPJSS, not rerun")
+
+
+def environment() -> Rows:
+    """Compares an episode with a simulation, and a network's decision with a rule's."""
+    m = measure("environment.episodes", one_core=True)
+    yield share("HH episode under scan, one core", m["usual"], m["simulation"], "simulate")
+    yield share("the same at a capacity of 32", m["wide"], m["simulation"], "simulate")
+    n = measure("environment.decision", one_core=True)
+    by_rule = m["simulation"] / n["decisions"]
+    yield share("a decision of the transformer", n["network"], by_rule, "a rule, with its events")
 
 
 def deap() -> Rows:
@@ -171,7 +181,8 @@ def compared(command: whole_commands.Command, arguments: argparse.Namespace) -> 
 
 
 GROUPS: dict[str, Callable[[], Rows]] = {
-    group.__name__: group for group in (simulator, deap, cores, stages, commands, scaling, paths)
+    group.__name__: group
+    for group in (simulator, environment, deap, cores, stages, commands, scaling, paths)
 }
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import subprocess
@@ -79,6 +80,28 @@ def test_the_outside_simulator_evolves_a_better_rule_than_first_come_first_serve
     runpy.run_path(str(ROOT / "examples/outside_simulator.py"))["main"](3, 20)
     first_come, _, evolved = (float(x.split()[0]) for x in capsys.readouterr().out.splitlines())
     assert evolved < first_come
+
+
+@pytest.mark.slow
+def test_the_multitask_example_exchanges_subtrees_at_equal_simulations(tmp_path, capsys):
+    runpy.run_path(str(ROOT / "examples/multitask.py"))["main"](
+        tmp_path, 1, generations=3, small=True
+    )
+    assert "(too few seeds)" in capsys.readouterr().out
+    runs = bertgp_jax.report(tmp_path, figures=False).runs
+    assert [(x["problem"], x["simulations"]) for x in runs] == [("HH", 400), ("LL", 400)] * 2
+    files = sorted(tmp_path.glob("runs/*/*/*/*/recorded.json"))
+    curves = [[x["mean_nodes"] for x in json.loads(file.read_text())["curve"]] for file in files]
+    assert curves[0][0] == curves[2][0] and curves[0] != curves[2]  # alike until the first exchange
+
+
+@pytest.mark.slow
+def test_the_page_on_other_methods_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "\n".join(python_of("docs/learners.md"))
+    exec(code, found := {})
+    assert found["total"] == pytest.approx(found["rules_own"], rel=1e-4)
+    assert "| my policy " in (tmp_path / "runs/learners/report/report.md").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -45,37 +45,20 @@ def sections(
 ) -> list[Section]:
     """The tables of a sweep's report, beginning with the main table and the rules'."""
 
-    def by_cell(rows: Sequence[Row]) -> dict[tuple[str, str], Row]:
-        return {(row["method"], row["problem"]): row for row in rows}
-
     def of_means(rows: Sequence[Row], sign: int, corner: str = "method") -> list[Block]:
-        cells = grids.means(by_cell(rows), sign)
+        cells = grids.means(_by_cell(rows), sign)
         return grids.blocks(corner, methods, problems, cells, _records(rows))
 
     def of_each(text: str, needs: str) -> list[Block]:
-        cells = {cell: text.format(**row) for cell, row in by_cell(summary).items() if needs in row}
+        cells = {
+            cell: text.format(**row) for cell, row in _by_cell(summary).items() if needs in row
+        }
         return grids.blocks("method", methods, problems, cells)
 
     ran, name = comparison.distinct(runs, "method"), ", ".join(methods[reference])
-    best = [
-        x | {"method": _BEST}
-        for x in map(dict, rules.rows)
-        if rules.best.get(x["problem"]) == x["method"]
-    ]
-    main = [*(row for row in summary if row["runs"]), *best]
-    cells, totals = grids.means(by_cell(main)), _records(main)
-    cells |= {(_ITS_NAME, x): ", ".join(methods[label]) for x, label in rules.best.items()}
-    if ranking := rankings.get("problems"):
-        totals["rank"] = dict(zip(ran, map(number, ranking.mean_ranks), strict=True))
-    headings = {**methods, _BEST: ["best hand-made rule"], _ITS_NAME: ["its name"]}
-    note = legend(name)
-    if "W/D/L" in totals:
-        note += f" W/D/L counts those wins, draws and losses of {name}."
-    if best:
-        note += " A rule has one value, and the signed-rank test."
-    if any(row.get("mark") == TOO_FEW for row in main):
-        note += " To reach 0.05, a test needs 4 seeds of each method, or 6 against a rule."
-    made = [Section("Results", note, grids.blocks("method", headings, problems, cells, totals))]
+    ranking = rankings.get("problems")
+    ranks = dict(zip(ran, map(number, ranking.mean_ranks), strict=True)) if ranking else {}
+    made = [_main_table(summary, rules, ranks, name, methods, problems)]
     note = f"The test objective of each given and each named rule, with its mark against {name}."
     made.append(Section("Rules", note, of_means(rules.rows, 1, "rule")))
     note = f"A12: the chance that a run of {name} beats a run of the method, or the rule."
@@ -90,6 +73,37 @@ def sections(
             made.append(Section(title, note, of_means(rows, sign)))
     note = "The finished runs, and the mean simulations of one."
     return [*made, Section("Budgets", note, of_each("{runs} × {simulations:,.0f}", "simulations"))]
+
+
+def _main_table(
+    summary: Sequence[Row],
+    rules: Rules,
+    ranks: Mapping[str, str],
+    reference: str,
+    methods: Headings,
+    problems: Headings,
+) -> Section:
+    """The methods' results, and below them each problem's best hand-made rule with its name."""
+    best = [row for row in rules.rows if rules.best.get(row["problem"]) == row["method"]]
+    rows = [row for row in summary if row["runs"]] + [{**row, "method": _BEST} for row in best]
+    cells, totals = (
+        grids.means(_by_cell(rows)),
+        _records(rows) | ({"rank": {**ranks}} if ranks else {}),
+    )
+    cells |= {(_ITS_NAME, x): ", ".join(methods[label]) for x, label in rules.best.items()}
+    headings = {**methods, _BEST: ["best hand-made rule"], _ITS_NAME: ["its name"]}
+    note = legend(reference)
+    if "W/D/L" in totals:
+        note += f" W/D/L counts those wins, draws and losses of {reference}."
+    if best:
+        note += " A rule has one value, and the signed-rank test."
+    if any(row.get("mark") == TOO_FEW for row in rows):
+        note += " To reach 0.05, a test needs 4 seeds of each method, or 6 against a rule."
+    return Section("Results", note, grids.blocks("method", headings, problems, cells, totals))
+
+
+def _by_cell(rows: Sequence[Row]) -> dict[tuple[str, str], Row]:
+    return {(row["method"], row["problem"]): row for row in rows}
 
 
 def _records(rows: Sequence[Row]) -> dict[str, dict[str, str]]:

@@ -23,9 +23,8 @@ from bertgp_jax.sweeps.plan import Sweep
 from bertgp_jax.sweeps.store import Entry
 from bertgp_jax.sweeps.testing import Tester
 
-_FIGURE = re.compile(
-    r"((curves|sizes)_[a-z]+|metric_.+|boxes|fronts|terminals)(_\d+)?\.(pdf|svg|png)"
-)
+_CURVES = r"(curves|sizes|metric_\w+)_(generations|simulations|seconds)"
+_FIGURE = re.compile(rf"({_CURVES}|boxes|fronts|terminals)(_\d+)?\.(pdf|svg|png)")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -104,11 +103,9 @@ def report(
     rankings = comparison.rankings(runs, summary)
     every = [*tested, *(x for x in named if x.label not in headings)]
     of_rules = comparison.summarise(runs, reference, rules={x[:2]: x.value for x in every})
+    of_rules, best = [row for row in of_rules if not row["runs"]], rivals.best_hand_made(every)
+    fixed = sections.Rules(of_rules, {problem: x.label for problem, x in best.items()})
     headings |= {x.label: (x.label,) for x in every if x.label not in headings}
-    best = rivals.best_hand_made(every)
-    fixed = sections.Rules(
-        [x for x in of_rules if not x["runs"]], {k: x.label for k, x in best.items()}
-    )
     parts = sections.sections(runs, summary, fixed, rankings, reference, headings, problems)
     parts += _provenance(runs, missing, headings)
     result = Report(

@@ -19,11 +19,12 @@ from bertgp_jax import InputError
 from experiments.studies.common.options import Options
 
 STUDIES = {
-    "paper": "the paper's Table 1, and the controls that it lacks",
+    "paper": "the paper's Table 1, and KNN-GP's settings",
     "gain": "what attention gains over KNN-GP, on 200 seeds",
     "attention": "whether attention marks the nodes that matter",
     "encoder": "the encoder's accuracy at other sizes and settings",
-    "beyond": "the preset `best`, and what a transformer adds to a tuned search",
+    "beyond": "the preset `best`, a tuned KNN-GP, and the paper's open problems",
+    "learners": "the examples of multitask GP and of a transformer policy",
     "guidance": "guidance by signed node scores",
     "foresight": "the extended terminals, and rollouts",
     "teaching": "rollouts as a teacher of evolution",

@@ -1,4 +1,4 @@
-"""The preset `best`, and what a transformer adds to a tuned search; see docs/beyond.md.
+"""The preset `best`, a tuned KNN-GP, and the paper's open problems; see docs/beyond.md.
 
 Every setting was chosen on other seeds, and on validation instances. The recorded seconds include
 compiling. The part `large-gp` needs the results of `large`.
@@ -64,9 +64,6 @@ SWEEPS = {
             "KNN-GP": "knn_gp",
             "tuned KNN-GP": Method("knn_gp", TUNED),
             "tuned KNN-GP, longer": Method("knn_gp", TUNED | {"generations": 200}),
-            "tuned transformer": Method(
-                "knn_gp", TUNED | KEPT_ENCODER | {"guidance.utilisation": 0.25}
-            ),
         },
         SCENARIOS,
         range(200, 230),

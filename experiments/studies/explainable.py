@@ -104,7 +104,8 @@ def table(options: Options) -> str:
         line = [method]
         for problem in problems:
             own, plain = (column(m, "test_objective", [problem]) for m in (method, "plain GP"))
-            mark = statistics.compare(own, plain).mark().replace("≈", "") if plain else ""
+            mark = statistics.compare(own, plain).mark() if plain else ""
+            mark = mark if mark in ("+", "−") else ""
             line.append(f"{np.mean(own):,.0f} ({np.std(own, ddof=1):,.0f}) {mark}".strip())
         line += [f"{np.mean(column(method, key)):.1f}" for key in ("nodes", "terminals", "gap")]
         lines.append([*line, f"{np.mean(column(method, 'simulations')):,.0f}"])

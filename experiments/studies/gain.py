@@ -6,15 +6,11 @@ on HH is the main one. The large encoder's training was chosen on other runs, by
 orders the generation that it is trained on. Its seeds are as many as there was time for.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 from scipy import stats
 
 from bertgp_jax import Method
 from bertgp_jax.reports import comparison
-from experiments.studies.common.markdown import joined
+from experiments.studies.common.markdown import joined, paired_change
 from experiments.studies.common.options import Options
 from experiments.studies.common.sweeps import record, sweep_of
 
@@ -53,21 +49,6 @@ def run(part: str, options: Options) -> None:
     record(SWEEPS[part], part, FILE, options)
 
 
-def change(own: Sequence[float], baseline: Sequence[float], mean: Any = np.mean) -> str:
-    """Writes the relative change of a mean, with its 95% bootstrap interval over pairs of runs.
-
-    Two runs of one seed are a pair: they share their first generation and all their instances.
-    """
-
-    def relative(own: np.ndarray, baseline: np.ndarray, axis: int = -1) -> np.ndarray:
-        return mean(own, axis=axis) / mean(baseline, axis=axis) - 1
-
-    both, rng = (np.array(own), np.array(baseline)), np.random.default_rng(0)
-    found = stats.bootstrap(both, relative, paired=True, method="percentile", rng=rng)
-    low, high = found.confidence_interval
-    return f"{relative(*both):+.1%} ({low:+.1%} to {high:+.1%})"
-
-
 def table(options: Options) -> str:
     """Gives each method's results, and then each comparison's changes with their intervals."""
     runs = options.results.runs(FILE)
@@ -82,7 +63,12 @@ def table(options: Options) -> str:
                 [[side[seed][column] for seed in seeds] for side in sides]
                 for column in ("test_objective", "nodes")
             )
-            effects = change(tests[0], tests[1]), change(tests[0], tests[1], stats.gmean)
-            changes.append([*names, problem, str(len(seeds)), *effects, change(nodes[0], nodes[1])])
+            effects = (
+                paired_change(tests[0], tests[1]),
+                paired_change(tests[0], tests[1], stats.gmean),
+            )
+            changes.append(
+                [*names, problem, str(len(seeds)), *effects, paired_change(nodes[0], nodes[1])]
+            )
     summary = comparison.summarise(runs, "KNN-GP")
     return joined([comparison.main_table(summary), comparison.costs_table(summary), changes])

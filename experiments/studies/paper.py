@@ -1,4 +1,4 @@
-"""The paper's Table 1, and the controls that it lacks; see docs/results.md.
+"""The paper's Table 1, and KNN-GP's settings; see docs/results.md.
 
 The results are runs.csv, and the curves of Table 1. Only that part records its seconds, so give
 it the machine to itself.
@@ -6,7 +6,6 @@ it the machine to itself.
 
 import math
 import shutil
-from typing import Any
 
 import bertgp_jax
 from bertgp_jax import Method
@@ -17,15 +16,6 @@ from experiments.studies.common.options import Options
 from experiments.studies.common.sweeps import complete, sweep_of
 
 FILE = "runs.csv"
-CLAIMED = ("HH", "HL")
-"""The scenarios on which the controls run."""
-LARGER_ENCODER = {
-    "encoder.width": 64,
-    "encoder.layers": 2,
-    "encoder.feed_forward": 128,
-    "encoder.steps": 100,
-    "encoder.learning_rate": 0.003,
-}
 
 
 def _with_references(routing: str, sequencing: str) -> Method:
@@ -33,10 +23,6 @@ def _with_references(routing: str, sequencing: str) -> Method:
     return Method("knn_gp", rules)
 
 
-_CONTROLS = {
-    "untrained encoder": Method("bert_ssgp", {"encoder.steps": 0}),
-    "random scores": Method("bert_ssgp", {"guidance.scores": "random"}),
-}
 _SCREENING = {
     **{f"δ = {d}": Method("knn_gp", {"screening.radius": d}) for d in range(1, 6)},
     "references ET, EDD": _with_references("ET", "EDD"),
@@ -44,10 +30,8 @@ _SCREENING = {
 }
 SWEEPS = {
     "table1": get_sweep("table1"),
-    "controls": sweep_of(_CONTROLS, CLAIMED, 30),
-    "larger": sweep_of({"larger encoder": Method("bert_ssgp", LARGER_ENCODER)}, ["HH"], 10),
     "screening": sweep_of(_SCREENING, ["HH"], 30),
-    "times": sweep_of({"KNN-GP": "knn_gp"}, CLAIMED, 30, {"shop.times": (5, 15)}),
+    "times": sweep_of({"KNN-GP": "knn_gp"}, ("HH", "HL"), 30, {"shop.times": (5, 15)}),
 }
 PARTS = [*SWEEPS]
 
@@ -66,13 +50,10 @@ def run(part: str, options: Options) -> None:
 
 
 def table(options: Options) -> str:
-    """Gives Table 1, then each control beside the method that it changes, then the mean ranks."""
+    """Gives Table 1, then KNN-GP at other settings, then the mean ranks."""
     results = options.results
-    table1, controls = results.runs(FILE, "table1"), results.runs(FILE, "controls", "larger")
-
-    def from_table1(method: str, problems: tuple[str, ...]) -> list[dict[str, Any]]:
-        return [run for run in table1 if run["method"] == method and run["problem"] in problems]
-
+    table1 = results.runs(FILE, "table1")
+    usual = [run for run in table1 if (run["method"], run["problem"]) == ("KNN-GP", "HH")]
     paper = comparison.summarise(table1, "BERT-SSGP")
     ranks = comparison.rankings(table1, paper)
     shown = [
@@ -80,12 +61,7 @@ def table(options: Options) -> str:
         comparison.costs_table(paper),
         comparison.significance_table(paper),
     ]
-    for reference, runs in (
-        ("BERT-SSGP", from_table1("BERT-SSGP", CLAIMED) + controls),
-        ("KNN-GP", from_table1("KNN-GP", CLAIMED) + controls),
-        ("KNN-GP", from_table1("KNN-GP", ("HH",)) + results.runs(FILE, "screening")),
-        ("KNN-GP", results.runs(FILE, "times")),
-    ):
-        summary = comparison.summarise(runs, reference)
+    for runs in (usual + results.runs(FILE, "screening"), results.runs(FILE, "times")):
+        summary = comparison.summarise(runs, "KNN-GP")
         shown += [comparison.main_table(summary), comparison.significance_table(summary)]
     return f"{joined(shown)}\n\n{ranks}" if ranks else joined(shown)

@@ -16,6 +16,7 @@ from bertgp_jax.runs.engine import problem_of
 from bertgp_jax.sweeps import driver, jobs
 from bertgp_jax.sweeps.plan import cells_of, seeds_of
 from experiments.studies.__main__ import STUDIES, main
+from experiments.studies.common.markdown import paired_change
 from experiments.studies.common.options import TINY
 from experiments.studies.common.results import PUBLISHED, Results
 from experiments.studies.common.sweeps import shrunk
@@ -84,7 +85,7 @@ def test_the_published_results_give_tables(name, capsys):
     assert capsys.readouterr().out.count("\n| ") >= 4
 
 
-@pytest.mark.parametrize("name", ["paper", "beyond", "guidance", "foresight"])
+@pytest.mark.parametrize("name", ["paper", "gain", "beyond", "guidance", "foresight"])
 def test_the_sweeps_are_those_of_the_published_runs(name):
     for part, sweep in study(name).SWEEPS.items():
         runs = Results(PUBLISHED).runs(study(name).FILE, part)
@@ -98,7 +99,9 @@ def test_the_sweeps_have_as_many_runs_as_are_published(name):
     assert planned == len(Results(PUBLISHED).rows(study(name).FILE))
 
 
-@pytest.mark.parametrize("name", ["paper", "beyond", "guidance", "foresight", "explainable"])
+@pytest.mark.parametrize(
+    "name", ["paper", "gain", "beyond", "guidance", "foresight", "explainable"]
+)
 def test_every_tiny_sweep_resolves(name):
     assert all(1 <= len(cells_of(shrunk(x))) <= 2 for x in study(name).SWEEPS.values())
 
@@ -157,6 +160,9 @@ def test_the_studies_of_the_usual_shop(tiny, monkeypatch):
     rows, text = tiny("guidance", "guidance.csv", "--only", "HH")
     assert [x["seed"] for x in rows] == ["1000", "1001"] * 2 and "Against KNN-GP" in text
 
+    rows, text = tiny("gain", "gain.csv", "--only", "HH")  # here both methods are KNN-GP
+    assert [x["seed"] for x in rows] == ["5000", "5001"] * 2 and "+0.0% (+0.0% to +0.0%)" in text
+
     rows, text = tiny("foresight", "foresight.csv", "--only", "short")
     assert [x["seed"] for x in rows] == ["100", "101"] and "| short, extended " in text
 
@@ -177,6 +183,18 @@ def test_the_studies_of_the_usual_shop(tiny, monkeypatch):
     assert [x["method"] for x in rows[::2]] == methods
     assert all(x["problem"] == "HH" and math.isfinite(float(x["test_objective"])) for x in rows)
     assert all(f"| {method} " in text for method in methods)
+
+
+@pytest.mark.slow
+def test_the_transformer_learns(tiny):
+    (row,), text = tiny("learners", "learners.csv", "--only", "transformer")
+    untrained = bertgp_jax.jobshop.evaluate(("0 * PT", "0 * PT"), "HH", instances=20, jobs=12)
+    assert float(row["test_objective"]) < untrained.mean() / 2 and "| transformer " in text
+
+
+def test_a_paired_change_by_hand():
+    assert paired_change([9, 90, 900], [10, 100, 1000]) == "-10.0% (-10.0% to -10.0%)"
+    assert paired_change([1, 3], [2, 2]) == "+0.0% (-50.0% to +50.0%)"
 
 
 @pytest.mark.slow

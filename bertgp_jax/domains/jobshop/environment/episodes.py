@@ -108,7 +108,7 @@ class ShopEnvironment:
 
     def reset(self, key: Array) -> tuple[EpisodeState, Step]:
         """Draws an instance, and runs it to its first decision."""
-        return self.start(self.scenario.sample(key))
+        return self.start(jax.jit(self.scenario.sample)(key))
 
     def start(self, instance: Instance) -> tuple[EpisodeState, Step]:
         """Runs a given instance to its first decision. The reward is 0, unless it has none."""

@@ -86,13 +86,9 @@ def observe(
     It loops over the real candidates, so that the padding of the `rows` costs little. It also
     returns their number.
     """
-    routed, picked, length = (
-        event.routing.candidates,
-        event.sequencing.candidates,
-        event.sequencing.size,
-    )
+    routed, picked = event.routing.candidates, event.sequencing.candidates
     assert picked.queues is not None
-    shop, queues = routed.instance, picked.queues
+    shop, queues, length = routed.instance, picked.queues, event.sequencing.size
 
     def with_row(table: tuple, row: Array, one: Candidates) -> tuple:
         values = jnp.stack(language.features(one)), one.operation, one.machine
