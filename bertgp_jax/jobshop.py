@@ -327,7 +327,8 @@ def evaluate(
     """
     env = None
     if isinstance(scenario, ShopEnvironment):
-        env, scenario, objective = scenario, scenario.scenario, objective or scenario.objectives[0]
+        env = scenario
+        scenario, objective = env.scenario, objective or env.objectives[0]
     shop = get_scenario(scenario, **settings)
     looked_up("split", [split], dict.fromkeys(streams.SPLITS))
     count = _count(shop, split, instances, shop.test_instances)

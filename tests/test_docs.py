@@ -89,7 +89,7 @@ def test_the_multitask_example_exchanges_subtrees_at_equal_simulations(tmp_path,
     )
     assert "(too few seeds)" in capsys.readouterr().out
     runs = bertgp_jax.report(tmp_path, figures=False).runs
-    assert [(x["problem"], x["simulations"]) for x in runs] == [("HH", 400), ("LL", 400)] * 2
+    assert [(x["scenario"], x["simulations"]) for x in runs] == [("HH", 400), ("LL", 400)] * 2
     files = sorted(tmp_path.glob("runs/*/*/*/*/recorded.json"))
     curves = [[x["mean_nodes"] for x in json.loads(file.read_text())["curve"]] for file in files]
     assert curves[0][0] == curves[2][0] and curves[0] != curves[2]  # alike until the first exchange
@@ -100,7 +100,7 @@ def test_the_page_on_other_methods_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = "\n".join(python_of("docs/learners.md"))
     exec(code, found := {})
-    assert found["total"] == pytest.approx(found["rules_own"], rel=1e-4)
+    assert found["total"] == found["rules_own"] > 0
     assert "| my policy " in (tmp_path / "runs/learners/report/report.md").read_text("utf-8")
 
 

@@ -75,8 +75,9 @@ def blocks(
     for group in groups:
         lines = [list(line) for line in zip(*group, strict=True)]
         header = [line for line in lines[:head] if any(line)]
-        for i in range(head, len(lines), HEIGHT):
-            result.append(Block(header + lines[i : i + HEIGHT], len(header)))
+        body = [line for line in lines[head:] if any(line[1:])]  # some rows have no totals
+        for i in range(0, len(body), HEIGHT):
+            result.append(Block(header + body[i : i + HEIGHT], len(header)))
     return result
 
 

@@ -58,7 +58,7 @@ def read_sweep(workdir: Path) -> tuple[list[Finished], list[Entry]]:
 
 def _read_run(entry: Entry, path: Path) -> Finished | None:
     result, curve, record = Result.load(path), store.read_curve(path), folder.Record.load(path)
-    config = folder.settings_of(record.config) | {"seed": None}
+    config: dict[str, Any] = folder.settings_of(record.config) | {"seed": None}
     if not result.completes(config["generations"]):
         return None
     return Finished(entry.seed, result, curve, config, *_axes(entry, config), record.code)

@@ -174,7 +174,7 @@ def _mean_of(test_values: Any, tested_on: Any, task: Simulation) -> float:
     def agree(own: np.ndarray, given: Any) -> bool:
         return own.shape == np.shape(given) and np.allclose(own, given, rtol=1e-6, atol=0)
 
-    is_alike = jax.tree.structure(ours) == jax.tree.structure(tested_on)
+    is_alike = len({jax.tree.structure(each) for each in (ours, tested_on)}) == 1
     if not is_alike or not jax.tree.all(jax.tree.map(agree, ours, tested_on)):
         raise InputError("`tested_on` is another set of instances than this scenario's test set")
     return float(values.mean(dtype=float))

@@ -26,8 +26,9 @@ def _episode(env: jobshop.ShopEnvironment, instance: jobshop.Instance) -> jobsho
 
     def advance(carry: Any, _: None) -> tuple[Any, jobshop.Step]:
         seen = carry[1].observation
-        scores = [env.language.score(rule, list(seen.features.T)) for rule in rules]
-        action = jnp.where(seen.mask, jnp.where(seen.is_routing, *scores), jnp.inf).argmin()
+        routing, sequencing = (env.language.score(rule, list(seen.features.T)) for rule in rules)
+        scores = jnp.where(seen.is_routing, routing, sequencing)
+        action = jnp.where(seen.mask, scores, jnp.inf).argmin()
         return (after := env.step(carry[0], action)), after[1]
 
     return lax.scan(advance, env.start(instance), length=STEPS)[1]

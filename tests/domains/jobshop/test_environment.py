@@ -131,7 +131,7 @@ def test_an_episode_by_hand(tiny):
 def test_an_action_outside_the_mask_takes_the_first_candidate(tiny):
     state, _ = tiny.start(jobshop.from_jobs(BY_HAND))
     for _ in range(3):
-        expected, outside = tiny.step(state, 0), int(state.count)
+        expected, outside = tiny.step(state, 0), int(state.candidates)
         for action in (outside, -1, 2**31 - 1):
             jax.tree.map(np.testing.assert_array_equal, tiny.step(state, action), expected)
         state = expected[0]

@@ -74,7 +74,7 @@ class EpisodeState(NamedTuple):
     instance: Instance
     progress: Progress
     operations: Array  # [C] those of the candidates
-    count: Array  # the number of candidates; 0 at the end
+    candidates: Array  # their number; 0 at the end
     is_routing: Array
     paid: Array  # the cost that the rewards so far have covered
     divisor: Array  # the number of counted jobs for a mean, and else 1
@@ -161,10 +161,12 @@ class ShopEnvironment:
     def _step(self) -> Any:
         @jax.jit
         def step(state: EpisodeState, action: Array) -> tuple[EpisodeState, Step]:
-            is_real = (action >= 0) & (action < state.count.astype(jnp.int32))
+            is_real = (action >= 0) & (action < state.candidates.astype(jnp.int32))
             position, progress = index(jnp.where(is_real, action, 0)), state.progress
-            chosen, last = (index(take(state.operations, i)) for i in (position, state.count - 1))
-            shown = progress.page.shown + state.count - (progress.page.shown > 0)
+            chosen, last = (
+                index(take(state.operations, i)) for i in (position, state.candidates - 1)
+            )
+            shown = progress.page.shown + state.candidates - (progress.page.shown > 0)
             pages = progress.page, Page(chosen, shown, last + 1)
             progress = progress._replace(
                 page=jax.tree.map(functools.partial(jnp.where, state.is_routing), *pages),
@@ -232,7 +234,7 @@ def _answered_event(instance: Instance, progress: Progress) -> tuple[floor_simul
 
 def _what_is_next(event: Event, progress: Progress) -> tuple[Array, Array, Array]:
     """Whether the event waits for its sequencing, or for its routing, or the episode is over."""
-    done = (progress.records[1].count == 0) | ~jnp.isfinite(event.now)
+    done = (progress.records[1].number == 0) | ~jnp.isfinite(event.now)
     picks = event.sequencing.size > jnp.maximum(progress.page.shown, 1)
     routes = (event.routing.size > 1) & (progress.column == _UNANSWERED)
     return picks & ~done, routes & ~picks & ~done, done

@@ -23,7 +23,7 @@ class Unfinished(NamedTuple):
     """The counted jobs that are still to finish."""
 
     jobs: Array  # [J + 1] which they are; the last entry is a spare one
-    count: Array
+    number: Array
     oldest: Array  # no earlier job is among them
 
 
@@ -35,7 +35,7 @@ def _update(left: Unfinished, event: Event, instance: Instance) -> Unfinished:
     jobs = put(left.jobs, False, jnp.where(event.completed, event.job, len(instance.counted)))
     # Events are many more than jobs, so one step for each keeps up well enough.
     oldest = jnp.minimum(left.oldest + ~take(jobs, left.oldest), len(instance.counted))
-    return Unfinished(jobs, left.count - event.completed, oldest)
+    return Unfinished(jobs, left.number - event.completed, oldest)
 
 
 TRACK_UNFINISHED = Observer(_start, _update)
