@@ -21,7 +21,7 @@ import jax
 import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
-from bertgp_jax.backend import cache, clock, runtime, threefry
+from bertgp_jax.backend import cache, clock, runtime
 
 T = TypeVar("T")
 
@@ -116,8 +116,7 @@ class Program:
 
         def make() -> Any:
             with runtime.compiling_for(devices[0], one_thread):
-                on_cpu = devices[0].platform == "cpu"
-                lowered = threefry.lowered_for_cpu(traced) if on_cpu else traced.lower()
+                lowered = traced.lower()
                 content = content_of(lowered)
                 if content.calls_python:
                     return lowered.compile()

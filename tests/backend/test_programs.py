@@ -113,15 +113,3 @@ def test_largest_keeps_a_branch_a_branch_under_vmap():
 
     assert jax.vmap(branching)(jnp.array([0, 1, 1])).tolist() == [0, -1, -1]
     assert "cond" in str(jax.make_jaxpr(jax.vmap(branching))(jnp.arange(2)))
-
-
-@pytest.mark.parametrize("wide", [False, True])
-def test_a_program_draws_the_random_numbers_of_jax_without_a_loop(wide):
-    def draws(key):
-        keys = jax.random.split(jax.random.fold_in(key, 2**32 - 1), 3)
-        return jax.vmap(lambda key: jax.random.bits(key, (2, 5)))(keys), jax.random.uniform(key)
-
-    with jax.enable_x64(wide):
-        program, key = Program(draws), jax.random.key(7)
-        jax.tree.map(np.testing.assert_array_equal, program(key), jax.jit(draws)(key))
-        assert " while(" not in program.compiled(key).as_text()

@@ -160,7 +160,7 @@ def test_the_studies_of_the_usual_shop(tiny, monkeypatch):
     rows, text = tiny("guidance", "guidance.csv", "--only", "HH")
     assert [x["seed"] for x in rows] == ["1000", "1001"] * 2 and "Against KNN-GP" in text
 
-    rows, text = tiny("gain", "gain.csv", "--only", "HH")  # here both methods are KNN-GP
+    rows, text = tiny("gain", "gain.csv", "--only", "HL")  # here both methods are KNN-GP
     assert [x["seed"] for x in rows] == ["5000", "5001"] * 2 and "+0.0% (+0.0% to +0.0%)" in text
 
     rows, text = tiny("foresight", "foresight.csv", "--only", "short")
