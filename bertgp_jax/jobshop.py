@@ -25,6 +25,7 @@ from jax import Array
 from bertgp_jax.algorithms.search import instances_key
 from bertgp_jax.backend import runtime, streams
 from bertgp_jax.backend.batching import rows
+from bertgp_jax.domains.jobshop import arguments
 from bertgp_jax.domains.jobshop.candidates import Candidates
 from bertgp_jax.domains.jobshop.environment.episodes import (
     Policy,
@@ -43,20 +44,16 @@ from bertgp_jax.domains.jobshop.simulation.decisions import reference_situations
 from bertgp_jax.domains.jobshop.simulation.least_times import with_least_times
 from bertgp_jax.domains.jobshop.simulation.simulator import Layout, Priority
 from bertgp_jax.domains.jobshop.terminals.basic import Terminal
-from bertgp_jax.domains.jobshop.terminals.due_dates import objectives_of
 from bertgp_jax.domains.jobshop.terminals.floor import FLOOR
 from bertgp_jax.domains.jobshop.terminals.language import (
     BUILT_IN,
     ROLES,
     Language,
     check_by_candidate,
-    default_terminals,
-    language_of,
 )
 from bertgp_jax.errors import InputError, looked_up
 from bertgp_jax.evolution.breeding import generation_key
 from bertgp_jax.evolution.types import Genomes, Problem
-from bertgp_jax.genomes.maths import RULE_FUNCTIONS
 from bertgp_jax.genomes.primitives import ARITHMETIC, Function, Primitives
 from bertgp_jax.genomes.representation import Representation, Vocabulary
 from bertgp_jax.genomes.tree import Trees
@@ -158,10 +155,12 @@ def problem(
     if instances < 1 or situations < 1:
         raise InputError("instances and situations must each be at least 1")
     looked_up("batching", [batching], dict.fromkeys(("auto", "map", "vmap", "threads")))
-    language = _language([*(terminals or ()), *functions], shop.floor_terminals)
-    aims = _objectives([objective or shop.objective], shop.due_dates)
-    names = _terminal_names(language, shop, terminals)
-    chosen = looked_up("function", _names(functions), {f.name: f for f in language.functions})
+    language = arguments.language_with([*(terminals or ()), *functions], shop.floor_terminals)
+    aims = arguments.checked_objectives([objective or shop.objective], shop.due_dates)
+    names = arguments.terminal_names(language, shop, terminals)
+    chosen = looked_up(
+        "function", arguments.names_of(functions), {f.name: f for f in language.functions}
+    )
     dimensions = [language.by_name[name].dimension for name in names]
     reference_rules = language.read_pair(reference, shop.due_dates)
 
@@ -207,8 +206,8 @@ def simulate(
     >>> outcome.schedule.start.tolist(), float(outcome.objectives["total_tardiness"])
     ([2.0, 0.0], 1.0)
     """
-    language = _language(plugins, () if instance.floor is None else tuple(FLOOR))
-    aims = _objectives(objectives, due_dates=True)
+    language = arguments.language_with(plugins, () if instance.floor is None else tuple(FLOOR))
+    aims = arguments.checked_objectives(objectives, due_dates=True)
     observer = together(RECORD_SCHEDULE, measures.tally(aims))
 
     @jax.jit
@@ -218,7 +217,9 @@ def simulate(
         shop = with_least_times(shop)
         (schedule, totals), _ = floor_simulator.simulate(shop, route, pick, observer, Layout())
         values = measures.values(aims, totals, shop)
-        return Outcome(dict(zip(_names(aims), values, strict=True)), rows(schedule, slice(-1)))
+        return Outcome(
+            dict(zip(arguments.names_of(aims), values, strict=True)), rows(schedule, slice(-1))
+        )
 
     return run(instance)
 
@@ -248,7 +249,7 @@ def environment(
     >>> step.observation.features.shape, env.terminals[:3]
     ((16, 10), ('NIQ', 'WIQ', 'MWT'))
     """
-    if isinstance(scenario, Path) or (isinstance(scenario, str) and _is_file(scenario)):
+    if isinstance(scenario, Path) or (isinstance(scenario, str) and arguments.is_file(scenario)):
         from bertgp_jax.domains.jobshop.environment.files import scenario_of_file  # slow to import
 
         shop = scenario_of_file(scenario, **settings)
@@ -256,9 +257,9 @@ def environment(
         shop = get_scenario(scenario, **settings)
     if capacity is not None and (type(capacity) is not int or capacity < 2):
         raise InputError(f"capacity must be a whole number of 2 or more, not {capacity!r}")
-    language = _language(terminals or (), shop.floor_terminals)
-    shown = language.only(_terminal_names(language, shop, terminals))
-    aims = _objectives([objective or shop.objective], shop.due_dates)
+    language = arguments.language_with(terminals or (), shop.floor_terminals)
+    shown = language.only(arguments.terminal_names(language, shop, terminals))
+    aims = arguments.checked_objectives([objective or shop.objective], shop.due_dates)
     return ShopEnvironment(shop, shown, aims, capacity, whole_shop)
 
 
@@ -287,10 +288,12 @@ def instances(
     shop = get_scenario(scenario, **settings)
     looked_up("split", [split], dict.fromkeys(("train", *streams.SPLITS)))
     if split == "train":
-        draw = functools.partial(shop.training_set, count=_count(shop, split, count, usual=2))
+        draw = functools.partial(
+            shop.training_set, count=arguments.instance_count(shop, split, count, usual=2)
+        )
         return jax.device_get(jax.jit(draw)(instances_key(generation_key(seed, generation))))
     with runtime.float64():
-        numbers = np.arange(_count(shop, split, count, shop.test_instances))
+        numbers = np.arange(arguments.instance_count(shop, split, count, shop.test_instances))
         return jax.device_get(jax.jit(functools.partial(shop.held_out_set, split))(numbers))
 
 
@@ -331,12 +334,12 @@ def evaluate(
         scenario, objective = env.scenario, objective or env.objectives[0]
     shop = get_scenario(scenario, **settings)
     looked_up("split", [split], dict.fromkeys(streams.SPLITS))
-    count = _count(shop, split, instances, shop.test_instances)
-    aims = _objectives([objective or shop.objective], shop.due_dates)
+    count = arguments.instance_count(shop, split, instances, shop.test_instances)
+    aims = arguments.checked_objectives([objective or shop.objective], shop.due_dates)
     if callable(rules):
         env = dataclasses.replace(env or environment(shop), objectives=aims)
         return measure_policy(env, rules, split, count)[:, 0]
-    language = _language(plugins, shop.floor_terminals)
+    language = arguments.language_with(plugins, shop.floor_terminals)
     pair = language.read_pair(rules, shop.due_dates)
     trees = Trees.for_rules(language.for_rules([pair]).primitives, [pair])
 
@@ -346,50 +349,6 @@ def evaluate(
 
     with runtime.float64(), runtime.compiling_for(runtime.host_devices()[0], one_thread=True):
         return np.asarray(jax.jit(functools.partial(jax.lax.map, cost))(np.arange(count)))
-
-
-def _count(shop: Scenario, split: str, asked: int | None, usual: int) -> int:
-    """How many of a split's instances to take. A fixed set caps the count."""
-    count = shop.sizes.get(split, usual) if split == "validation" else usual
-    count = count if asked is None else asked
-    count = min(count, shop.sizes.get(split, count))
-    if count < 1:
-        raise InputError(f"there must be at least one {split} instance")
-    return count
-
-
-def _is_file(name: str) -> bool:
-    """Whether a name that is no scenario's is meant as a file's, and is not just misspelt."""
-    return name not in SCENARIOS and (not name.isidentifier() or Path(name).is_file())
-
-
-def _terminal_names(
-    language: Language, shop: Scenario, terminals: Sequence[str | Terminal] | None
-) -> tuple[str, ...]:
-    """The checked names of these terminals, or the scenario's default ones."""
-    names = default_terminals(language, shop) if terminals is None else _names(terminals)
-    looked_up("terminal", names, language.by_name)
-    if dated := language.needing_due_dates(names, shop.due_dates):
-        raise InputError(f"terminals has {dated[0]}, but the shop has no due dates")
-    return names
-
-
-def _names(parts: Sequence[Any]) -> tuple[str, ...]:
-    return tuple(getattr(part, "name", part) for part in parts)
-
-
-def _language(parts: Sequence[str | Terminal | Function], floor: tuple[str, ...]) -> Language:
-    """The built-in language, with those of `parts` that are the caller's own."""
-    built_in: dict[str, Any] = {**TERMINALS, **RULE_FUNCTIONS}
-    own = [x for x in parts if isinstance(x, Terminal | Function) and x != built_in.get(x.name)]
-    for part in own:
-        if part.name in built_in:
-            raise InputError(f"the name {part.name!r} is taken")
-    return language_of(own, floor)
-
-
-def _objectives(given: Sequence[str | Objective], due_dates: bool) -> tuple[Objective, ...]:
-    return looked_up("objective for this shop:", _names(given), objectives_of(given, due_dates))
 
 
 def _priority(language: Language, role: str, rule: str | Priority) -> Priority:

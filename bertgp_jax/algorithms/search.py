@@ -211,7 +211,7 @@ def search_of(
 def _score(problem: Problem, genomes: Genomes, shared: tuple[Array, Any]) -> Scores:
     """Evaluates on new instances. Each device draws them itself, which beats sending them."""
     key, state = shared
-    instances = problem.sample(_keys(key).instances, state)
+    instances = problem.sample(instances_key(key), state)
     improved = problem.improve(genomes, instances) if problem.improve else None
     objectives, extras = problem.evaluate(genomes if improved is None else improved, instances)
     chex.assert_rank(objectives, 2)
@@ -226,7 +226,7 @@ def _heats(problem: Problem | None, stages: Stages) -> Heats | None:
         raise InputError("a race runs its own simulations, so an outside simulator cannot have one")
 
     def draw(key: Array, state: Any) -> Any:
-        return problem.sample(_keys(key).instances, state)
+        return problem.sample(instances_key(key), state)
 
     return heats_of(stages.race, problem, draw, stages.population_size)
 

@@ -24,11 +24,9 @@ def run_rows(runs: Sequence[Finished]) -> Rows:
     problems, rows = problems_of(runs), []
     keys = dict.fromkeys(key for run in runs for key in run.method_axes)
     for run in runs:
-        result, own = run.result, dict.fromkeys(keys, "") | run.method_axes
+        result, axes = run.result, dict.fromkeys(keys, "") | run.method_axes | problems[run.problem]
         # `method` is the whole label, so the name that it begins with needs another heading.
-        axes = {"base_method": own.pop("method", ""), **own, **problems[run.problem]}
-        if "method" in axes:
-            axes["base_method"] = axes.pop("method")
+        axes = {"base_method": axes.pop("method", ""), **axes}
         row = _run_columns(run)
         row |= {key: value for key, value in axes.items() if key not in row}
         row["test_objective"] = result.test_objective

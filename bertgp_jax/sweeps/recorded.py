@@ -1,7 +1,6 @@
 """The file `recorded.json`, which holds a run that a user's own loop made."""
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from bertgp_jax.errors import InputError
 from bertgp_jax.io.files import typed
 from bertgp_jax.runs.store import folder
 from bertgp_jax.runs.store.plugin_code import Code
-from bertgp_jax.runs.store.result import Result
+from bertgp_jax.runs.store.result import Result, unbounded
 from bertgp_jax.sweeps.store import Entry
 
 FILE, FORMAT_VERSION = "recorded.json", 1
@@ -40,17 +39,14 @@ class Recorded:
 
     def result(self, seed: int) -> Result:
         """The run as a `Result`, whose history is the curve."""
-        history = [
-            {name: math.inf if x is None else x for name, x in point.items()}
-            for point in self.curve
-        ]
+        history = [{name: unbounded(x) for name, x in point.items()} for point in self.curve]
         return Result(
             rules=self.rules,
             scenario=self.config["scenario"],
             objective=self.config["objective"],
-            test_objective=math.inf if self.test_objective is None else self.test_objective,
+            test_objective=unbounded(self.test_objective),
             test_instances=self.config["test_instances"],
-            named_rules={k: math.inf if x is None else x for k, x in self.named_rules.items()},
+            named_rules={k: unbounded(x) for k, x in self.named_rules.items()},
             seed=seed,
             generations=int(history[-1]["generation"]) if history else 0,
             simulations=self.simulations,

@@ -85,8 +85,9 @@ def record(
     named_rules = dict(evaluator.test_set.baselines.result())
     _check_place(path, entry, named_rules)
 
-    if rules is not None:
-        (value,) = evaluator.test([task.read(rules)])
+    parsed = None if rules is None else task.read(rules)
+    if parsed is not None:
+        (value,) = evaluator.test([parsed])
     elif policy is not None:
         value = evaluate(config, policy).objectives[setup.config.objective]
     else:
@@ -94,7 +95,7 @@ def record(
     run = Recorded(
         config=_keys_of_test(setup),
         code=code_of_test(config.plugins, setup) if config.plugins else None,
-        rules={} if rules is None else task.write(task.read(rules)),
+        rules={} if parsed is None else task.write(parsed),
         test_objective=value,
         named_rules={**named_rules},
         simulations=simulations,

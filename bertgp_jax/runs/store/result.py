@@ -105,9 +105,9 @@ class Result(WithRules):
         path, what = Path(workdir) / folder.RESULT, "the result of a run"
         content = folder.read_json(path)
         roles = typed(content.get("roles", FIRST_ROLES), list[str], path, what)
-        content["test_objective"] = _unbounded(content.get("test_objective", ""))
+        content["test_objective"] = unbounded(content.get("test_objective", ""))
         if isinstance(named := content.get("named_rules"), dict):
-            content["named_rules"] = {name: _unbounded(value) for name, value in named.items()}
+            content["named_rules"] = {name: unbounded(value) for name, value in named.items()}
         rules = {role: content.get(role) for role in roles}
         result = typed(content | {"rules": rules, "history": []}, cls, path, what)
         for each in (*result.front, *result.members, *filter(None, [result.unsimplified])):
@@ -142,7 +142,7 @@ def _history(path: Path, roles: list[str], generations: int) -> list[dict[str, A
     return rows
 
 
-def _unbounded(value: Any) -> Any:
+def unbounded(value: Any) -> Any:
     """Restores infinity, which JSON holds as null."""
     return math.inf if value is None else value
 
