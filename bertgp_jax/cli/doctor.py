@@ -79,6 +79,9 @@ def _advice(facts: dict[str, Any], trials: dict[str, Trial]) -> list[str]:
         "GPU threads fail here. If the extra `cuda` is installed, please report this output.": (
             threads and has_nvidia
         ),
+        "The kernels were not built, for the reason above, so a GPU would not use threads.": (
+            facts["kernels"] and facts["kernels"]["fault"]
+        ),
         f"Please report this output: {' and '.join(faulty)} should work everywhere.": faulty,
         "Event loops run kernel by kernel: check XLA_FLAGS, or install jax 0.12.2.": (
             not facts["fast_path"]

@@ -218,6 +218,13 @@ def test_the_kernels_declare_a_ptx_that_old_drivers_take():
     assert re.findall(r"^\.version (.*)", launch.ptx(source), re.MULTILINE) == ["7.0"]
 
 
+def test_hints_that_old_drivers_refuse_are_dropped():
+    """NVRTC gives such a hint only now and then, so the text here is fixed."""
+    loop, load = '$L1:\n\t.pragma "nounroll";\n', "\tld.local.v2.f32 \t{%f1, %f2}, [%rd1];\n"
+    text = f'.version 8.8\n{loop}\t.pragma "used_bytes_mask 15";\n{load}'
+    assert launch.for_old_drivers(text) == f".version 7.0\n{loop}{load}"
+
+
 def test_arguments_that_lie_on_a_mesh_can_be_printed(monkeypatch):
     host_threads.use(monkeypatch)
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()[:1]), ("devices",))

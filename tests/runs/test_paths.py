@@ -15,6 +15,7 @@ from bertgp_jax.backend import programs, runtime
 from bertgp_jax.backend.sharding import Sharded
 from bertgp_jax.backend.threads import launch
 from bertgp_jax.backend.threads.code import ThreadError
+from bertgp_jax.cli import doctor
 from bertgp_jax.cli.main import main
 from bertgp_jax.runs import batching as paths
 from bertgp_jax.runs import evolve
@@ -251,6 +252,9 @@ def test_doctor_describes_checks_and_times(capsys, monkeypatch):
     assert (found["versions"]["jax"], found["simulations"]) == (jax.__version__, 16)
     assert [bool(x["seconds"]) for x in found["paths"].values()] == [True, True, False]
     monkeypatch.setenv("BERTGP_CACHE", "off")
+    refused = {"architecture": "sm_90", "each": [], "fault": "ptxas refuses"}
+    monkeypatch.setattr(doctor, "kernels_of", lambda _: refused)
     assert main(["doctor", *flags]) == 0
     text = capsys.readouterr().out
     assert "and agrees" in text and "set BERTGP_CACHE" in text
+    assert "not built: ptxas refuses" in text and "would not use threads" in text

@@ -130,5 +130,14 @@ def ptx(source: str) -> str:
     nvrtc.nvrtcDestroyProgram(program)
     if not compiled:
         raise ThreadError(f"NVRTC cannot compile the kernel: {output.decode()[:300]}")
-    text = output.decode().rstrip("\0")
+    return for_old_drivers(output.decode().rstrip("\0"))
+
+
+def for_old_drivers(text: str) -> str:
+    """Declares PTX to be of `PTX_VERSION`, and drops the hints that this version does not know.
+
+    A hint, or pragma, changes no result, and that version has only `nounroll`. NVRTC adds later
+    ones, such as `used_bytes_mask`, and not the same ones each time that it compiles a source.
+    """
+    text = re.sub(r'^\s*\.pragma "(?!nounroll")[^"]*";\n', "", text, flags=re.MULTILINE)
     return re.sub(r"^\.version \S+", f".version {PTX_VERSION}", text, count=1, flags=re.MULTILINE)
