@@ -20,10 +20,9 @@ from bertgp_jax.runs.config.setup import Setup, resolve
 from bertgp_jax.runs.store.folder import kept_defaults
 from bertgp_jax.settings import Field, check
 from bertgp_jax.sweeps.axes import NAMED, Axes, label_of, shown
+from bertgp_jax.tasks.program_keys import TEST_KEYS
 
 MAX_RUNS = 100_000
-_OF_TASK = ("objective", "objectives", "reference", "test_instances")
-"""The keys that make runs incomparable, so that each value gets its own column in a report."""
 OWN_KEYS = {
     "curve_every": Field(10, "", 0, annotation=int),
     "accelerator": Field("auto", "", annotation=Literal["auto", "cpu", "gpu", "tpu"]),
@@ -164,7 +163,7 @@ def _cells(
         kept = kept_defaults(config, begun)
         setup = resolve(with_overrides(config, kept))
         problem, values = problem_axes(config, setup), flatten(config)
-        taken = (*_OF_TASK, *setup.task.config_keys())
+        taken = (*TEST_KEYS, *setup.task.config_keys())
         own = [k for k in axes if k not in taken and not k.startswith(("scenario", "files."))]
         method = {"method": str(label)} | {key: shown(values[key]) for key in own}
         folder = f"runs/{folder_name(method, axes)}/{folder_name(problem, axes)}"
@@ -174,10 +173,13 @@ def _cells(
 
 
 def problem_axes(config: ConfigDict, setup: Setup) -> Axes:
-    """Returns a problem's axes: the scenario, and the task's settings that are not at default."""
+    """Returns a problem's axes: the scenario, and the task's settings that are not at default.
+
+    Runs that differ in these cannot be compared, so each value gets its own column in a report.
+    """
     digest, values, keys = setup.config.files.digest, flatten(config), all_keys(config.plugins)
     scenario = f"{setup.config.scenario}-{digest[:6]}" if digest else config.scenario
-    of_task = {*_OF_TASK, *setup.task.config_keys()}
+    of_task = {*TEST_KEYS, *setup.task.config_keys()}
     changed = (key for key in values if key in of_task and values[key] != keys[key].default)
     return {"scenario": setup.task.title or scenario} | {key: shown(values[key]) for key in changed}
 

@@ -25,6 +25,7 @@ from bertgp_jax.sweeps.axes import label_of
 from bertgp_jax.sweeps.plan import folder_name, problem_axes
 from bertgp_jax.sweeps.recorded import Recorded
 from bertgp_jax.sweeps.store import Entry
+from bertgp_jax.tasks.program_keys import TEST_KEYS
 from bertgp_jax.tasks.simulation import Simulation
 
 
@@ -211,5 +212,5 @@ def _keys_of_test(setup: Setup) -> dict[str, Any]:
     """The part of a config that its test depends on, by dotted key."""
     values, own = flatten(folder.plain(setup.config)), setup.task.config_keys()
     values["plugins"] = [*filter(plugins.is_of_task, values["plugins"])]
-    usual = ("scenario", "objective", "objectives", "reference", "test_instances", "plugins")
+    usual = ("scenario", "plugins", *TEST_KEYS)
     return {k: x for k, x in values.items() if k in usual or k in own or k.startswith("files.")}

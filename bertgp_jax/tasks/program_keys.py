@@ -2,6 +2,9 @@
 
 from typing import Any, ClassVar
 
+TEST_KEYS = ("objective", "objectives", "reference", "test_instances")
+"""The general config keys that decide a test, with the scenario, its files and the task's keys."""
+
 
 class ProgramKeys:
     """The part of a `Task` that tells the runner when it must compile again.

@@ -27,11 +27,10 @@ from bertgp_jax.genomes.tree import Trees
 from bertgp_jax.surrogates.phenotypes import Decisions, Situations
 from bertgp_jax.tasks import relative
 from bertgp_jax.tasks.held_out import held_out
+from bertgp_jax.tasks.program_keys import TEST_KEYS
 from bertgp_jax.tasks.rule_problem import mean_cost
 from bertgp_jax.tasks.task import SIZE, Task
 
-_TESTED = ("scenario", "files", "objective", "objectives", "reference", "test_instances")
-"""The general keys that a test set depends on."""
 _COUNTS = {"instances": "train", "validation_instances": "validation", "test_instances": "test"}
 """The keys that count instances, each with its split."""
 
@@ -109,7 +108,8 @@ class Simulation(Task):
     @property
     def test_key(self) -> str:
         values = self.config.to_dict() | {key: self.config[key] for key in self.config_keys()}
-        return json.dumps([values[key] for key in (*_TESTED, *self.config_keys())])
+        keys = "scenario", "files", *TEST_KEYS, *self.config_keys()
+        return json.dumps([values[key] for key in keys])
 
     def batch(self, key: Array, count: int) -> Any:
         """Draws a generation's training instances, stacked on a first axis."""
