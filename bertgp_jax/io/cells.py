@@ -121,6 +121,14 @@ def read_dates(table: Table, cells: Cells, order: str | None) -> dict[Any, dt.da
     return moments
 
 
+def refuse_day_numbers(table: Table, cells: Cells) -> None:
+    """Raises if a cell that must be a date is a number, as a spreadsheet's unformatted date is."""
+    for line, cell in cells:
+        if not dates.is_date(cell) and is_number(cell):
+            remedy = "if a spreadsheet wrote it, format the column as dates and save it again"
+            raise table.error(line, f"{cell!s:.40} is a number, but a date is needed; {remedy}")
+
+
 def _usual_order(readings: dict[Any, dict[str, Any]]) -> str | None:
     """Returns `dmy` for dates like `31-Mar-25`, unless `ymd` keeps them closer together."""
 

@@ -139,8 +139,9 @@ def log_of(cases):
 
 def test_an_event_log_becomes_orders_without_its_markers_repeats_and_cut_cases(tmp_path):
     (path := tmp_path / "log.csv").write_text(log_of(20))
-    with pytest.warns(InputWarning, match="left out the last 3 cases"):
+    with pytest.warns(InputWarning, match="left out the last 3 cases") as warned:
         shop = read_shop(path, Options(is_history=True))
+    assert len(warned) == 1  # so no column is said to be ignored
     assert (shop.machines, shop.has_due_dates) == (["Lathe", "Packer"], False)
     assert [job.release for job in shop.jobs] == [1440 * day for day in range(17)]
     assert all(job.operations == [[(0, 120)], [(1, 30)]] for job in shop.jobs)
@@ -151,6 +152,7 @@ def test_an_event_log_becomes_orders_without_its_markers_repeats_and_cut_cases(t
     [
         ("X,Turn,Lathe,2012-01-03 08:00:00,2012-01-02 08:00:00", "lies before the start"),
         ("X,Turn,Lathe,2012-01-03 08:00:00,", "needs two dates"),
+        ("X,Turn,Lathe,40911.25,40911.5", "40911.25 is a number, .* format the column as dates"),
         (",Turn,Lathe,2012-01-03 08:00:00,2012-01-03 09:00:00", "Case ID is missing"),
     ],
 )

@@ -100,7 +100,8 @@ def read(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_a_plan_is_read_as_spreadsheets_save_it(read):
     saved = "\ufeff" + (HEADER.title() + ROWS).replace(",", ";").replace("007", "7")
-    for text in (HEADER + ROWS, saved.replace(";3\n", ";3,0\r\n")):
+    summed = f"{HEADER}{ROWS}Total,9,,8,13\n"
+    for text in (HEADER + ROWS, summed, saved.replace(";3\n", ";3,0\r\n")):
         found = read(text)
         assert [row[4:] for row in found.rows] == [(1, 2), (2, 3), (2, 3)]
         assert (found.machines, found.dropped_jobs) == ([0, 1, 0], [])
@@ -126,6 +127,15 @@ def test_a_plan_is_read_as_spreadsheets_save_it(read):
 def test_a_plan_that_does_not_fit_is_refused_by_row(read, old, new, message):
     with pytest.raises(InputError, match=message):
         read((HEADER + ROWS).replace(old, new))
+
+
+def test_a_dated_plan_with_day_numbers_is_refused_with_the_remedy(tmp_path):
+    (book := tmp_path / "book.csv").write_text(
+        "job,operation,machine,time (h),release\nA,1,X,6,2026-03-13"
+    )
+    (plan := tmp_path / "plan.csv").write_text(f"{HEADER}A,1,X,46094,46094.25")
+    with pytest.raises(InputError, match=r"line 2: 46094 is a number, .* format the column"):
+        read_previous(plan, read_shop(book), Options())
 
 
 def test_bad_options_are_refused():

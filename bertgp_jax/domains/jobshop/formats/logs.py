@@ -78,9 +78,9 @@ def as_orders(table: Table, mapped: dict[str, str], options: Options) -> Columns
 
     # What has been done says nothing of what is left to do, so progress is not read.
     own = dict.fromkeys(_PROGRESS, "") | mapped | {k: table.header[at[k]] for k in at}
-    del own["activity"]
-    columns = Columns(table._replace(rows=[(x.line, x.row) for x, _, _ in steps]), own)
-    for role in ("start", "end"):
+    kept = table._replace(rows=[(x.line, x.row) for x, _, _ in steps])
+    columns = Columns(kept, own, NAMES | {"activity": ""})
+    for role in ("activity", "start", "end"):
         columns.cells(role)
     columns.add("operation", "order of start", [number for _, number, _ in steps])
     minutes = [(x.end - x.start).total_seconds() / 60 for x, _, _ in steps]
@@ -95,6 +95,7 @@ def as_orders(table: Table, mapped: dict[str, str], options: Options) -> Columns
 def _events(table: Table, at: dict[str, int], options: Options) -> list[_Event]:
     """Reads each row's timestamps, and refuses a row without a case or a duration."""
     stamps = [(line, row[at[role]]) for line, row in table.rows for role in ("start", "end")]
+    cells.refuse_day_numbers(table, stamps)
     dates = cells.read_dates(table, [x for x in stamps if is_date(x[1])], options.dates)
     events: list[_Event] = []
     for line, row in table.rows:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bertgp_jax.domains.jobshop.formats.schedules import ScheduledOperation, Time
 from bertgp_jax.domains.jobshop.formats.shop import Options, Shop
-from bertgp_jax.errors import InputError, ask, questions
+from bertgp_jax.errors import InputError, ask, questions, warn
 from bertgp_jax.io import cells, dates, tables
 from bertgp_jax.io.durations import UNITS
 from bertgp_jax.io.files import split_part, xml_safe
@@ -65,6 +65,10 @@ def _rows(table: tables.Table, shop: Shop, options: Options) -> list[Row]:
         cause = f"a plan has one column each for {', '.join(_COLUMNS)}; check {', '.join(unclear)}"
         raise table.error(table.header_line, cause)
     rows = [(line, [row[found[role][0]] for role in _COLUMNS]) for line, row in table.rows]
+    without_machine = ((line, row) for line, row in rows if row[2] == "")
+    if totals := {line for line, row in without_machine if any(map(tables.is_total, row))}:
+        warn(f"{table.source}, {tables.listing(sorted(totals))}: ignored the totals")
+        rows = [(line, row) for line, row in rows if line not in totals]
     time = _time_reader(table, [(line, x) for line, row in rows for x in row[3:]], shop, options)
     return [Row._make([line, *map(cells.identifier, x[:3]), *map(time, x[3:])]) for line, x in rows]
 
@@ -73,6 +77,8 @@ def _time_reader(
     table: tables.Table, times: Sequence[tuple[int, Any]], shop: Shop, options: Options
 ) -> Callable[[Any], Any]:
     """Checks that the cells are dates if the book has dates, and numbers if not; and reads them."""
+    if shop.clock:
+        cells.refuse_day_numbers(table, times)
     for line, cell in times:
         if not (dates.is_date(cell) if shop.clock else cells.is_number(cell)):
             wanted = "dates" if shop.clock else "numbers"
