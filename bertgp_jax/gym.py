@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from gymnasium import spaces
 
-from bertgp_jax.domains.jobshop.environment.episodes import ShopEnvironment, Step
+from bertgp_jax.domains.jobshop.environment.episodes import EpisodeState, ShopEnvironment, Step
 
 
 class ShopEnv(gymnasium.Env):
@@ -22,6 +22,7 @@ class ShopEnv(gymnasium.Env):
 
     def __init__(self, env: ShopEnvironment) -> None:
         self.environment, self._reset = env, jax.jit(env.reset)
+        self.state: EpisodeState | None = None
         features = jax.eval_shape(self._reset, jax.random.key(0))[1].observation.features
         largest = np.finfo(features.dtype).max
         self.action_space = spaces.Discrete(features.shape[0])
@@ -46,13 +47,19 @@ class ShopEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         """Takes the candidate at this position, or the first if the mask has none there."""
-        self.state, step = self.environment.step(self.state, action)
+        self.state, step = self.environment.step(self._begun(), action)
         reward, self._unpaid = float(step.reward) + self._unpaid, 0.0
         return self._observed(step), reward, bool(step.done), False, {}
 
     def action_masks(self) -> np.ndarray:
         """`[actions]` Which positions hold a candidate, as sb3-contrib's MaskablePPO asks."""
+        self._begun()
         return self._mask.copy()
+
+    def _begun(self) -> EpisodeState:
+        if self.state is None:
+            raise gymnasium.error.ResetNeeded("no episode has begun; call reset() first")
+        return self.state
 
     def _observed(self, step: Step) -> dict[str, Any]:
         seen = step.observation

@@ -79,7 +79,7 @@ def gpus(monkeypatch, request):
 
 def compiled_for(devices, function, *arguments):
     """Compiles a jitted function, and returns the optimised HLO."""
-    place = jax.sharding.SingleDeviceSharding(devices[0])
+    place = jax.sharding.make_single_device_sharding(devices[0])
     if len(devices) > 1:
         mesh = jax.sharding.Mesh(np.array(devices), ("devices",))
         place = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())

@@ -245,9 +245,14 @@ def test_the_public_instances_are_those_of_a_run():
 
 def test_the_gymnasium_wrapper_passes_its_check_and_pays_the_objective():
     checker = pytest.importorskip("gymnasium.utils.env_checker")
+    from gymnasium.error import ResetNeeded
+
     from bertgp_jax.gym import ShopEnv
 
     env = ShopEnv(jobshop.environment("HH", jobs=12))
+    for too_soon in (env.action_masks, lambda: env.step(0)):
+        with pytest.raises(ResetNeeded):
+            too_soon()
     checker.check_env(env, skip_render_check=True)
     shop, total, done = rows(jobshop.instances("HH", count=1, jobs=12), 0), 0, False
     seen, _ = env.reset(options={"instance": shop})
