@@ -3,8 +3,8 @@
 The scenarios, seeds, comparisons and statistics here were fixed before any of these runs. HH and HL
 are the scenarios on which the paper reports its largest gains, of 8% and 5%. The first comparison
 on HH is the main one. The large encoder's training was chosen on other runs, by how well it
-orders the generation that it is trained on. Its first 40 seeds were looked at before the rest
-of the planned 100 ran.
+orders the generation that it is trained on. Its number of seeds is the one exception: it was raised
+to the other methods' 200 when the results of the first 40 were known.
 """
 
 from scipy import stats
@@ -32,7 +32,7 @@ _METHODS = {
 SWEEPS = {
     "HH": sweep_of(_METHODS, ["HH"], SEEDS),
     "HL": sweep_of(_METHODS, ["HL"], SEEDS),
-    "large": sweep_of({"large encoder": Method("bert_ssgp", LARGE_ENCODER)}, ["HH"], SEEDS[:100]),
+    "large": sweep_of({"large encoder": Method("bert_ssgp", LARGE_ENCODER)}, ["HH"], SEEDS),
 }
 PARTS = [*SWEEPS]
 COMPARISONS = (
